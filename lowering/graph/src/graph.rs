@@ -1,0 +1,273 @@
+//! The graph: arenas of values, nodes and regions.
+
+use std::{ops::Index, sync::Arc};
+
+use smallvec::SmallVec;
+
+use crate::{DType, Data, Interval, Linear, Op, Scalar, ScalarOp, Type};
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub(crate) u32);
+
+        impl $name {
+            /// Its position in the graph's arena, for side tables.
+            pub const fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// A scalar, vector or array, defined once.
+    Value;
+    /// A [`Node`].
+    NodeId;
+    /// A [`Region`].
+    RegionId;
+}
+
+/// A short list of values.
+pub type Values = SmallVec<[Value; 4]>;
+
+/// The extents of an array: one `i64` scalar for each axis.
+pub type Shape = Values;
+
+/// Where in the source a node came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    /// A position in [`Graph::sources`].
+    pub source: u32,
+    /// Counted from 1; 0 where the source has no lines.
+    pub line: u32,
+}
+
+/// Something that a pass did or could not do, for users to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// What it is about.
+    pub place: Place,
+    /// A phrase such as "vectorised, 8 lanes".
+    pub text: String,
+}
+
+/// One operation, with its inputs, results and nested regions.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Node {
+    pub op: Op,
+    pub inputs: Values,
+    pub outputs: Values,
+    pub regions: SmallVec<[RegionId; 2]>,
+    pub place: Place,
+    /// The region that lists this node.
+    pub parent: RegionId,
+}
+
+/// A sequence of nodes, which may use any value of the regions around it.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Region {
+    pub params: Values,
+    pub nodes: Vec<NodeId>,
+    pub yields: Values,
+    /// The number of regions around this one.
+    pub depth: u32,
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Definition {
+    /// A constant, which belongs to no region.
+    Constant(Scalar),
+    /// A parameter of a region.
+    Param(RegionId),
+    /// A result of a node.
+    Output(NodeId),
+    /// The extent of an array along an axis, where no other value is known to equal it.
+    Extent(Value, u8),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ValueInfo {
+    pub ty: Type,
+    pub definition: Definition,
+    pub shape: Shape,
+    pub interval: Interval,
+    pub linear: Option<Box<Linear>>,
+    pub name: Option<Arc<str>>,
+}
+
+/// An argument of the whole graph.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    /// Its value on entry.
+    pub value: Value,
+    /// For an array that the call writes, what it holds on exit.
+    pub written: Option<Value>,
+}
+
+/// A whole program.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    /// Its name in dumps and profiles.
+    pub name: Arc<str>,
+    /// Whether floating-point arithmetic may be reassociated and contracted.
+    pub fastmath: bool,
+    /// The files, or the parts of a model, that places refer to.
+    pub sources: Vec<Arc<str>>,
+    /// The constant arrays.
+    pub data: Vec<Arc<Data>>,
+    /// The arguments, in order.
+    pub parameters: Vec<Parameter>,
+    /// What the passes so far have to tell.
+    pub remarks: Vec<Remark>,
+    pub(crate) values: Vec<ValueInfo>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) regions: Vec<Region>,
+}
+
+impl Graph {
+    /// The outermost region. It yields the results.
+    pub const BODY: RegionId = RegionId(0);
+
+    /// One more than the highest [`Value::index`].
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The type of a value.
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value.index()].ty
+    }
+
+    /// The type of a value's items.
+    pub fn dtype(&self, value: Value) -> DType {
+        self.ty(value).dtype
+    }
+
+    /// The extents of a value. Equal values mean equal extents, but an extent that no node takes
+    /// as an input may no longer be computed.
+    pub fn shape(&self, value: Value) -> &[Value] {
+        &self.values[value.index()].shape
+    }
+
+    /// Where a value comes from.
+    pub fn definition(&self, value: Value) -> Definition {
+        self.values[value.index()].definition
+    }
+
+    /// The name that the source gives a value.
+    pub fn name_of(&self, value: Value) -> Option<&Arc<str>> {
+        self.values[value.index()].name.as_ref()
+    }
+
+    /// The value of a constant.
+    pub fn constant(&self, value: Value) -> Option<Scalar> {
+        match self.definition(value) {
+            Definition::Constant(scalar) => Some(scalar),
+            _ => None,
+        }
+    }
+
+    /// The value of an integer or boolean constant that fits an `i64`.
+    pub fn int(&self, value: Value) -> Option<i64> {
+        self.constant(value)?.as_int()?.try_into().ok()
+    }
+
+    /// The bounds of an integer or boolean scalar, wherever it is used.
+    pub fn interval(&self, value: Value) -> Interval {
+        self.values[value.index()].interval
+    }
+
+    /// An `i64` scalar as a sum of multiples of others.
+    pub fn linear(&self, value: Value) -> Linear {
+        match (&self.values[value.index()].linear, self.int(value)) {
+            (Some(linear), _) => (**linear).clone(),
+            (None, Some(constant)) => Linear::constant(constant),
+            (None, None) => Linear::atom(value),
+        }
+    }
+
+    /// The node that has `value` as a result.
+    pub fn producer(&self, value: Value) -> Option<&Node> {
+        match self.definition(value) {
+            Definition::Output(node) => Some(&self[node]),
+            _ => None,
+        }
+    }
+
+    /// The scalar operation that computes `value`, with its operands.
+    pub fn scalar_op(&self, value: Value) -> Option<(ScalarOp, &[Value])> {
+        match self.producer(value)? {
+            Node { op: Op::Scalar(op), inputs, .. } => Some((*op, inputs)),
+            _ => None,
+        }
+    }
+
+    /// The region that defines `value`; the body for a constant.
+    pub fn region_of(&self, value: Value) -> RegionId {
+        match self.definition(value) {
+            Definition::Constant(_) => Self::BODY,
+            Definition::Param(region) => region,
+            Definition::Output(node) => self[node].parent,
+            Definition::Extent(array, _) => self.region_of(array),
+        }
+    }
+
+    /// The number of regions around the one that defines `value`.
+    pub fn depth(&self, value: Value) -> u32 {
+        self[self.region_of(value)].depth
+    }
+
+    /// The nodes of a region, in order.
+    pub fn nodes(&self, region: RegionId) -> impl DoubleEndedIterator<Item = &Node> + Clone {
+        self[region].nodes.iter().map(|&node| &self[node])
+    }
+
+    /// Visits every node in a region, at any depth, each before those inside it.
+    pub fn walk<'g>(&'g self, region: RegionId, visit: &mut impl FnMut(&'g Node)) {
+        for node in self.nodes(region) {
+            visit(node);
+            node.regions.iter().for_each(|&inner| self.walk(inner, visit));
+        }
+    }
+
+    /// Whether any node in a region, at any depth, passes `test`.
+    pub fn contains(&self, region: RegionId, test: &impl Fn(&Node) -> bool) -> bool {
+        self.nodes(region)
+            .any(|node| test(node) || node.regions.iter().any(|&inner| self.contains(inner, test)))
+    }
+
+    /// Visits every use, in a region at any depth, of a value defined outside it.
+    pub fn free_values(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
+        let depth = self[region].depth;
+        let mut visit_all = |values: &[Value]| {
+            values.iter().filter(|&&value| self.depth(value) < depth).for_each(|&v| visit(v));
+        };
+        visit_all(&self[region].yields);
+        self.walk(region, &mut |node| {
+            visit_all(&node.inputs);
+            node.regions.iter().for_each(|&inner| visit_all(&self[inner].yields));
+        });
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.nodes[node.index()]
+    }
+}
+
+impl Index<RegionId> for Graph {
+    type Output = Region;
+
+    fn index(&self, region: RegionId) -> &Region {
+        &self.regions[region.index()]
+    }
+}

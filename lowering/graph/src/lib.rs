@@ -1,0 +1,31 @@
+//! The graph IR of looplift: SSA with nested regions.
+//!
+//! A graph starts in the *value stage*, where arrays are immutable values, and
+//! [`passes`] take it to the *lowered stage*, where only scalars, vectors, addresses and loops
+//! remain. Front ends make graphs with the [`Builder`].
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod failure;
+mod graph;
+mod integers;
+mod machine;
+mod op;
+mod prune;
+mod scalar;
+mod types;
+mod window;
+
+pub use builder::{Branch, Builder, OpenLoop};
+pub use failure::{ErrorKind, Failure, Template};
+pub use graph::{
+    Definition, Graph, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape, Value,
+    Values,
+};
+pub use integers::{Interval, Linear, MAX_EXTENT};
+pub use machine::{MachineOp, Overrun, PADDING_BYTES, Slot};
+pub use op::{Data, LoopInfo, Op, Routine};
+pub use scalar::{MathFn, ScalarOp};
+pub use types::{DType, Scalar, Type};
+pub use window::{Window, WindowAxis};

@@ -1,0 +1,72 @@
+//! The operations of the lowered stage. Addresses are `i64` values.
+
+use smallvec::SmallVec;
+
+use crate::{DType, Routine, ScalarOp, Type};
+
+/// Spare bytes after the contents of every slot, which vector code may read and write.
+pub const PADDING_BYTES: usize = 256;
+
+/// A growable buffer that belongs to one call on one thread, and is reused by the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    /// Its position in the call's table of slots.
+    pub index: u32,
+    /// What it holds.
+    pub dtype: DType,
+}
+
+/// Whether a vector access may run past the last item that its loop asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Overrun {
+    /// It may not.
+    Forbidden,
+    /// It may: what follows is padding, or is readable and not being written.
+    Harmless,
+    /// A load may, up to the address that is its second input.
+    UpToLimit,
+}
+
+/// An operation that only the lowered stage has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MachineOp {
+    /// `address[, limit]` → the item there, or consecutive items as a vector.
+    Load(Type, Overrun),
+    /// `address, value`.
+    Store(Overrun),
+    /// The address of the graph's constant data with this number.
+    Address(u32),
+    /// `bytes` → room for that many, in place of the slot's contents.
+    Reserve(Slot),
+    /// `address, used bytes, further bytes` → the address of the same contents, with room after.
+    Grow(Slot),
+    /// Exchanges the buffers of two slots.
+    Swap(Slot, Slot),
+    /// Calls a routine. Each matrix, operands then results, is five inputs: its address, rows,
+    /// columns, and the two strides in items.
+    Invoke(Routine, DType),
+    /// `trips, cost of one, (address, used bytes) of each slot` → the same pairs afterwards.
+    ///
+    /// The region takes `first trip, count` and such pairs, appends to them and yields them. It
+    /// may be run on several threads, each with slots of its own; what they append is joined in
+    /// order.
+    Parallel(SmallVec<[Slot; 2]>),
+    /// `work`: notes that so much was done, and now and then lets the caller interrupt.
+    Poll,
+    /// `scalar` → a vector of this many copies.
+    Splat(u8),
+    /// One scalar for each lane → a vector.
+    Lanes,
+    /// `vector` → the scalar in this lane.
+    Extract(u8),
+    /// `vector` → its lanes combined by this operation.
+    Fold(ScalarOp),
+}
+
+impl MachineOp {
+    /// Whether the operation matters even when its results are unused.
+    pub const fn has_effect(&self) -> bool {
+        use MachineOp::*;
+        matches!(self, Store(_) | Reserve(_) | Grow(_) | Swap(..) | Invoke(..) | Parallel(_) | Poll)
+    }
+}

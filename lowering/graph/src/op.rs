@@ -1,0 +1,163 @@
+//! The primitives.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::{DType, Failure, MachineOp, Scalar, ScalarOp, Template};
+
+/// What a node does. Each variant lists its inputs; "window" is [`Window`](crate::Window)'s
+/// starts, steps and extents.
+///
+/// Indices are never checked by the primitive that uses them: whoever builds the graph puts a
+/// `Check` first, or knows them to be in range. The region of a `Map`, `Reduce`, `Update` or
+/// `Append` takes indices, yields scalars and holds no `Check`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The operands.
+    Scalar(ScalarOp),
+    /// `extents…` → one array for each scalar that the region yields.
+    Map,
+    /// `extent, initial value` → that combined with what the region yields, in any order.
+    Reduce(ScalarOp),
+    /// `extents…` → an array of unspecified items.
+    Empty(DType),
+    /// `items…` in row-major order → an array with these extents.
+    Pack(SmallVec<[usize; 2]>),
+    /// → the graph's constant array with this number.
+    Data(u32),
+    /// `array, indices…` → the item.
+    Read,
+    /// `array, indices…, item` → the array with that item replaced.
+    Write,
+    /// `array, window` → the items in the window.
+    Slice(WindowSources),
+    /// `array, window` → the array with the window's items replaced by what the region yields.
+    Update(WindowSources),
+    /// `array` → its items along one axis, in row-major order.
+    Flatten,
+    /// `array of rank 1, extents…` → it followed by what the region yields, in row-major order.
+    /// Takes time in proportion to what is added, which makes an array a list.
+    Append,
+    /// `trip limit, whether to enter, initial values…` → the final values.
+    ///
+    /// The region takes the trip number and the carried values. It yields whether to go on, then
+    /// the next values.
+    Loop(Arc<LoopInfo>),
+    /// `condition` → what the first region yields if it holds, else what the second does.
+    If,
+    /// `condition, details…`: ends the call with this error unless the condition holds.
+    Check(Arc<Failure>),
+    /// `scalars…`: writes to standard error.
+    Trace(Template),
+    /// `arrays…` → arrays, computed by the runtime.
+    Kernel(Routine),
+    /// An operation of the lowered stage.
+    Machine(MachineOp),
+}
+
+/// For each axis of a window, the axis of the array that it runs along.
+pub type WindowSources = SmallVec<[Option<u8>; 8]>;
+
+impl Op {
+    /// Whether the operation itself, regions aside, matters even when its results are unused.
+    pub fn has_effect(&self) -> bool {
+        match self {
+            Self::Check(_) | Self::Trace(_) => true,
+            Self::Machine(op) => op.has_effect(),
+            _ => false,
+        }
+    }
+
+    /// Whether the operation's region may run more than once.
+    pub fn repeats(&self) -> bool {
+        use Op::*;
+        matches!(self, Map | Reduce(_) | Update(_) | Append | Loop(_))
+    }
+}
+
+/// What is known of a loop besides its nodes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LoopInfo {
+    /// Its label in dumps and explanations. Loops without one are the op library's own.
+    pub name: Option<Arc<str>>,
+    /// Whether the user demands threads (`true`) or forbids them (`false`).
+    pub parallel: Option<bool>,
+    /// Lowered stage: no trip touches memory that another writes, and whatever is carried is a
+    /// reduction that may be reordered.
+    pub independent: bool,
+}
+
+/// A routine of the runtime. Operands share a dtype and have rank 2, with any strides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Routine {
+    /// Floats, `(m, k), (k, n)` → `(m, n)`.
+    MatMul,
+    /// `(m, n)` → `(m, n)`: each row in rising order, NaN last.
+    Sort,
+    /// `(m, n)` → `(m, n)` of `i64`: the positions that sort each row; ties keep their order.
+    ArgSort,
+    /// Floats, `a (n, n), b (n, m)` → `x (n, m)` with `a x = b`, and pivots `(1, n)` whose product
+    /// is the determinant of `a`. If a pivot is 0, `a` is singular and `x` unspecified.
+    Solve,
+    /// Floats, `(n, n)` → the lower factor of the matrix whose lower triangle is given. If that is
+    /// not positive definite, some item of the factor's diagonal is NaN.
+    Cholesky,
+}
+
+/// A constant array, in row-major order. Code points at it, so it costs no compile time.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Data {
+    dtype: DType,
+    shape: Vec<usize>,
+    /// Words, so that every dtype is aligned; padded like a slot.
+    words: Vec<u64>,
+}
+
+impl Data {
+    /// An array from its items' little-endian bytes, or `None` if they do not fill `shape`.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
+        let size = shape.iter().try_fold(dtype.size(), |size, &extent| size.checked_mul(extent));
+        let fits = shape.iter().all(|&extent| extent as u64 <= crate::MAX_EXTENT as u64);
+        (fits && size == Some(bytes.len())).then(|| {
+            let (whole, rest) = bytes.as_chunks();
+            let mut last = [0; 8];
+            last[..rest.len()].copy_from_slice(rest);
+            let padding = std::iter::repeat_n(0, crate::PADDING_BYTES / 8);
+            let words = whole.iter().chain([&last]).map(|&word| u64::from_le_bytes(word));
+            Self { dtype, shape: shape.to_vec(), words: words.chain(padding).collect() }
+        })
+    }
+
+    /// An array from its items, cast to `dtype`, or `None` if they do not fill `shape`.
+    pub fn from_items(
+        dtype: DType,
+        shape: &[usize],
+        items: impl IntoIterator<Item = Scalar>,
+    ) -> Option<Self> {
+        let bytes = |item: Scalar| item.cast(dtype).bits().to_le_bytes().into_iter();
+        let bytes = items.into_iter().flat_map(|item| bytes(item).take(dtype.size()));
+        Self::from_bytes(dtype, shape, &bytes.collect::<Vec<_>>())
+    }
+
+    /// The type of the items.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The extents.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The item at this row-major position, which must be in range.
+    pub fn item(&self, position: usize) -> Scalar {
+        let byte = position * self.dtype.size();
+        Scalar::from_bits(self.dtype, self.words[byte / 8] >> (byte % 8 * 8))
+    }
+
+    /// The address of the first item.
+    pub fn as_ptr(&self) -> *const u8 {
+        self.words.as_ptr().cast()
+    }
+}
