@@ -1,5 +1,8 @@
 //! What code compiled by looplift calls: buffers, threads and wide-vector routines.
 
+pub mod math;
+pub mod matrix;
+pub mod pool;
 mod values;
 
 pub use values::{Argument, Buffer, Dims, Fault, Item, Lent, Output};
