@@ -36,7 +36,11 @@ impl Interval {
 
     /// Whether every value within these bounds is one of `dtype`'s.
     pub const fn fits(self, dtype: DType) -> bool {
-        Self::of(dtype).low <= self.low && self.high <= Self::of(dtype).high
+        self.within(Self::of(dtype))
+    }
+
+    pub(crate) const fn within(self, outer: Self) -> bool {
+        outer.low <= self.low && self.high <= outer.high
     }
 
     pub(crate) fn union(self, other: Self) -> Self {

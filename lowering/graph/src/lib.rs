@@ -6,15 +6,19 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod builder;
 mod failure;
 mod graph;
 mod integers;
 mod machine;
 mod op;
+pub mod passes;
+mod print;
 mod prune;
 mod scalar;
 mod types;
+mod verify;
 mod window;
 
 pub use builder::{Branch, Builder, OpenLoop};
@@ -26,6 +30,8 @@ pub use graph::{
 pub use integers::{Interval, Linear, MAX_EXTENT};
 pub use machine::{MachineOp, Overrun, PADDING_BYTES, Slot};
 pub use op::{Data, LoopInfo, Op, Routine};
+pub use passes::unmet_parallel_demands;
 pub use scalar::{MathFn, ScalarOp};
 pub use types::{DType, Scalar, Type};
+pub use verify::verify;
 pub use window::{Window, WindowAxis};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use crate::{DType, Failure, MachineOp, Scalar, ScalarOp, Template};
+use crate::{DType, Failure, MachineOp, Scalar, ScalarOp, Template, Value};
 
 /// What a node does. Each variant lists its inputs; "window" is [`Window`](crate::Window)'s
 /// starts, steps and extents.
@@ -103,6 +103,24 @@ pub enum Routine {
     /// Floats, `(n, n)` → the lower factor of the matrix whose lower triangle is given. If that is
     /// not positive definite, some item of the factor's diagonal is NaN.
     Cholesky,
+}
+
+impl Routine {
+    /// The dtype and extents of each result, from those of the first and last operands.
+    pub(crate) fn results(
+        self,
+        dtype: DType,
+        first: [Value; 2],
+        last: [Value; 2],
+        one: Value,
+    ) -> SmallVec<[(DType, [Value; 2]); 2]> {
+        let shape = [first[0], last[1]];
+        match self {
+            Self::MatMul | Self::Sort | Self::Cholesky => smallvec![(dtype, shape)],
+            Self::ArgSort => smallvec![(DType::I64, shape)],
+            Self::Solve => smallvec![(dtype, shape), (dtype, [one, first[0]])],
+        }
+    }
 }
 
 /// A constant array, in row-major order. Code points at it, so it costs no compile time.

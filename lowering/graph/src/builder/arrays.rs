@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::{Builder, Key};
 use crate::{
@@ -234,15 +234,7 @@ impl Builder {
         assert!(operands.iter().all(|&operand| self.rank(operand) == 2), "routines take matrices");
         let (dtype, first) = (self.dtype(operands[0]), self.shape(operands[0]));
         let last = self.shape(operands[operands.len() - 1]);
-        let results: SmallVec<[(DType, [Value; 2]); 2]> = match routine {
-            Routine::MatMul | Routine::Sort | Routine::Cholesky => {
-                smallvec![(dtype, [first[0], last[1]])]
-            }
-            Routine::ArgSort => smallvec![(DType::I64, [first[0], first[1]])],
-            Routine::Solve => {
-                smallvec![(dtype, [first[0], last[1]]), (dtype, [self.int(1), first[0]])]
-            }
-        };
+        let results = routine.results(dtype, [first[0], first[1]], [last[0], last[1]], self.int(1));
         let node = self.shared(Key::Node(Op::Kernel(routine), operands.into()), || {
             let node = self.push(Op::Kernel(routine), operands, &[]);
             for (dtype, shape) in &results {

@@ -23,6 +23,13 @@ pub struct OpenLoop {
     body: RegionId,
 }
 
+impl OpenLoop {
+    /// The trip number, then the carried values.
+    pub(crate) fn params(&self) -> Values {
+        [self.trip].iter().chain(&self.carried).copied().collect()
+    }
+}
+
 /// One side of an `If` that is being built. One that is never passed to
 /// [`end_if`](Builder::end_if) leaves no trace.
 #[derive(Clone, Copy)]
@@ -102,7 +109,7 @@ impl Builder {
 
     /// Starts a loop in which carried array `k` has its initial extent along each axis for which
     /// `keeps(k, axis)`.
-    pub(crate) fn begin_loop_keeping(
+    pub fn begin_loop_keeping(
         &self,
         info: Arc<LoopInfo>,
         trips: Value,

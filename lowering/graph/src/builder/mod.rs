@@ -6,6 +6,7 @@
 mod arrays;
 mod control;
 mod fold;
+mod machine;
 mod scalars;
 
 use std::{

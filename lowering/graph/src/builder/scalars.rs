@@ -4,8 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Builder, Key};
 use crate::{
-    DType, Definition, Interval, Linear, MachineOp, MathFn, Op, Scalar, ScalarOp, Type, Value,
-    Values,
+    DType, Definition, Interval, Linear, MathFn, Op, Scalar, ScalarOp, Type, Value, Values,
 };
 
 /// Longer sums become atoms, which keeps building linear in the length of a chain of additions.
@@ -145,17 +144,6 @@ impl Builder {
                 self.set_interval(value, exact);
             }
             self.graph.borrow_mut().values[value.index()].linear = linear.map(Box::new);
-            node
-        });
-        self.graph()[node].outputs[0]
-    }
-
-    /// A lowered-stage operation that, like a scalar one, is safe to evaluate anywhere.
-    pub(crate) fn pure_machine(&self, op: MachineOp, inputs: &[Value], ty: Type) -> Value {
-        let op = Op::Machine(op);
-        let node = self.shared(Key::Node(op.clone(), inputs.into()), || {
-            let node = self.push_in(self.home_of(inputs), op, inputs, &[]);
-            self.output(node, ty, &[]);
             node
         });
         self.graph()[node].outputs[0]

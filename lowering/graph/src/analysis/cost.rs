@@ -1,0 +1,38 @@
+//! Rough amounts of work, in simple instructions.
+
+use crate::{Graph, Node, Op, RegionId, Value};
+
+/// Stands in for an extent or trip count that is not a constant.
+const TYPICAL_EXTENT: u64 = 16;
+
+/// The work of running a region once.
+pub(crate) fn of_region(graph: &Graph, region: RegionId) -> u64 {
+    graph.nodes(region).map(|node| of_node(graph, node)).fold(0, u64::saturating_add)
+}
+
+/// The work of running a node once.
+pub(crate) fn of_node(graph: &Graph, node: &Node) -> u64 {
+    let count = |extents: &[Value]| {
+        let constant = |&extent| graph.int(extent).filter(|&extent| extent < i64::MAX);
+        let each = extents.iter().map(|e| constant(e).map_or(TYPICAL_EXTENT, |e| e.max(0) as u64));
+        each.fold(1, u64::saturating_mul)
+    };
+    let inside = node.regions.iter().map(|&inner| of_region(graph, inner)).max();
+    match &node.op {
+        Op::Scalar(op) => op.cost().into(),
+        Op::Kernel(_) => count(graph.shape(node.inputs[0])).saturating_add(50),
+        Op::Slice(_) | Op::Flatten | Op::Data(_) => 0,
+        _ => count(repeats(node)).saturating_mul(inside.unwrap_or(0).saturating_add(1)),
+    }
+}
+
+/// The values whose product is the most times that a node's region runs.
+pub(crate) fn repeats(node: &Node) -> &[Value] {
+    match &node.op {
+        Op::Map => &node.inputs,
+        Op::Reduce(_) | Op::Loop(_) => &node.inputs[..1],
+        Op::Append => &node.inputs[1..],
+        Op::Update(axes) => &node.inputs[node.inputs.len() - axes.len()..],
+        _ => &[],
+    }
+}

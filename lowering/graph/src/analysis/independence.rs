@@ -1,0 +1,177 @@
+//! Whether the trips of a loop can run in any order.
+//!
+//! Trips communicate only through what the loop carries, so it is enough to follow each carried
+//! value through the body.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::{Definition, Graph, Linear, Node, Op, RegionId, ScalarOp, Value, Window};
+
+/// A way of carrying a value that leaves trips independent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Carry {
+    /// An array of which each trip touches its own part.
+    Partitioned,
+    /// An array that trips add to and never look at.
+    Appended,
+    /// A scalar that trips combine their own with, by an operation that may be reordered.
+    Reduced,
+}
+
+/// How each value of a loop is carried, or why its trips must run in order.
+pub(crate) fn carries(graph: &Graph, node: &Node) -> Result<SmallVec<[Carry; 4]>, String> {
+    let body = node.regions[0];
+    if graph.int(graph[body].yields[0]) != Some(1) {
+        return Err("whether it goes on depends on each trip".to_owned());
+    }
+    if graph.contains(body, &|node| matches!(node.op, Op::Trace(_))) {
+        return Err("it is traced".to_owned());
+    }
+    let classify = |(k, &param): (usize, &Value)| {
+        let carry = match graph.ty(param).is_array() {
+            true => Versions::of(graph, body, k).and_then(|versions| versions.carry(graph, body)),
+            false => {
+                let exact = |op| {
+                    let order_matters = matches!(op, ScalarOp::Add | ScalarOp::Mul);
+                    !order_matters || !graph.dtype(param).is_float() || graph.fastmath
+                };
+                reduction(graph, body, k).filter(|&op| exact(op)).map(|_| Carry::Reduced)
+            }
+        };
+        carry.ok_or_else(|| format!("a trip needs {} from the one before", describe(graph, param)))
+    };
+    graph[body].params[1..].iter().enumerate().map(classify).collect()
+}
+
+/// A carried value as users know it.
+pub(crate) fn describe(graph: &Graph, value: Value) -> String {
+    graph.name_of(value).map_or("a value".to_owned(), |name| format!("`{name}`"))
+}
+
+/// The operation, if carried scalar `k` is only ever combined with others by that one.
+pub(crate) fn reduction(graph: &Graph, body: RegionId, k: usize) -> Option<ScalarOp> {
+    let (mut current, last) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
+    let (op, _) = graph.scalar_op(last)?;
+    op.identity(graph.dtype(last))?;
+    while use_count(graph, body, |value| value == current) == 1 {
+        if current == last {
+            return Some(op);
+        }
+        let user = graph.nodes(body).find(|node| node.inputs.contains(&current))?;
+        current = *user.outputs.first().filter(|_| user.op == Op::Scalar(op))?;
+    }
+    None
+}
+
+/// How many inputs and yields within a region pass `test`.
+pub(crate) fn use_count(graph: &Graph, region: RegionId, test: impl Fn(Value) -> bool) -> usize {
+    let count = |values: &[Value]| values.iter().filter(|&&value| test(value)).count();
+    let mut total = count(&graph[region].yields);
+    graph.walk(region, &mut |node| {
+        total += count(&node.inputs);
+        total += node.regions.iter().map(|&inner| count(&graph[inner].yields)).sum::<usize>();
+    });
+    total
+}
+
+/// The successive values of one carried array during a trip.
+#[derive(Default)]
+pub(crate) struct Versions<'g> {
+    pub all: FxHashSet<Value>,
+    /// The nodes that read, write or append to a version, or take a view of it.
+    pub users: Vec<&'g Node>,
+    /// How often a version is passed into or out of a region as the same array.
+    handovers: usize,
+}
+
+impl<'g> Versions<'g> {
+    /// Follows carried array `k`; `None` unless each trip yields a changed form of what it got.
+    pub fn of(graph: &'g Graph, body: RegionId, k: usize) -> Option<Self> {
+        let mut versions = Self::default();
+        versions.follow_loop(graph, body, k).then_some(versions)
+    }
+
+    fn follow_loop(&mut self, graph: &'g Graph, body: RegionId, k: usize) -> bool {
+        self.all.insert(graph[body].params[k + 1]);
+        self.handovers += 1;
+        self.follow(graph, body) && self.all.contains(&graph[body].yields[k + 1])
+    }
+
+    fn follow(&mut self, graph: &'g Graph, region: RegionId) -> bool {
+        graph.nodes(region).all(|node| {
+            let position = node.inputs.iter().position(|input| self.all.contains(input));
+            if let (Op::Loop(_), Some(position)) = (&node.op, position) {
+                self.all.insert(node.outputs[position - 2]);
+                self.handovers += 1;
+                return self.follow_loop(graph, node.regions[0], position - 2);
+            }
+            let followed = node.regions.iter().all(|&inner| self.follow(graph, inner));
+            if let [first, second] = node.regions[..] {
+                for (k, &output) in node.outputs.iter().enumerate() {
+                    if [first, second].iter().all(|&side| self.all.contains(&graph[side].yields[k]))
+                    {
+                        self.all.insert(output);
+                        self.handovers += 2;
+                    }
+                }
+            } else if position == Some(0) {
+                self.users.push(node);
+                if matches!(node.op, Op::Write | Op::Update(_) | Op::Append) {
+                    self.all.insert(node.outputs[0]);
+                }
+            }
+            followed
+        })
+    }
+
+    /// Whether [`users`](Self::users) are all the nodes that can see a version's items.
+    pub fn is_complete(&self, graph: &Graph, body: RegionId) -> bool {
+        use_count(graph, body, |value| self.all.contains(&value))
+            == self.users.len() + self.handovers
+    }
+
+    /// Whether trips only append, and never ask how long the array is.
+    pub fn only_appended(&self, graph: &Graph, body: RegionId) -> bool {
+        let is_length = |value| matches!(graph.definition(value), Definition::Extent(of, _) if self.all.contains(&of));
+        self.users.iter().all(|user| user.op == Op::Append)
+            && use_count(graph, body, is_length) == 0
+    }
+
+    fn carry(&self, graph: &Graph, body: RegionId) -> Option<Carry> {
+        if !self.is_complete(graph, body) {
+            return None;
+        }
+        if self.users.iter().any(|user| user.op == Op::Append) {
+            return self.only_appended(graph, body).then_some(Carry::Appended);
+        }
+        let trip = graph[body].params[0];
+        let separates_trips = |index: &Linear| {
+            let fixed =
+                |&(atom, _): &(Value, i64)| atom == trip || graph.depth(atom) < graph[body].depth;
+            // A huge factor could wrap round to the same index.
+            (1..1 << 32).contains(&index.factor(trip).unsigned_abs())
+                && index.terms.iter().all(fixed)
+        };
+        let partitions = |axis| {
+            let mut indices = self.users.iter().map(|user| single_index(graph, user, axis));
+            let first = indices.next().flatten().filter(separates_trips);
+            first.is_some() && indices.all(|index| index == first)
+        };
+        let rank = graph.shape(self.users.first()?.inputs[0]).len();
+        (0..rank).any(partitions).then_some(Carry::Partitioned)
+    }
+}
+
+/// The one index along `axis` at which a node touches its first input, if there is only one.
+fn single_index(graph: &Graph, node: &Node, axis: usize) -> Option<Linear> {
+    if let Op::Slice(sources) | Op::Update(sources) = &node.op {
+        let window = Window::from_inputs(sources, &node.inputs[1..]);
+        let mut along = window.axes.iter().filter(|own| own.source == Some(axis));
+        if along.any(|own| graph.int(own.extent) != Some(1)) {
+            return None;
+        }
+    }
+    let indexes = matches!(node.op, Op::Read | Op::Write | Op::Slice(_) | Op::Update(_));
+    indexes.then(|| graph.linear(node.inputs[axis + 1]))
+}

@@ -1,0 +1,82 @@
+//! Where an array is used for the last time, so that its memory may be taken over.
+
+use rustc_hash::FxHashSet;
+
+use crate::{Graph, Node, NodeId, Op, RegionId, Value};
+
+/// The array whose memory `value` is a view of; itself if it is no view.
+pub(crate) fn root(graph: &Graph, mut value: Value) -> Value {
+    while let Some(Node { op: Op::Slice(_) | Op::Flatten, inputs, .. }) = graph.producer(value) {
+        value = inputs[0];
+    }
+    value
+}
+
+/// The last uses in a graph. A use of a view is a use of its root.
+#[derive(Default)]
+pub(crate) struct Liveness {
+    inputs: FxHashSet<(NodeId, Value)>,
+    yields: FxHashSet<(RegionId, Value)>,
+}
+
+type Roots = FxHashSet<Value>;
+
+impl Liveness {
+    pub fn of(graph: &Graph) -> Self {
+        let written = graph.parameters.iter().filter_map(|parameter| parameter.written);
+        let mut live = written.map(|last| root(graph, last)).collect();
+        let mut liveness = Self::default();
+        liveness.region(graph, Graph::BODY, &mut live);
+        liveness
+    }
+
+    /// Whether nothing needs the input `array` after `node`; nor, if that is a loop, during it.
+    pub fn ends_at(&self, graph: &Graph, node: NodeId, array: Value) -> bool {
+        self.inputs.contains(&(node, root(graph, array)))
+    }
+
+    /// Whether nothing needs `array` once `region` has yielded it.
+    pub fn ends_with(&self, graph: &Graph, region: RegionId, array: Value) -> bool {
+        self.yields.contains(&(region, root(graph, array)))
+    }
+
+    /// Turns the roots that are needed after `region` into those needed before it.
+    fn region(&mut self, graph: &Graph, region: RegionId, live: &mut Roots) {
+        for root in roots(graph, &graph[region].yields) {
+            if live.insert(root) {
+                self.yields.insert((region, root));
+            }
+        }
+        for &id in graph[region].nodes.iter().rev() {
+            let node = &graph[id];
+            node.outputs.iter().for_each(|output| _ = live.remove(output));
+            let note_inputs = |this: &mut Self, live: &mut Roots| {
+                let last = roots(graph, &node.inputs).filter(|&root| live.insert(root));
+                this.inputs.extend(last.map(|root| (id, root)));
+            };
+            // An update or append may read its own target: the lowering takes care of that.
+            if !matches!(node.op, Op::Loop(_)) {
+                note_inputs(self, live);
+            }
+            match node.regions[..] {
+                [first, second] => {
+                    let mut other = live.clone();
+                    self.region(graph, first, live);
+                    self.region(graph, second, &mut other);
+                    live.extend(other);
+                }
+                [body] => {
+                    graph.free_values(body, &mut |value| live.extend(roots(graph, &[value])));
+                    self.region(graph, body, live);
+                    graph[body].params.iter().for_each(|param| _ = live.remove(param));
+                }
+                _ => {}
+            }
+            note_inputs(self, live);
+        }
+    }
+}
+
+fn roots(graph: &Graph, values: &[Value]) -> impl Iterator<Item = Value> {
+    values.iter().filter(|&&value| graph.ty(value).is_array()).map(|&value| root(graph, value))
+}

@@ -1,0 +1,5 @@
+//! Questions that passes ask of a graph in the value stage.
+
+pub(crate) mod cost;
+pub(crate) mod independence;
+pub(crate) mod liveness;

@@ -1,0 +1,388 @@
+//! Arrays that pass through loops and branches.
+
+use smallvec::SmallVec;
+
+use super::{Context, Home, Lowering, Margin, View};
+use crate::{
+    LoopInfo, MachineOp, Node, NodeId, Op, RegionId, ScalarOp, Slot, Value, Values,
+    analysis::{
+        cost,
+        independence::{Carry, Versions, carries, describe},
+    },
+};
+
+/// How one value gets from trip to trip.
+#[derive(Clone)]
+enum Carried {
+    Scalar(Value),
+    /// An array that is only ever written in place, and so needs no parameters.
+    Settled(View),
+    /// An array that is in this slot between trips. Its address and extents are carried.
+    Moving(Slot, View),
+}
+
+impl Carried {
+    fn words(&self) -> Values {
+        match self {
+            Self::Scalar(value) => Values::from_slice(&[*value]),
+            Self::Settled(_) => Values::new(),
+            Self::Moving(_, view) => [view.address].iter().chain(&view.shape).copied().collect(),
+        }
+    }
+}
+
+/// A loop with a body this heavy notes its work on every trip.
+const HEAVY_TRIP: u64 = 100;
+
+impl Lowering<'_, '_> {
+    pub(super) fn lower_loop(&self, id: NodeId) {
+        // An attempt fails when it finds an array restless, so there are only so many.
+        let finals = loop {
+            if let Some(finals) = self.try_loop(&self.old[id], &self.initial_values(id)) {
+                break finals;
+            }
+        };
+        self.bind_carried(&self.old[id].outputs, finals);
+    }
+
+    fn bind_carried(&self, old: &[Value], new: Vec<Carried>) {
+        for (&old, new) in old.iter().zip(new) {
+            match new {
+                Carried::Scalar(value) => self.cx.bind(old, value),
+                Carried::Settled(view) | Carried::Moving(_, view) => self.bind_view(old, view),
+            }
+        }
+    }
+
+    fn initial_values(&self, id: NodeId) -> Vec<Carried> {
+        let (old, node) = (self.old, &self.old[id]);
+        let (body, mut homes) = (node.regions[0], Vec::new());
+        let carry = |(k, &value): (usize, &Value)| {
+            if !old.ty(value).is_array() {
+                return Carried::Scalar(self.cx.get(value));
+            }
+            let appends = |versions: Versions| versions.users.iter().any(|u| u.op == Op::Append);
+            let settled = !self.restless.borrow().contains(&old[body].params[k + 1])
+                && Versions::of(old, body, k).is_some_and(|versions| !appends(versions));
+            let view = self.view(value);
+            let free = self.liveness.ends_at(old, id, value) && !homes.contains(&view.home);
+            if settled && free && view.is_writable() {
+                homes.push(view.home);
+                return Carried::Settled(view);
+            }
+            let (slot, view) = self.own(view, free, &mut Vec::new(), "a loop starts from");
+            homes.push(view.home);
+            if settled { Carried::Settled(view) } else { Carried::Moving(slot, view) }
+        };
+        node.inputs[2..].iter().enumerate().map(carry).collect()
+    }
+
+    /// The values after a loop, or `None` if an array that seemed settled is not.
+    fn try_loop(&self, node: &Node, initial: &[Carried]) -> Option<Vec<Carried>> {
+        let (b, old, body) = (self.b, self.old, node.regions[0]);
+        let Op::Loop(info) = &node.op else { unreachable!("the node is a loop") };
+        let trips = self.cx.get(node.inputs[0]);
+        let carries = match self.settings.optimise {
+            true => carries(old, node),
+            false => Err("optimisation is off".to_owned()),
+        };
+        let in_place = |(carry, value): (&Carry, &Carried)| {
+            *carry != Carry::Partitioned || matches!(value, Carried::Settled(_))
+        };
+        let carries = carries.and_then(|carries| match carries.iter().zip(initial).all(in_place) {
+            true => Ok(carries),
+            false => Err("it copies an array that it carries".to_owned()),
+        });
+        let independent = carries.as_ref().is_ok_and(|all| !all.contains(&Carry::Appended));
+        let lowered = LoopInfo { independent, ..(**info).clone() };
+        let work = cost::of_region(old, body).clamp(1, 1 << 20);
+        let obstacle = self.obstacle_to_threads(node, carries, initial);
+        let spread = obstacle.is_none() && self.threads_pay(trips, work << 4);
+        let context = Context {
+            loop_depth: old[body].depth,
+            threads_taken: self.context.get().threads_taken
+                || spread
+                || info.parallel == Some(false),
+            ..self.context.get()
+        };
+        let run = |first, count, initial: &[Carried]| {
+            self.within(context, || self.trips(node, &lowered, [first, count], work, initial))
+        };
+        let finals = match spread {
+            true => self.in_chunks([trips, self.cx.get(node.inputs[1])], work, initial, run),
+            false => run(b.int(0), trips, initial),
+        };
+        if let (Some(name), Some(_)) = (&info.name, &finals) {
+            let names: Vec<_> = old[body].params[1..].iter().map(|&p| describe(old, p)).collect();
+            let names = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
+            b.remark(format!("loop {name}: carries {names}"));
+            b.remark(match obstacle {
+                _ if spread => "runs on all threads when there is enough work".to_owned(),
+                Some(obstacle) => format!("not parallel: {obstacle}"),
+                None if !self.settings.threads => "not parallel: there is one thread".to_owned(),
+                None => "not parallel: it is short, or the loop around it decides".to_owned(),
+            });
+        }
+        finals
+    }
+
+    fn obstacle_to_threads(
+        &self,
+        node: &Node,
+        carries: Result<SmallVec<[Carry; 4]>, String>,
+        initial: &[Carried],
+    ) -> Option<String> {
+        let (old, body) = (self.old, node.regions[0]);
+        let carries = match carries {
+            Ok(carries) => carries,
+            Err(dependence) => return Some(dependence),
+        };
+        let in_argument = |value: &Carried| {
+            matches!(value, Carried::Settled(View { home: Home::Argument(_), .. }))
+        };
+        let can_fail = || old.contains(body, &|node| matches!(node.op, Op::Check(_)));
+        if matches!(&node.op, Op::Loop(info) if info.parallel == Some(false)) {
+            Some("its options forbid it".to_owned())
+        } else if let Some(k) = carries.iter().position(|&carry| carry == Carry::Reduced) {
+            Some(format!("it accumulates {}", describe(old, old[body].params[k + 1])))
+        } else if initial.iter().any(in_argument) && can_fail() {
+            Some("it writes an argument and could fail part way".to_owned())
+        } else {
+            None
+        }
+    }
+
+    /// Has `run(first, count, initial)` make the trips chunk by chunk. Whatever moves is a list.
+    fn in_chunks(
+        &self,
+        [trips, enter]: [Value; 2],
+        work: u64,
+        initial: &[Carried],
+        run: impl Fn(Value, Value, &[Carried]) -> Option<Vec<Carried>>,
+    ) -> Option<Vec<Carried>> {
+        let b = self.b;
+        let lists = |values: &[Carried]| {
+            let list = |value: &Carried| match value {
+                Carried::Moving(slot, list) => {
+                    Some((*slot, [list.address, list.bytes(b, list.shape[0])]))
+                }
+                _ => None,
+            };
+            values.iter().filter_map(list).unzip::<_, _, Vec<Slot>, Vec<[Value; 2]>>()
+        };
+        let with_lists = |words: &[Value]| {
+            let mut pairs = words.chunks(2);
+            let replace = |value: &Carried| match value {
+                Carried::Moving(slot, _) => {
+                    let pair = pairs.next().expect("each list has an address and a size");
+                    let shift = b.int(slot.dtype.size().trailing_zeros().into());
+                    let length = b.apply(ScalarOp::Shr, &[pair[1], shift]);
+                    Carried::Moving(*slot, View::in_slot(b, *slot, pair[0], &[length]))
+                }
+                _ => value.clone(),
+            };
+            initial.iter().map(replace).collect::<Vec<_>>()
+        };
+        let (slots, words) = lists(initial);
+        let inputs = [&[trips, b.int(work as i64)], words.as_flattened()].concat();
+        // Building it in a branch lets a failed attempt be dropped whole.
+        let attempt = b.new_branch();
+        let mut succeeded = true;
+        let after = b.within(attempt, || {
+            b.parallel(&slots, &inputs, |chunk| {
+                match run(chunk[0], chunk[1], &with_lists(&chunk[2..])) {
+                    Some(finals) => lists(&finals).1.as_flattened().into(),
+                    None => {
+                        succeeded = false;
+                        chunk[2..].into()
+                    }
+                }
+            })
+        });
+        succeeded.then(|| {
+            let (any, skipped) = (b.and(enter, b.gt(trips, b.int(0))), b.new_branch());
+            with_lists(&b.end_if(any, (attempt, &after), (skipped, &inputs[2..])))
+        })
+    }
+
+    /// Lowers `count` trips of a loop, from `first` on.
+    fn trips(
+        &self,
+        node: &Node,
+        info: &LoopInfo,
+        [first, count]: [Value; 2],
+        work: u64,
+        initial: &[Carried],
+    ) -> Option<Vec<Carried>> {
+        let (b, old, body) = (self.b, self.old, node.regions[0]);
+        let (params, yields) = (&old[body].params, &old[body].yields);
+        let counted = old.int(yields[0]) == Some(1);
+        let polls = !counted || work >= HEAVY_TRIP || old.contains(body, &|node| node.op.repeats());
+        if !polls {
+            self.charge(count, work);
+        }
+        let words: Values = initial.iter().flat_map(Carried::words).collect();
+        let open = b.begin_loop(info.clone(), count, self.cx.get(node.inputs[1]), &words);
+        self.cx.bind(params[0], b.add(first, open.trip));
+        let during = self.with_words(initial, &params[1..], &open.carried);
+        self.bind_carried(&params[1..], during.clone());
+        if polls && !self.context.get().in_expression {
+            self.poll(b.int(work as i64));
+        }
+        self.nodes(body);
+        let Some(next) = self.next_words(body, &during) else {
+            b.abandon_loop(open);
+            return None;
+        };
+        let after = b.end_loop(open, self.cx.get(yields[0]), &next);
+        Some(self.with_words(initial, &node.outputs, &after))
+    }
+
+    /// `initial` with new words for each of the values `old`, but for extents that never change.
+    fn with_words(&self, initial: &[Carried], old: &[Value], words: &[Value]) -> Vec<Carried> {
+        let mut words = words.iter().copied();
+        let mut next = || words.next().expect("there are as many words as before");
+        let replace = |(value, &old): (&Carried, &Value)| match value {
+            Carried::Scalar(_) => Carried::Scalar(next()),
+            Carried::Settled(_) => value.clone(),
+            Carried::Moving(slot, first) => {
+                let address = next();
+                let extent = |(axis, &kept): (usize, &Value)| match next() {
+                    own if self.cx.is_own_extent(old, axis) => self.b.known_extent(own),
+                    _ => kept,
+                };
+                let shape: Values = first.shape.iter().enumerate().map(extent).collect();
+                Carried::Moving(*slot, View::in_slot(self.b, *slot, address, &shape))
+            }
+        };
+        initial.iter().zip(old).map(replace).collect()
+    }
+
+    /// Moves what a trip yields to where the next expects it.
+    fn next_words(&self, body: RegionId, during: &[Carried]) -> Option<Values> {
+        let (old, mut taken) = (self.old, Vec::new());
+        let carried = || during.iter().zip(&old[body].params[1..]).zip(&old[body].yields[1..]);
+        for ((value, &param), &next) in carried() {
+            let Carried::Settled(view) = value else { continue };
+            if self.view(next) != *view {
+                self.restless.borrow_mut().insert(param);
+                return None;
+            }
+            if let Home::Slot(slot) = view.home {
+                taken.push(slot);
+            }
+        }
+        let (mut words, mut moves) = (Values::new(), Vec::new());
+        for ((value, _), &next) in carried() {
+            match value {
+                Carried::Scalar(_) => words.push(self.cx.get(next)),
+                Carried::Settled(_) => {}
+                Carried::Moving(home, _) => {
+                    let free = self.liveness.ends_with(old, body, next);
+                    let (slot, view) = self.own(self.view(next), free, &mut taken, "is carried");
+                    words.extend(Carried::Moving(slot, view).words());
+                    moves.push((slot, *home));
+                }
+            }
+        }
+        self.move_slots(moves);
+        Some(words)
+    }
+
+    /// Moves the buffer of each first slot to the second, all at once.
+    fn move_slots(&self, mut moves: Vec<(Slot, Slot)>) {
+        while let Some((from, to)) = moves.pop() {
+            if from != to {
+                self.b.machine(MachineOp::Swap(from, to), &[], None);
+                moves.iter_mut().filter(|later| later.0 == to).for_each(|later| later.0 = from);
+            }
+        }
+    }
+
+    pub(super) fn lower_if(&self, node: &Node) {
+        let (b, old) = (self.b, self.old);
+        let sides = [0, 1].map(|side| {
+            let (region, branch) = (node.regions[side], b.new_branch());
+            b.within(branch, || self.nodes(region));
+            (region, branch)
+        });
+        // First the arrays that can stay where they are, so that no other takes their memory.
+        let arrays = || (0..node.outputs.len()).filter(|&k| old.ty(node.outputs[k]).is_array());
+        let mut views: Vec<Option<[View; 2]>> = vec![None; node.outputs.len()];
+        let mut homes = Vec::new();
+        for k in arrays() {
+            let [first, second] = sides.map(|(region, _)| self.view(old[region].yields[k]));
+            let free = |&(region, _): &(RegionId, _)| {
+                self.liveness.ends_with(old, region, old[region].yields[k])
+            };
+            let owned = sides.iter().all(free) && !homes.contains(&first.home);
+            if first.home == second.home && (owned || first.home == Home::Borrowed) {
+                homes.push(first.home);
+                views[k] = Some([first, second]);
+            }
+        }
+        let slot_of = |home: &Home| if let Home::Slot(slot) = home { Some(*slot) } else { None };
+        let mut taken = [0, 1].map(|_| homes.iter().filter_map(slot_of).collect::<Vec<_>>());
+        let mut moves = [Vec::new(), Vec::new()];
+        for k in arrays() {
+            views[k].get_or_insert_with(|| {
+                let home = self.new_slot(old.dtype(node.outputs[k]));
+                [0, 1].map(|side| {
+                    let ((region, branch), role) = (sides[side], "a branch chooses");
+                    let value = old[region].yields[k];
+                    let free = self.liveness.ends_with(old, region, value);
+                    let own = || self.own(self.view(value), free, &mut taken[side], role);
+                    let (slot, view) = b.within(branch, own);
+                    moves[side].push((slot, home));
+                    View { home: Home::Slot(home), ..view }
+                })
+            });
+        }
+        let mut dense = vec![true; node.outputs.len()];
+        let yields = [0, 1].map(|side| {
+            let (region, branch) = sides[side];
+            b.within(branch, || {
+                self.move_slots(std::mem::take(&mut moves[side]));
+                let mut words = Values::new();
+                for (k, views) in views.iter().enumerate() {
+                    match views.as_ref().map(|views| &views[side]) {
+                        None => words.push(self.cx.get(old[region].yields[k])),
+                        Some(view) => {
+                            dense[k] &= view.is_dense(b);
+                            words.extend(
+                                [view.address]
+                                    .iter()
+                                    .chain(&view.shape)
+                                    .chain(&view.strides)
+                                    .copied(),
+                            );
+                        }
+                    }
+                }
+                words
+            })
+        });
+        let condition = self.cx.get(node.inputs[0]);
+        let joined = b.end_if(condition, (sides[0].1, &yields[0]), (sides[1].1, &yields[1]));
+        let mut joined = joined.into_iter();
+        for ((&output, views), dense) in node.outputs.iter().zip(views).zip(dense) {
+            let address = joined.next().expect("each result has a word");
+            match views {
+                None => self.cx.bind(output, address),
+                Some([first, second]) => {
+                    let shape: Values = joined.by_ref().take(first.shape.len()).collect();
+                    let strides = joined.by_ref().take(first.shape.len()).collect();
+                    let strides =
+                        if dense && first != second { b.dense_strides(&shape) } else { strides };
+                    let margin =
+                        if first.margin == second.margin { first.margin } else { Margin::None };
+                    let distinct = first.distinct && second.distinct;
+                    self.bind_view(
+                        output,
+                        View { address, shape, strides, margin, distinct, ..first },
+                    );
+                }
+            }
+        }
+    }
+}

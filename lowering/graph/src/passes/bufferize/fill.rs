@@ -1,0 +1,186 @@
+//! Array expressions become nests of independent loops.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Context, Lowering, View, overlap::reads_what_it_writes};
+use crate::{
+    LoopInfo, MachineOp, Node, NodeId, Overrun, ScalarOp, Type, Value, Values, Window,
+    analysis::cost,
+};
+
+/// Work below this is never worth a thread.
+pub(super) const LEAST_PARALLEL_WORK: i128 = 50_000;
+
+/// Loops shorter than this are accounted for by the loop around them.
+const LEAST_CHARGED_TRIPS: i64 = 256;
+
+impl Lowering<'_, '_> {
+    pub(super) fn map(&self, node: &Node) {
+        let shape = self.cx.all(&node.inputs);
+        let allocate = |&output: &Value| self.allocate(self.old.dtype(output), &shape).1;
+        let targets: SmallVec<[View; 2]> = node.outputs.iter().map(allocate).collect();
+        self.evaluate(node, &targets, Overrun::Harmless);
+        self.b.remark("keeps an array in a reused buffer");
+        node.outputs.iter().zip(targets).for_each(|(&output, view)| self.bind_view(output, view));
+    }
+
+    pub(super) fn reduce(&self, node: &Node, op: ScalarOp) -> Value {
+        let (b, body) = (self.b, node.regions[0]);
+        let (extent, initial) = (self.cx.get(node.inputs[0]), self.cx.get(node.inputs[1]));
+        self.charge(extent, cost::of_region(self.old, body) + 1);
+        self.within(Context { in_expression: true, ..self.context.get() }, || {
+            self.independent_loop(extent, &[initial], |index, total| {
+                smallvec![b.apply(op, &[total[0], self.items(body, &[index])[0]])]
+            })[0]
+        })
+    }
+
+    pub(super) fn update(&self, id: NodeId, window: &Window) -> View {
+        let (node, array) = (&self.old[id], self.writable(id));
+        let target = array.slice(self.b, window);
+        let in_place = array.home == self.view(node.inputs[0]).home;
+        match self.set_aside(node, &target.shape, in_place) {
+            Some(items) => self.copy_into(&target, &items, Overrun::Forbidden),
+            None => self.evaluate(node, &[target], Overrun::Forbidden),
+        }
+        array
+    }
+
+    pub(super) fn append(&self, id: NodeId, shape: &[Value]) -> View {
+        let (b, node) = (self.b, &self.old[id]);
+        let (given, free) = (node.inputs[0], self.liveness.ends_at(self.old, id, node.inputs[0]));
+        let (slot, list) = self.own(self.view(given), free, &mut Vec::new(), "is appended to");
+        let (length, count) = (list.shape[0], self.item_count(shape));
+        let set_aside = self.set_aside(node, shape, list.home == self.view(given).home);
+        // One item that may not be wanted is stored regardless, to save a branch.
+        let regardless = b.interval(count).high <= 1 && self.old[node.regions[0]].nodes.is_empty();
+        let stored: Values = shape.iter().map(|&e| if regardless { b.int(1) } else { e }).collect();
+        let sizes = [list.address, list.bytes(b, length), list.bytes(b, b.product(&stored))];
+        let address = b.machine_value(MachineOp::Grow(slot), &sizes, Type::INDEX);
+        let grown = View::in_slot(b, slot, address, &[b.add(length, count)]);
+        let target = View::in_slot(b, slot, grown.locate(b, &[length]), &stored);
+        match set_aside {
+            Some(items) => self.copy_into(&target, &items, Overrun::Harmless),
+            None => self.evaluate(node, &[target], Overrun::Harmless),
+        }
+        grown
+    }
+
+    /// The items of an update or append in a buffer of their own, if they cannot go straight in.
+    fn set_aside(&self, node: &Node, shape: &[Value], in_place: bool) -> Option<View> {
+        (in_place && reads_what_it_writes(self.old, node)).then(|| {
+            self.b.remark("buffers a value that overlaps where it is stored");
+            let (_, items) = self.allocate(self.old.dtype(node.inputs[0]), shape);
+            self.evaluate(node, std::slice::from_ref(&items), Overrun::Harmless);
+            items
+        })
+    }
+
+    pub(super) fn copy_into(&self, target: &View, source: &View, overrun: Overrun) {
+        let item = |index: &[Value]| smallvec![source.load(self.b, index)];
+        self.fill(std::slice::from_ref(target), overrun, 2, false, &item);
+    }
+
+    /// Stores what a node's region yields at each index.
+    fn evaluate(&self, node: &Node, targets: &[View], overrun: Overrun) {
+        let (old, body) = (self.old, node.regions[0]);
+        // Inside a loop, a short row is the rule, and asking for threads would cost more than it.
+        let steady = |&extent: &Value| old.depth(extent) < self.context.get().loop_depth;
+        let may_spread =
+            self.context.get().loop_depth == 0 || cost::repeats(node).iter().all(steady);
+        let work = cost::of_region(old, body).saturating_add(1);
+        self.fill(targets, overrun, work, may_spread, &|index| self.items(body, index));
+    }
+
+    /// Stores `items(index)`, which take `work`, at each index of `targets`. `overrun` says whether
+    /// anything follows the targets' last items.
+    fn fill(
+        &self,
+        targets: &[View],
+        overrun: Overrun,
+        work: u64,
+        may_spread: bool,
+        items: &dyn Fn(&[Value]) -> Values,
+    ) {
+        let (b, shape) = (self.b, &targets[0].shape);
+        let count = b.product(shape);
+        let spread = may_spread && self.threads_pay(count, work);
+        let outermost = shape.iter().position(|&extent| b.as_int(extent) != Some(1));
+        // Overrunning a row would spoil the next, which another thread or lane may have filled.
+        let one_row = outermost.is_none_or(|axis| axis + 1 == shape.len());
+        let overrun = if one_row && !spread { overrun } else { Overrun::Forbidden };
+        let store = |index: &[Value]| {
+            for (target, item) in targets.iter().zip(items(index)) {
+                target.store(b, index, item, overrun);
+            }
+        };
+        let starts: Values = shape.iter().map(|_| b.int(0)).collect();
+        let nest = |starts: &[Value], counts: &[Value]| {
+            self.charge(b.product(counts), work);
+            let context =
+                Context { in_expression: true, threads_taken: true, ..self.context.get() };
+            self.within(context, || self.nest(&mut starts.into(), counts, &store));
+        };
+        let Some(axis) = outermost.filter(|_| spread) else { return nest(&starts, shape) };
+        let work = b.mul(b.product(&shape[axis + 1..]), b.int(work.min(1 << 20) as i64));
+        b.parallel(&[], &[shape[axis], work], |chunk| {
+            let (mut starts, mut counts) = (starts.clone(), shape.clone());
+            (starts[axis], counts[axis]) = (chunk[0], chunk[1]);
+            nest(&starts, &counts);
+            Values::new()
+        });
+    }
+
+    /// Loops over the last `counts.len()` axes, from where `index` stands.
+    fn nest(&self, index: &mut Values, counts: &[Value], body: &dyn Fn(&[Value])) {
+        let [count, inner @ ..] = counts else { return body(index) };
+        let axis = index.len() - counts.len();
+        self.independent_loop(*count, &[], |trip, _| {
+            index[axis] = self.b.add(index[axis], trip);
+            self.nest(index, inner, body);
+            Values::new()
+        });
+    }
+
+    fn independent_loop(
+        &self,
+        trips: Value,
+        initial: &[Value],
+        body: impl FnOnce(Value, &[Value]) -> Values,
+    ) -> Values {
+        let (b, always) = (self.b, self.b.boolean(true));
+        if b.as_int(trips) == Some(1) {
+            return body(b.int(0), initial);
+        }
+        let info = LoopInfo { independent: true, ..LoopInfo::default() };
+        let open = b.begin_loop(info, trips, always, initial);
+        let next = body(open.trip, &open.carried);
+        b.end_loop(open, always, &next)
+    }
+
+    /// Whether `count` pieces of this much work might be worth spreading over threads.
+    pub(super) fn threads_pay(&self, count: Value, work: u64) -> bool {
+        let most = self.b.interval(count).high;
+        self.settings.threads
+            && !self.context.get().threads_taken
+            && most > 1
+            && most.saturating_mul(work.into()) >= LEAST_PARALLEL_WORK
+    }
+
+    /// Accounts for `trips` pieces of this much work that are about to be done without a pause.
+    pub(super) fn charge(&self, trips: Value, work: u64) {
+        let b = self.b;
+        if !self.context.get().in_expression {
+            let poll = || {
+                let trips = b.min(trips, b.int(1 << 40));
+                self.poll(b.mul(trips, b.int(work.min(1 << 20) as i64)));
+                Values::new()
+            };
+            b.branch(b.gt(trips, b.int(LEAST_CHARGED_TRIPS)), poll, Values::new);
+        }
+    }
+
+    pub(super) fn poll(&self, work: Value) {
+        self.b.machine(MachineOp::Poll, &[work], None);
+    }
+}

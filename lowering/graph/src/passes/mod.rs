@@ -1,0 +1,57 @@
+//! The passes, one to a file, and the order that they run in.
+
+mod bufferize;
+mod rebuild;
+mod specialise;
+
+pub use specialise::{KnownExtent, Layout};
+
+use crate::{Graph, Op, Remark, analysis::independence::carries};
+
+/// What the passes may do.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Without this, the graph is lowered as it stands.
+    pub optimise: bool,
+    /// Whether there will be more than one thread.
+    pub threads: bool,
+}
+
+/// The graph at the end of the value stage, for arguments with these layouts.
+pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
+    let graph = checked("specialise", specialise::run(checked("the front end", graph), layouts));
+    let _ = settings;
+    graph
+}
+
+/// The lowered form of a graph that [`optimise`] made with the same layouts.
+pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
+    checked("bufferize", bufferize::run(graph, layouts, settings))
+}
+
+/// The loops that demand threads but whose trips are not provably independent, with the reasons.
+pub fn unmet_parallel_demands(graph: &Graph) -> Vec<Remark> {
+    let demands =
+        |node: &crate::Node| matches!(&node.op, Op::Loop(info) if info.parallel == Some(true));
+    let mut unmet = Vec::new();
+    if graph.contains(Graph::BODY, &demands) {
+        let layouts = vec![Layout::default(); graph.parameters.len()];
+        let graph = optimise(graph, &layouts, Settings { optimise: true, threads: true });
+        graph.walk(Graph::BODY, &mut |node| {
+            if let Some(Err(text)) = demands(node).then(|| carries(&graph, node)) {
+                unmet.push(Remark { place: node.place, text });
+            }
+        });
+    }
+    unmet
+}
+
+/// In builds with assertions, verifies what a pass made.
+fn checked<G: std::borrow::Borrow<Graph>>(pass: &str, graph: G) -> G {
+    if cfg!(debug_assertions)
+        && let Err(problem) = crate::verify(graph.borrow())
+    {
+        panic!("after {pass}: {problem}\n{}", graph.borrow());
+    }
+    graph
+}

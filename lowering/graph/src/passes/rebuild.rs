@@ -1,0 +1,202 @@
+//! How every pass works: it reads one graph and builds the next, so that whatever it changes is
+//! folded and shared by the builder, and whatever it leaves unused is dropped.
+
+use std::cell::RefCell;
+
+use smallvec::SmallVec;
+
+use crate::{Builder, Definition, Graph, MachineOp, Node, Op, RegionId, Value, Values, Window};
+
+/// An old graph, the new one so far, and what each old value has become.
+pub(crate) struct Rebuild<'g> {
+    pub old: &'g Graph,
+    pub b: Builder,
+    map: RefCell<Vec<Option<Value>>>,
+}
+
+impl<'g> Rebuild<'g> {
+    /// Starts a new graph that has no parameters yet.
+    pub fn bare(old: &'g Graph) -> Self {
+        Self { old, b: Builder::succeeding(old), map: RefCell::new(vec![None; old.value_count()]) }
+    }
+
+    /// Starts a new graph with the same parameters.
+    pub fn new(old: &'g Graph) -> Self {
+        let cx = Self::bare(old);
+        for parameter in &old.parameters {
+            cx.parameter(parameter.value, |_| None);
+        }
+        cx
+    }
+
+    /// Adds a parameter like `old`, with the extents that `known` or the old graph give.
+    pub fn parameter(&self, old: Value, known: impl Fn(usize) -> Option<Value>) {
+        let extent = |(axis, &extent): (usize, &Value)| match self.is_own_extent(old, axis) {
+            true => known(axis),
+            false => Some(self.get(extent)),
+        };
+        let shape: SmallVec<[_; 4]> = self.old.shape(old).iter().enumerate().map(extent).collect();
+        let name = self.old.name_of(old).map_or("", |name| name);
+        self.bind(old, self.b.shaped_parameter(name, self.old.ty(old), &shape));
+    }
+
+    /// Ends the new graph, given what its body yields.
+    pub fn finish(self, results: &[Value]) -> Graph {
+        for parameter in &self.old.parameters {
+            if let Some(last) = parameter.written {
+                self.b.write_back(self.get(parameter.value), self.get(last));
+            }
+        }
+        self.b.finish(results)
+    }
+
+    /// What an old value has become.
+    pub fn get(&self, old: Value) -> Value {
+        match self.old.constant(old) {
+            Some(scalar) => self.b.constant(scalar),
+            None => self.map.borrow()[old.index()].expect("values are defined before their uses"),
+        }
+    }
+
+    pub fn all(&self, old: &[Value]) -> Values {
+        old.iter().map(|&value| self.get(value)).collect()
+    }
+
+    /// Says what an old value, and so each of its own extents, has become.
+    pub fn bind(&self, old: Value, new: Value) {
+        self.map.borrow_mut()[old.index()] = Some(new);
+        if let Some(name) = self.old.name_of(old) {
+            self.b.name(new, name.clone());
+        }
+        if self.b.ty(new).is_array() {
+            self.bind_extents(old, &self.b.shape(new));
+        }
+    }
+
+    pub fn bind_all(&self, old: &[Value], new: &[Value]) {
+        old.iter().zip(new).for_each(|(&old, &new)| self.bind(old, new));
+    }
+
+    pub fn bind_extents(&self, old: Value, shape: &[Value]) {
+        for (axis, (own, &new)) in self.old.shape(old).iter().zip(shape).enumerate() {
+            if self.is_own_extent(old, axis) {
+                self.map.borrow_mut()[own.index()] = Some(new);
+            }
+        }
+    }
+
+    /// Whether nothing is known of an old array's extent along `axis`.
+    pub fn is_own_extent(&self, array: Value, axis: usize) -> bool {
+        self.old.definition(self.old.shape(array)[axis]) == Definition::Extent(array, axis as u8)
+    }
+}
+
+/// A rewrite of some nodes that copies the rest.
+pub(crate) trait Pass<'g> {
+    fn cx(&self) -> &Rebuild<'g>;
+
+    /// The new results of a node, or `None` to have it copied.
+    fn rewrite(&self, node: &'g Node) -> Option<Values>;
+
+    /// Rebuilds a region's nodes into the current region, and gives what it yields.
+    fn region(&self, region: RegionId, params: &[Value]) -> Values {
+        self.copy_region(region, params)
+    }
+
+    fn copy_region(&self, region: RegionId, params: &[Value]) -> Values {
+        let cx = self.cx();
+        cx.bind_all(&cx.old[region].params, params);
+        cx.old.nodes(region).for_each(|node| self.node(node));
+        cx.all(&cx.old[region].yields)
+    }
+
+    fn node(&self, node: &'g Node) {
+        let cx = self.cx();
+        let outer = cx.b.set_place(node.place);
+        let results = self.rewrite(node).unwrap_or_else(|| self.copy(node, &cx.all(&node.inputs)));
+        cx.bind_all(&node.outputs, &results);
+        cx.b.set_place(outer);
+    }
+
+    /// Builds a node like `node` with these inputs, passing what is inside it through the pass.
+    fn copy(&self, node: &'g Node, inputs: &[Value]) -> Values {
+        let b = &self.cx().b;
+        let body = |params: &[Value]| self.region(node.regions[0], params);
+        let last = inputs.len().wrapping_sub(1);
+        let result = match &node.op {
+            Op::Scalar(op) => b.apply(*op, inputs),
+            Op::Map => return b.map_many(inputs, body),
+            Op::Reduce(op) => b.reduce(*op, inputs[0], inputs[1], |index| body(&[index])[0]),
+            Op::Empty(dtype) => b.empty(*dtype, inputs),
+            Op::Pack(shape) => b.pack(shape, inputs),
+            Op::Data(number) => b.numbered_data(*number),
+            Op::Read => b.read(inputs[0], &inputs[1..]),
+            Op::Write => b.write(inputs[0], &inputs[1..last], inputs[last]),
+            Op::Slice(axes) => b.slice(inputs[0], &Window::from_inputs(axes, &inputs[1..])),
+            Op::Update(axes) => {
+                b.update(inputs[0], &Window::from_inputs(axes, &inputs[1..]), |at| body(at)[0])
+            }
+            Op::Flatten => b.flatten(inputs[0]),
+            Op::Append => b.append(inputs[0], &inputs[1..], |index| body(index)[0]),
+            Op::Loop(_) => return self.copy_loop(node, inputs),
+            Op::If => {
+                return b.branch(inputs[0], || body(&[]), || self.region(node.regions[1], &[]));
+            }
+            Op::Check(failure) => {
+                b.check_for(inputs[0], failure.clone(), &inputs[1..]);
+                return Values::new();
+            }
+            Op::Trace(text) => {
+                b.trace(text.clone(), inputs);
+                return Values::new();
+            }
+            Op::Kernel(routine) => return b.kernel(*routine, inputs),
+            Op::Machine(MachineOp::Parallel(slots)) => return b.parallel(slots, inputs, body),
+            Op::Machine(op) => {
+                let ty = node.outputs.first().map(|&output| self.cx().old.ty(output));
+                return b.machine(op.clone(), inputs, ty).into_iter().collect();
+            }
+        };
+        Values::from_slice(&[result])
+    }
+
+    fn copy_loop(&self, node: &'g Node, inputs: &[Value]) -> Values {
+        let cx = self.cx();
+        let (Op::Loop(info), body) = (&node.op, &cx.old[node.regions[0]]) else { unreachable!() };
+        let keeps = |k: usize, axis| !cx.is_own_extent(body.params[k + 1], axis);
+        let open = cx.b.begin_loop_keeping(info.clone(), inputs[0], inputs[1], &inputs[2..], keeps);
+        let mut params = open.params();
+        for k in 1..params.len() {
+            if body.yields[k] == body.params[k] || body.yields[k] == node.inputs[k + 1] {
+                params[k] = inputs[k + 1];
+            }
+        }
+        let yields = self.region(node.regions[0], &params);
+        cx.b.end_loop(open, yields[0], &yields[1..])
+    }
+}
+
+/// The pass that changes nothing.
+pub(crate) struct Copy<'a, 'g>(pub &'a Rebuild<'g>);
+
+impl<'g> Pass<'g> for Copy<'_, 'g> {
+    fn cx(&self) -> &Rebuild<'g> {
+        self.0
+    }
+
+    fn rewrite(&self, _: &Node) -> Option<Values> {
+        None
+    }
+}
+
+/// Runs the pass that `$pass` makes from `$cx` over the whole of `$old`.
+macro_rules! run_pass {
+    ($old:expr, |$cx:ident| $pass:expr) => {{
+        let rebuild = $crate::passes::rebuild::Rebuild::new($old);
+        let $cx = &rebuild;
+        let results = $crate::passes::rebuild::Pass::region(&$pass, $crate::Graph::BODY, &[]);
+        rebuild.finish(&results)
+    }};
+}
+
+pub(crate) use run_pass;
