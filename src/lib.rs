@@ -1,1 +1,3 @@
 //! looplift.
+
+pub mod ops;

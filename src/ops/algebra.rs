@@ -1,0 +1,232 @@
+//! Matrix products, and the solution of linear systems.
+
+use looplift_graph::{Builder, ErrorKind, Routine, ScalarOp, Shape, Value, Values};
+use smallvec::smallvec;
+
+use super::{
+    Binary, Element, Error, Over, Result, Tensor, Unary, broadcast_shapes, cast, change_each,
+    check_shapes, concatenate, empty, ensure, expand, generate, item_window, reduce_indices,
+    same_shape, squeeze_window, sum, tabulate, unary, update, view,
+};
+
+/// `matrix` applied to the corresponding matrices of operands whose leading axes are broadcast.
+/// Each of its results has this element and these extents.
+fn batched(
+    b: &Builder,
+    operands: &[Tensor],
+    element: Element,
+    extents: &[Value],
+    matrix: impl FnOnce(&[Tensor]) -> Tensor,
+) -> Tensor {
+    let leading = |x: &Tensor| Shape::from_slice(&x.shape(b)[..x.rank(b) - 2]);
+    let batch = broadcast_shapes(b, &operands.iter().map(leading).collect::<Vec<_>>());
+    if batch.is_empty() {
+        return matrix(operands);
+    }
+    let shape = [&batch, extents].concat();
+    change_each(b, &batch, empty(b, element, &shape), |results, index| {
+        let pick = |x: &Tensor| {
+            let at = super::broadcast::broadcast_index(b, &leading(x), &batch, index);
+            view(b, *x, &item_window(b, &x.shape(b), &at))
+        };
+        let result = matrix(&operands.iter().map(pick).collect::<Vec<_>>());
+        update(b, results, &item_window(b, &shape, index), |at| result.at(b, at))
+    })
+}
+
+/// The product of two matrices of one element, whose inner extents agree.
+fn multiply(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
+    let (element, shape) = (x.element, [x.extent(b, 0), y.extent(b, 1)]);
+    if element.is_float() {
+        return x.with(b.kernel(Routine::MatMul, &[x.value, y.value])[0]);
+    }
+    if element.is_complex() {
+        let product = |(i, j)| multiply(b, x.part(b, i), y.part(b, j)).value;
+        let products = [(0, 0), (1, 1), (0, 1), (1, 0)].map(product);
+        return generate(b, element, &shape, |index| {
+            let [rr, ii, ri, ir] = products.map(|product| b.read(product, index));
+            Tensor::from_parts(b, element, &[b.sub(rr, ii), b.add(ri, ir)])
+        });
+    }
+    let add = Binary::Add.reducer(element.storage()).expect("sums can be reduced");
+    tabulate(b, &shape, |at| {
+        b.reduce(add, x.extent(b, 1), b.zero(element.storage()), |k| {
+            Binary::Mul.on_items(b, x.at(b, &[at[0], k]), y.at(b, &[k, at[1]])).value
+        })
+    })
+}
+
+/// `x @ y`.
+pub fn matmul(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
+    let element = x.element.promote(y.element)?.computable()?;
+    let (x, y, ranks) = (cast(b, x, element)?, cast(b, y, element)?, (x.rank(b), y.rank(b)));
+    ensure!(ranks.0 > 0 && ranks.1 > 0, of_value, "a matrix product does not take scalars");
+    let inner = [x.extent(b, ranks.0 - 1), y.extent(b, ranks.1.saturating_sub(2))];
+    let message = "shapes {} and {} are not aligned for a matrix product";
+    check_shapes(b, b.eq(inner[0], inner[1]), message, &[&x.shape(b), &y.shape(b)]);
+    if ranks == (1, 1) {
+        let term = |at: &[Value]| Binary::Mul.on_items(b, x.at(b, at), y.at(b, at));
+        return sum(b, generate(b, element, &inner[..1], term), &Over::axis(0));
+    }
+    let x = if ranks.0 == 1 { expand(b, x, &[0]) } else { x };
+    let y = if ranks.1 == 1 { expand(b, y, &[1]) } else { y };
+    let extents = [x.extent(b, x.rank(b) - 2), y.extent(b, y.rank(b) - 1)];
+    let product = batched(b, &[x, y], element, &extents, |pair| multiply(b, pair[0], pair[1]));
+    let rank = product.rank(b);
+    let added = [(ranks.0, rank - 2), (ranks.1, rank - 1)];
+    let added: Vec<_> = added.iter().filter(|added| added.0 == 1).map(|added| added.1).collect();
+    Ok(view(b, product, &squeeze_window(b, &product.shape(b), &added)))
+}
+
+/// The sums of products over these pairs of axes. The other axes of `x` come first in the result.
+pub fn contract(b: &Builder, x: Tensor, y: Tensor, axes: [&[usize]; 2]) -> Result<Tensor> {
+    ensure!(axes[0].len() == axes[1].len(), of_value, "shape-mismatch for sum");
+    let arrange = |x: Tensor, summed: &[usize]| {
+        let (shape, free) = (x.shape(b), (0..x.rank(b)).filter(|axis| !summed.contains(axis)));
+        let order: Vec<_> = free.chain(summed.iter().copied()).collect();
+        let moved = view(b, x, &super::transpose_window(b, &shape, &order)?);
+        let shape = moved.shape(b);
+        let (free, summed) = shape.split_at(shape.len() - summed.len());
+        Ok((moved, Shape::from_slice(free), Shape::from_slice(summed)))
+    };
+    let (left, right) = (arrange(x, axes[0])?, arrange(y, axes[1])?);
+    let message = "shapes {} and {} are not aligned for a sum of products";
+    check_shapes(b, same_shape(b, &left.2, &right.2), message, &[&x.shape(b), &y.shape(b)]);
+    let flat = |(x, free, summed): &(Tensor, Shape, Shape)| {
+        super::reshaped(b, *x, &[b.product(free), b.product(summed)])
+    };
+    let product = matmul(b, flat(&left), super::move_axis(b, flat(&right), 0, 1))?;
+    Ok(super::reshaped(b, product, &[left.1, right.1].concat()))
+}
+
+/// `numpy.dot`.
+pub fn dot(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
+    match (x.rank(b), y.rank(b)) {
+        (0, _) | (_, 0) => super::binary(b, Binary::Mul, x, y),
+        (_, 1 | 2) => matmul(b, x, y),
+        (left, right) => contract(b, x, y, [&[left - 1], &[right - 2]]),
+    }
+}
+
+fn linear_algebra_error() -> ErrorKind {
+    ErrorKind::Named("numpy.linalg.LinAlgError".into())
+}
+
+/// Square matrices in floating point, and their side.
+fn square(b: &Builder, x: Tensor) -> Result<(Tensor, Value)> {
+    let rank = x.rank(b);
+    if rank < 2 {
+        let message =
+            format!("{rank}-dimensional array given. Array must be at least two-dimensional");
+        return Err(Error::raises(linear_algebra_error(), message));
+    }
+    let (side, message) = (x.extent(b, rank - 2), "Last 2 dimensions of the array must be square");
+    b.check(b.eq(side, x.extent(b, rank - 1)), linear_algebra_error(), message, &[]);
+    Ok((cast(b, x, x.element.computable()?.or_f64())?, side))
+}
+
+/// The solution and the pivots of a real system, as [`Routine::Solve`] gives them.
+///
+/// Two unknowns are eliminated in line: filters and geometry solve such systems in their innermost
+/// loops, and only one side remains once the extent is known.
+fn eliminate(b: &Builder, a: Value, right: Value) -> Values {
+    let (side, zero, one) = (b.extent(a, 0), b.int(0), b.int(1));
+    let by_hand = || {
+        let swap = b.gt(b.abs(b.read(a, &[one, zero])), b.abs(b.read(a, &[zero, zero])));
+        let column = |matrix, at| {
+            let [upper, lower] = [zero, one].map(|row| b.read(matrix, &[row, at]));
+            [b.select(swap, lower, upper), b.select(swap, upper, lower)]
+        };
+        let ([pivot, below], [beside, corner]) = (column(a, zero), column(a, one));
+        let factor = b.select(b.eq(below, b.zero(b.dtype(a))), below, b.div(below, pivot));
+        let last = b.sub(corner, b.mul(factor, beside));
+        let solution = b.map(&[side, b.extent(right, 1)], |at| {
+            let [upper, lower] = column(right, at[1]);
+            let second = b.div(b.sub(lower, b.mul(factor, upper)), last);
+            let first = b.div(b.sub(upper, b.mul(beside, second)), pivot);
+            b.select(b.eq(at[0], zero), first, second)
+        });
+        let signed = b.select(swap, b.neg(pivot), pivot);
+        smallvec![solution, b.map(&[one, side], |at| b.select(b.eq(at[1], zero), signed, last))]
+    };
+    b.branch(b.eq(side, b.int(2)), by_hand, || b.kernel(Routine::Solve, &[a, right]))
+}
+
+fn solve_matrix(b: &Builder, a: Tensor, right: Tensor) -> Tensor {
+    if a.element.is_complex() {
+        return solve_complex(b, a, right).expect("the parts are floats of agreeing shapes");
+    }
+    let solved = eliminate(b, a.value, right.value);
+    let nonzero = |pivot: Tensor| b.ne(pivot.value, b.zero(a.element.storage()));
+    let regular = super::holds_for_all(b, a.with(solved[1]), nonzero);
+    b.check(regular, linear_algebra_error(), "Singular matrix", &[]);
+    a.with(solved[0])
+}
+
+/// A complex system is a real one of twice the size.
+fn solve_complex(b: &Builder, a: Tensor, right: Tensor) -> Result<Tensor> {
+    let (re, im, side) = (a.part(b, 0), a.part(b, 1), a.extent(b, 0));
+    let upper = concatenate(b, &[re, unary(b, Unary::Neg, im)?], 1)?;
+    let real = concatenate(b, &[upper, concatenate(b, &[im, re], 1)?], 0)?;
+    let solved = solve_matrix(b, real, concatenate(b, &[right.part(b, 0), right.part(b, 1)], 0)?);
+    Ok(generate(b, a.element, &right.shape(b), |at| {
+        let parts = [at[0], b.add(at[0], side)].map(|row| b.read(solved.value, &[row, at[1]]));
+        Tensor::from_parts(b, a.element, &parts)
+    }))
+}
+
+/// The `x` with `a @ x == right`. Raises `LinAlgError` if `a` is singular.
+pub fn solve(b: &Builder, a: Tensor, right: Tensor) -> Result<Tensor> {
+    let (a, side) = square(b, a)?;
+    let (element, rank) = (a.element.promote(right.element.computable()?.or_f64())?, right.rank(b));
+    ensure!(rank > 0, of_value, "the right-hand side must have at least one dimension");
+    let message = "shapes {} and {} are not aligned for a linear system";
+    let aligned = b.eq(side, right.extent(b, rank.saturating_sub(2)));
+    check_shapes(b, aligned, message, &[&a.shape(b), &right.shape(b)]);
+    let right = cast(b, if rank == 1 { expand(b, right, &[1]) } else { right }, element)?;
+    let (operands, extents) =
+        ([cast(b, a, element)?, right], [side, right.extent(b, rank.max(2) - 1)]);
+    let x = batched(b, &operands, element, &extents, |pair| solve_matrix(b, pair[0], pair[1]));
+    Ok(if rank == 1 { view(b, x, &squeeze_window(b, &x.shape(b), &[x.rank(b) - 1])) } else { x })
+}
+
+/// The inverse of each matrix. Raises `LinAlgError` if one is singular.
+pub fn inverse(b: &Builder, a: Tensor) -> Result<Tensor> {
+    let (a, side) = square(b, a)?;
+    solve(b, a, super::eye(b, a.element, [side, side], b.int(0)))
+}
+
+fn real_square(b: &Builder, a: Tensor) -> Result<(Tensor, Value)> {
+    ensure!(!a.element.is_complex(), unsupported, "this is not supported for complex matrices");
+    square(b, a)
+}
+
+/// For each matrix, a vector whose product is its determinant.
+pub fn pivots(b: &Builder, a: Tensor) -> Result<Tensor> {
+    let (a, side) = real_square(b, a)?;
+    Ok(batched(b, &[a], a.element, &[side], |a| {
+        let pivots =
+            eliminate(b, a[0].value, b.empty(a[0].element.storage(), &[side, b.int(0)]))[1];
+        tabulate(b, &[side], |at| b.read(pivots, &[b.int(0), at[0]]))
+    }))
+}
+
+/// The determinant of each matrix.
+pub fn determinant(b: &Builder, a: Tensor) -> Result<Tensor> {
+    let pivots = pivots(b, a)?;
+    let wide = cast(b, pivots, Element::F64)?;
+    let product = super::reduce(b, Binary::Mul, wide, &Over::axis(pivots.rank(b) - 1), None)?;
+    cast(b, product, pivots.element)
+}
+
+/// The lower Cholesky factor of each matrix. Raises `LinAlgError` if there is none.
+pub fn cholesky(b: &Builder, a: Tensor) -> Result<Tensor> {
+    let (a, side) = real_square(b, a)?;
+    Ok(batched(b, &[a], a.element, &[side, side], |a| {
+        let factor = b.kernel(Routine::Cholesky, &[a[0].value])[0];
+        let failed = |at: &[Value]| Unary::IsNan.on_real(b, b.read(factor, &[at[0], at[0]]));
+        let failed = reduce_indices(b, ScalarOp::Or, &[side], b.boolean(false), &failed);
+        b.check(b.not(failed), linear_algebra_error(), "Matrix is not positive definite", &[]);
+        a[0].with(factor)
+    }))
+}

@@ -1,0 +1,221 @@
+//! Reading and writing by index arrays and masks.
+
+use looplift_graph::{Builder, DType, ErrorKind, Shape, Value, Values, Window};
+use smallvec::smallvec;
+
+use super::{
+    Binary, Element, Pile, Result, Tensor, cast_item, change_each, check_broadcasts, ensure,
+    for_each, generate, holds_for_all, tabulate, update,
+};
+
+/// An integer of any type as an index along `extent`; a negative one counts from the end.
+pub fn wrap_index(b: &Builder, index: Value, extent: Value) -> Value {
+    let index = b.cast(index, DType::I64);
+    b.select(b.lt(index, b.int(0)), b.add(index, extent), index)
+}
+
+/// As [`wrap_index`], but raises `IndexError` if the index is out of range.
+pub fn checked_index(b: &Builder, index: Value, extent: Value, axis: usize) -> Value {
+    let wrapped = wrap_index(b, index, extent);
+    let message = format!("index {{}} is out of bounds for axis {axis} with size {{}}");
+    b.check(b.in_range(wrapped, extent), ErrorKind::Index, message, &[index, extent]);
+    wrapped
+}
+
+/// Raises `IndexError` for the first of `indices` that [`checked_index`] would raise it for.
+pub fn check_indices(b: &Builder, indices: Tensor, extent: Value, axis: usize) -> Result<()> {
+    let integers = indices.element.is_integer();
+    ensure!(integers, of_index, "arrays used as indices must be of integer (or boolean) type");
+    let search = || {
+        for_each(b, &indices.shape(b), &[], |at, _| {
+            checked_index(b, indices.at(b, at).value, extent, axis);
+            Values::new()
+        })
+    };
+    let fits = |index: Tensor| {
+        b.in_range(b.add(b.cast(index.value, DType::I64), extent), b.add(extent, extent))
+    };
+    let sound =
+        if indices.rank(b) == 0 { b.boolean(false) } else { holds_for_all(b, indices, fits) };
+    b.branch(sound, Values::new, search);
+    Ok(())
+}
+
+/// NumPy's advanced indexing: some axes of an array are indexed by arrays, which are broadcast
+/// together, and the others are taken whole.
+pub struct Picks {
+    /// The indexed axes, each with its indices.
+    indices: Vec<(usize, Tensor)>,
+    /// What the indices broadcast to.
+    joint: Shape,
+    /// The extents of the array.
+    source: Shape,
+    /// The position of the joint axes among the whole ones.
+    position: usize,
+}
+
+impl Picks {
+    /// Checks `indices` against an array with these extents. In the result, their axes come after
+    /// `position` of the others.
+    pub fn new(
+        b: &Builder,
+        source: &[Value],
+        indices: Vec<(usize, Tensor)>,
+        position: usize,
+    ) -> Result<Self> {
+        let shapes: Vec<_> = indices.iter().map(|(_, indices)| indices.shape(b)).collect();
+        let mismatch = "shape mismatch: indexing arrays";
+        let joint = super::broadcast::join_shapes(b, &shapes, ErrorKind::Index, mismatch);
+        for &(axis, indices) in &indices {
+            check_indices(b, indices, source[axis], axis)?;
+        }
+        Ok(Self { indices, joint, source: source.into(), position })
+    }
+
+    /// The extents of what is picked.
+    pub fn shape(&self, b: &Builder) -> Shape {
+        self.merge(&self.whole_axes(b).shape(), &self.joint)
+    }
+
+    fn merge(&self, whole: &[Value], joint: &[Value]) -> Values {
+        [&whole[..self.position], joint, &whole[self.position..]].concat().into()
+    }
+
+    fn whole_axes(&self, b: &Builder) -> Window {
+        let mut window = Window::whole(b, &self.source);
+        window.axes.retain(|axis| self.indices.iter().all(|pick| Some(pick.0) != axis.source));
+        window
+    }
+
+    /// The sub-array that the indices at `at` pick.
+    fn window(&self, b: &Builder, at: &[Value]) -> Window {
+        let mut window = self.whole_axes(b);
+        for &(axis, indices) in &self.indices {
+            let index = indices.broadcast_at(b, &self.joint, at).value;
+            window.starts[axis] = wrap_index(b, index, self.source[axis]);
+        }
+        window
+    }
+
+    /// The picked items of `x`.
+    pub fn gather(&self, b: &Builder, x: Tensor) -> Tensor {
+        generate(b, x.element, &self.shape(b), |index| {
+            let (before, rest) = index.split_at(self.position);
+            let (joint, after) = rest.split_at(self.joint.len());
+            x.at(b, &self.window(b, joint).locate(b, &[before, after].concat()))
+        })
+    }
+
+    /// `root` with the items picked from its `window` replaced by `items`, or combined with them,
+    /// one index after another.
+    pub fn scatter(
+        &self,
+        b: &Builder,
+        root: Tensor,
+        window: &Window,
+        items: Tensor,
+        combine: Option<Binary>,
+    ) -> Result<Tensor> {
+        let common = root.element.promote(items.element)?;
+        let combine = combine.map(|op| Ok((op, op.elements(common)?.0))).transpose()?;
+        let shape = self.shape(b);
+        check_broadcasts(b, &items.shape(b), &shape);
+        Ok(change_each(b, &self.joint, root, |root, at| {
+            let window = window.compose(b, &self.window(b, at));
+            update(b, root, &window, |index| {
+                let item = items.broadcast_at(b, &shape, &self.merge(index, at));
+                let combined = combine.map_or(item, |(op, element)| {
+                    let old = root.at(b, &window.locate(b, index));
+                    op.on_items(b, cast_item(b, old, element), cast_item(b, item, element))
+                });
+                cast_item(b, combined, root.element)
+            })
+        }))
+    }
+}
+
+/// The sub-arrays of `x` at `indices` along `axis`.
+pub fn take(b: &Builder, x: Tensor, indices: Tensor, axis: usize) -> Result<Tensor> {
+    Ok(Picks::new(b, &x.shape(b), vec![(axis, indices)], axis)?.gather(b, x))
+}
+
+/// The picks of `take_along_axis`: `indices` along `axis`, and each item's own position along the
+/// others, of which there are `extents`.
+pub fn picks_along(
+    b: &Builder,
+    source: &[Value],
+    indices: Tensor,
+    axis: usize,
+    extents: &[Value],
+) -> Result<Picks> {
+    let same_rank = indices.rank(b) == source.len();
+    ensure!(
+        same_rank,
+        of_value,
+        "the indices and the array must have the same number of dimensions"
+    );
+    let along = |at: usize| {
+        let mut shape = Shape::from_elem(b.int(1), source.len());
+        shape[at] = extents[at];
+        (at, if at == axis { indices } else { tabulate(b, &shape, |index| index[at]) })
+    };
+    Picks::new(b, source, (0..source.len()).map(along).collect(), 0)
+}
+
+/// For each index where `mask` is true, in row-major order, the items `item(index, inner)` for each
+/// index `inner` of `shape`: a tensor whose first axis runs over those indices.
+pub fn filter(
+    b: &Builder,
+    mask: Tensor,
+    element: Element,
+    shape: &[Value],
+    item: impl FnOnce(&[Value], &[Value]) -> Tensor,
+) -> Tensor {
+    let initial = [Pile::new(b, element).scalars, b.int(0)];
+    let last = for_each(b, &mask.shape(b), &initial, |index, now| {
+        let count = b.cast(cast_item(b, mask.at(b, index), Element::Bool).value, DType::I64);
+        let pile = Pile { scalars: now[0], element };
+        let pile = pile.add(b, &[&[count], shape].concat(), |inner| item(index, &inner[1..]));
+        smallvec![pile.scalars, b.add(now[1], count)]
+    });
+    let pile = Pile { scalars: last[0], element };
+    if shape.is_empty() { pile.vector(b) } else { pile.shaped(b, &[&[last[1]], shape].concat()) }
+}
+
+/// Raises `IndexError` unless `mask` has these extents, which start at `axis` of their array.
+pub fn check_mask(b: &Builder, mask: Tensor, extents: &[Value], axis: usize) {
+    for (axis, (own, &extent)) in (axis..).zip(mask.shape(b).into_iter().zip(extents)) {
+        let message = format!(
+            "boolean index did not match indexed array along axis {axis}; size of axis is {{}} \
+             but size of corresponding boolean axis is {{}}"
+        );
+        b.check(b.eq(own, extent), ErrorKind::Index, message, &[extent, own]);
+    }
+}
+
+/// `x[mask]`, where `mask` covers the leading axes of `x`.
+pub fn compress(b: &Builder, x: Tensor, mask: Tensor) -> Result<Tensor> {
+    let shape = x.shape(b);
+    ensure!(mask.rank(b) <= shape.len(), of_index, "too many indices for array");
+    check_mask(b, mask, &shape, 0);
+    let item = |outer: &[Value], inner: &[Value]| x.at(b, &[outer, inner].concat());
+    Ok(filter(b, mask, x.element, &shape[mask.rank(b)..], item))
+}
+
+/// The indices of the items of `x` that are not zero, one row for each: `numpy.argwhere`.
+pub fn positions(b: &Builder, x: Tensor) -> Tensor {
+    filter(b, x, Element::I64, &[b.int(x.rank(b) as i64)], |index, axis| {
+        let pick = |rest, (k, &at)| b.select(b.eq(axis[0], b.int(k as i64)), at, rest);
+        Tensor::of(b, index.iter().enumerate().rev().fold(*index.last().unwrap_or(&axis[0]), pick))
+    })
+}
+
+/// For each axis, the indices along it of the items of `x` that are not zero.
+pub fn nonzero(b: &Builder, x: Tensor) -> Vec<Tensor> {
+    if x.rank(b) == 1 {
+        return vec![filter(b, x, Element::I64, &[], |index, _| Tensor::of(b, index[0]))];
+    }
+    let rows = positions(b, x);
+    let column = |axis| super::index_window(b, &rows.shape(b), 1, b.int(axis as i64));
+    (0..x.rank(b)).map(|axis| super::view(b, rows, &column(axis))).collect()
+}

@@ -1,0 +1,348 @@
+//! Reductions and scans.
+
+use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values};
+use smallvec::smallvec;
+
+use super::{
+    Binary, Element, Pile, Result, Tensor, Unary, binary, cast, cast_item, change_each, choose,
+    empty, for_each, generate, select, unary, update, view,
+};
+
+/// Floats are summed in blocks this long, so that rounding errors do not pile up.
+const SUM_BLOCK: i64 = 1024;
+
+/// The best item is sought block by block, so that only one block is read twice.
+const SEARCH_BLOCK: i64 = 512;
+
+/// Which axes a reduction runs over.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Over {
+    /// Distinct, in rising order.
+    pub axes: Vec<usize>,
+    /// Whether they stay in the result, with one item each.
+    pub keep: bool,
+}
+
+impl Over {
+    /// These axes, which are distinct.
+    pub fn axes(axes: impl IntoIterator<Item = usize>, keep: bool) -> Self {
+        let mut axes: Vec<_> = axes.into_iter().collect();
+        axes.sort_unstable();
+        Self { axes, keep }
+    }
+
+    /// One axis, which is dropped.
+    pub fn axis(axis: usize) -> Self {
+        Self::axes([axis], false)
+    }
+
+    /// Every axis of `x`.
+    pub fn all(b: &Builder, x: Tensor) -> Self {
+        Self::axes(0..x.rank(b), false)
+    }
+
+    /// The same axes, kept.
+    pub fn kept(&self) -> Self {
+        Self { keep: true, ..self.clone() }
+    }
+
+    /// The number of items of `x` that make one of the result.
+    pub fn count(&self, b: &Builder, x: Tensor) -> Value {
+        b.product(&self.extents(b, x))
+    }
+
+    fn extents(&self, b: &Builder, x: Tensor) -> Shape {
+        self.axes.iter().map(|&axis| x.extent(b, axis)).collect()
+    }
+
+    /// The tensor of `fold(item)`, where `item` reads `x` at an index along these axes.
+    pub fn each(
+        &self,
+        b: &Builder,
+        x: Tensor,
+        element: Element,
+        fold: impl FnOnce(&dyn Fn(&[Value]) -> Tensor) -> Tensor,
+    ) -> Tensor {
+        let own = x.shape(b);
+        let stays = |axis: &usize| self.keep || !self.axes.contains(axis);
+        let extent = |axis| if self.axes.contains(&axis) { b.int(1) } else { own[axis] };
+        let shape: Shape = (0..own.len()).filter(stays).map(extent).collect();
+        generate(b, element, &shape, |outer| {
+            fold(&|inner| {
+                let mut index = own.clone();
+                (0..own.len()).filter(stays).zip(outer).for_each(|(axis, &at)| index[axis] = at);
+                self.axes.iter().zip(inner).for_each(|(&axis, &at)| index[axis] = at);
+                x.at(b, &index)
+            })
+        })
+    }
+}
+
+/// `initial` combined by `op` with `item(index)` for each index of `shape`, in any order.
+pub fn reduce_indices(
+    b: &Builder,
+    op: ScalarOp,
+    shape: &[Value],
+    initial: Value,
+    item: &dyn Fn(&[Value]) -> Value,
+) -> Value {
+    let Some((&extent, inner)) = shape.split_first() else {
+        return b.apply(op, &[initial, item(&[])]);
+    };
+    let identity = b.constant(op.identity(b.dtype(initial)).expect("the operation can reduce"));
+    b.reduce(op, extent, initial, |at| {
+        reduce_indices(b, op, inner, identity, &|index| item(&[&[at], index].concat()))
+    })
+}
+
+/// Whether `test` holds for every item of `x`.
+pub fn holds_for_all(b: &Builder, x: Tensor, test: impl Fn(Tensor) -> Value) -> Value {
+    let fails = |index: &[Value]| b.not(test(x.at(b, index)));
+    b.not(reduce_indices(b, ScalarOp::Or, &x.shape(b), b.boolean(false), &fails))
+}
+
+/// The start and length of block number `block` of `extent` items.
+fn block_at(b: &Builder, extent: Value, size: i64, block: Value) -> (Value, Value) {
+    let start = b.mul(block, b.int(size));
+    (start, b.min(b.sub(extent, start), b.int(size)))
+}
+
+fn block_count(b: &Builder, extent: Value, size: i64) -> Value {
+    b.div(b.add(extent, b.int(size - 1)), b.int(size))
+}
+
+/// The sum of floats, as accurate as NumPy's pairwise one: blocks of the last axis are added in
+/// `dtype`, and their sums in `f64`.
+fn sum_floats(
+    b: &Builder,
+    dtype: DType,
+    shape: &[Value],
+    item: &dyn Fn(&[Value]) -> Value,
+) -> Value {
+    let (&extent, outer) = shape.split_last().expect("there is an axis to sum");
+    let run = |index: &[Value], (start, length)| {
+        let item = |at| item(&[index, &[b.add(start, at)]].concat());
+        b.cast(b.reduce(ScalarOp::Add, length, b.zero(dtype), item), DType::F64)
+    };
+    let row = |index: &[Value]| match b.interval(extent).high <= SUM_BLOCK.into() {
+        true => run(index, (b.int(0), extent)),
+        false => {
+            let block = |block| run(index, block_at(b, extent, SUM_BLOCK, block));
+            b.reduce(ScalarOp::Add, block_count(b, extent, SUM_BLOCK), b.zero(DType::F64), block)
+        }
+    };
+    b.cast(reduce_indices(b, ScalarOp::Add, outer, b.constant((-0.0).into()), &row), dtype)
+}
+
+impl Binary {
+    /// The result of reducing no items, where NumPy has one.
+    fn of_nothing(self, b: &Builder, element: Element) -> Option<Tensor> {
+        use Binary::*;
+        let value = match self {
+            Add | Or | Xor | LogicalOr | LogicalXor | Gcd | Hypot => 0.0,
+            Mul | LogicalAnd => 1.0,
+            LogAddExp | LogAddExp2 => f64::NEG_INFINITY,
+            And => return Some(Tensor::of(b, b.not(b.zero(element.storage())))),
+            _ => return None,
+        };
+        Some(Tensor::number(b, element, value))
+    }
+
+    /// The element in which items are combined.
+    fn running(self, element: Element) -> Result<Element> {
+        let (operand, result) = self.elements(element)?;
+        super::ensure!(operand == result, of_type, "cannot reduce {element} with a comparison");
+        Ok(operand)
+    }
+}
+
+/// The items of `x` combined by `op`, in the element that `op` gives for two of them. Raises
+/// `ValueError` for no items, unless `initial` is given or `op` has an identity.
+pub fn reduce(
+    b: &Builder,
+    op: Binary,
+    x: Tensor,
+    over: &Over,
+    initial: Option<Tensor>,
+) -> Result<Tensor> {
+    let element = op.running(x.element)?;
+    let (dtype, extents) = (element.storage(), over.extents(b, x));
+    let initial = initial.map(|item| cast(b, item, element)).transpose()?;
+    let start = initial.or_else(|| op.of_nothing(b, element));
+    if start.is_none() {
+        let some = b.all(extents.iter().map(|&extent| b.gt(extent, b.int(0))));
+        let message = "zero-size array to reduction operation which has no identity";
+        b.check(some, ErrorKind::Value, message, &[]);
+    }
+    // Where the last axis stays, NumPy too adds one row after another.
+    let in_blocks = op == Binary::Add
+        && element.is_inexact()
+        && over.axes.last().is_some_and(|&axis| axis + 1 == x.rank(b));
+    let reducer = op.reducer(dtype).filter(|_| op == Binary::Add || !element.is_complex());
+    Ok(over.each(b, x, element, |item| {
+        let item = |index: &[Value]| cast_item(b, item(index), element);
+        let Some(reducer) = reducer else {
+            return fold_in_order(b, op, element, &extents, start, item);
+        };
+        let part = |k: usize| {
+            let item = |index: &[Value]| item(index).parts(b)[k];
+            let identity = reducer.identity(dtype).map(|identity| b.constant(identity));
+            let start = start.map(|start| start.parts(b)[k]).or(identity).expect("it can reduce");
+            match in_blocks {
+                true if initial.is_some() => b.add(start, sum_floats(b, dtype, &extents, &item)),
+                true => sum_floats(b, dtype, &extents, &item),
+                false => reduce_indices(b, reducer, &extents, start, &item),
+            }
+        };
+        Tensor::from_parts(b, element, &(0..element.parts()).map(part).collect::<Values>())
+    }))
+}
+
+fn fold_in_order(
+    b: &Builder,
+    op: Binary,
+    element: Element,
+    extents: &[Value],
+    start: Option<Tensor>,
+    item: impl Fn(&[Value]) -> Tensor,
+) -> Tensor {
+    let initial = start.unwrap_or_else(|| Tensor::number(b, element, 0.0)).parts(b);
+    let last = for_each(b, extents, &initial, |index, now| {
+        let first = b.all(index.iter().map(|&at| b.eq(at, b.int(0))));
+        let first = b.and(first, b.boolean(start.is_none()));
+        let next = op.on_items(b, Tensor::from_parts(b, element, now), item(index));
+        choose(b, first, item(index), next).parts(b)
+    });
+    Tensor::from_parts(b, element, &last)
+}
+
+/// The sum, in the element of `x`.
+pub fn sum(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
+    reduce(b, Binary::Add, x, over, None)
+}
+
+/// `total / count`, in the element of `total`.
+fn divide_by_count(b: &Builder, total: Tensor, count: Tensor) -> Result<Tensor> {
+    binary(b, Binary::Div, total, cast(b, count, total.element.real())?)
+}
+
+/// The mean, in floating point.
+pub fn mean(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
+    let total = sum(b, cast(b, x, x.element.or_f64())?, over)?;
+    divide_by_count(b, total, Tensor::of(b, over.count(b, x)))
+}
+
+/// The squared magnitude of each item.
+pub fn squared_magnitude(b: &Builder, x: Tensor) -> Result<Tensor> {
+    let square = |x| unary(b, Unary::Square, x);
+    match x.element.is_complex() {
+        true => binary(b, Binary::Add, square(x.part(b, 0))?, square(x.part(b, 1))?),
+        false => square(x),
+    }
+}
+
+/// The mean squared deviation, with `correction` taken off the count.
+pub fn variance(b: &Builder, x: Tensor, over: &Over, correction: Tensor) -> Result<Tensor> {
+    let x = cast(b, x, x.element.or_f64())?;
+    let deviations = binary(b, Binary::Sub, x, mean(b, x, &over.kept())?)?;
+    let total = sum(b, squared_magnitude(b, deviations)?, over)?;
+    let freedom = binary(b, Binary::Sub, Tensor::of(b, over.count(b, x)), correction)?;
+    divide_by_count(b, total, binary(b, Binary::Max, freedom, Tensor::of(b, b.int(0)))?)
+}
+
+/// `x` with `value` in place of each NaN.
+pub fn replace_nan(b: &Builder, x: Tensor, value: f64) -> Result<Tensor> {
+    match x.element.is_inexact() {
+        true => select(b, unary(b, Unary::IsNan, x)?, Tensor::number(b, x.element, value), x),
+        false => Ok(x),
+    }
+}
+
+/// The position along `axis` of the first item that `op`, `Min` or `Max`, picks; a NaN wins.
+pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -> Result<Tensor> {
+    let real = !x.element.computable()?.is_complex();
+    super::ensure!(real, unsupported, "the extremes of complex numbers are not supported");
+    let x = if x.element == Element::Bool { cast(b, x, Element::U8)? } else { x };
+    let (dtype, extent) = (x.element.storage(), x.extent(b, axis));
+    let name = if op == Binary::Max { "argmax" } else { "argmin" };
+    let message = format!("attempt to get {name} of an empty sequence");
+    b.check(b.gt(extent, b.int(0)), ErrorKind::Value, message, &[]);
+    let op = op.reducer(dtype).expect("the operation is Min or Max");
+    let worst = b.constant(op.identity(dtype).expect("the operation is Min or Max"));
+    // Positions as wide as the items fill vectors alike.
+    let positions = |count| match dtype.size() < 8 && b.interval(count).fits(DType::I32) {
+        true => DType::I32,
+        false => DType::I64,
+    };
+    let best_of = |count: Value, item: &dyn Fn(Value) -> Value| {
+        let last = b.repeat(count, &[worst, b.zero(positions(count))], |at, now| {
+            let best = b.apply(op, &[now[0], item(at)]);
+            let better = b.and(b.ne(best, now[0]), b.eq(now[0], now[0]));
+            smallvec![best, b.select(better, b.cast(at, positions(count)), now[1])]
+        });
+        (last[0], b.cast(last[1], DType::I64))
+    };
+    Ok(Over::axes([axis], keep).each(b, x, Element::I64, |item| {
+        let item = |at| item(&[at]).value;
+        if axis + 1 < x.rank(b) || b.interval(extent).high <= 16 {
+            return Tensor::of(b, best_of(extent, &item).1);
+        }
+        let (best, block) = best_of(block_count(b, extent, SEARCH_BLOCK), &|block| {
+            let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
+            b.reduce(op, length, worst, |at| item(b.add(start, at)))
+        });
+        let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
+        let offset = b.repeat_while(length, b.boolean(true), &[b.int(0)], |at, _| {
+            let item = item(b.add(start, at));
+            (b.and(b.ne(item, best), b.eq(item, item)), smallvec![at])
+        });
+        Tensor::of(b, b.add(start, offset[0]))
+    }))
+}
+
+/// The running results of `op` along `axis`, in the element that `op` gives for two items.
+pub fn accumulate(b: &Builder, op: Binary, x: Tensor, axis: usize) -> Result<Tensor> {
+    let element = op.running(x.element)?;
+    let (x, shape, dtype) = (cast(b, x, element)?, x.shape(b), element.storage());
+    let identity = op.reducer(dtype).and_then(|op| op.identity(dtype));
+    let identity = identity.filter(|_| op == Binary::Add || !element.is_complex());
+    let start = vec![identity.map_or(b.zero(dtype), |value| b.constant(value)); element.parts()];
+    let step = |at: Value, before: Tensor, item: Tensor| {
+        let first = b.and(b.boolean(identity.is_none()), b.eq(at, b.int(0)));
+        choose(b, first, item, op.on_items(b, before, item))
+    };
+    // Scans one row along the last axis, handing each result to `keep` with the store so far.
+    let scan = |row: &[Value], store: Value, keep: &dyn Fn(Value, &[Value], Tensor) -> Value| {
+        b.repeat(shape[axis], &[&[store], &start[..]].concat(), |at, now| {
+            let index = [row, &[at]].concat();
+            let next = step(at, Tensor::from_parts(b, element, &now[1..]), x.at(b, &index));
+            [keep(now[0], &index, next)].into_iter().chain(next.parts(b)).collect()
+        })[0]
+    };
+    if shape.len() == 1 {
+        let add =
+            |scalars, _: &[Value], item| Pile { scalars, element }.add(b, &[], |_| item).scalars;
+        return Ok(
+            Pile { scalars: scan(&[], Pile::new(b, element).scalars, &add), element }.vector(b)
+        );
+    }
+    Ok(change_each(b, &shape[..axis], empty(b, element, &shape), |out, row| {
+        if axis + 1 == shape.len() {
+            let put = |out, index: &[Value], item| x.with(out).put(b, index, item).value;
+            return out.with(scan(row, out.value, &put));
+        }
+        let inner = &shape[axis + 1..];
+        let initial = generate(b, element, inner, |_| Tensor::from_parts(b, element, &start));
+        let last = b.repeat(shape[axis], &[out.value, initial.value], |at, now| {
+            let window = super::item_window(b, &shape, &[row, &[at]].concat());
+            let next = generate(b, element, inner, |index| {
+                step(at, x.with(now[1]).at(b, index), view(b, x, &window).at(b, index))
+            });
+            smallvec![
+                update(b, x.with(now[0]), &window, |index| next.at(b, index)).value,
+                next.value
+            ]
+        });
+        out.with(last[0])
+    }))
+}
