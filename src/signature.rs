@@ -1,0 +1,168 @@
+//! How a kernel's arguments become a graph's parameters, and its results become values again.
+//!
+//! An array of [`Element`]s is one value of the graph, as a [`Tensor`](crate::ops::Tensor) is: a
+//! complex one has a last axis more, of extent 2, so a complex scalar is an array of two floats.
+
+use std::sync::Arc;
+
+use looplift_graph::{DType, Type};
+
+use crate::ops::Element;
+
+/// What a kernel is compiled for. Each variant lists the graph parameters that it becomes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ArgumentType {
+    /// No parameter.
+    None,
+    /// No parameter: the kernel is compiled for this very text.
+    Str(Arc<str>),
+    /// No parameter: the kernel is compiled for this very dtype.
+    DType(Element),
+    /// A Python `bool`, `int`, `float` or `complex`, as `Bool`, `I64`, `F64` or `C128`: a scalar.
+    Number(Element),
+    /// A NumPy scalar: a scalar.
+    Scalar(Element),
+    /// An array, with its rank: an array. One of rank 0 is passed as rank 1, with one item.
+    Array(Element, usize),
+    /// As `Array`, but writing it raises `ValueError`.
+    ReadOnly(Element, usize),
+    /// The very array that is the graph parameter with this earlier position: no parameter.
+    SameArray(usize),
+    /// The parameters of each item.
+    Tuple(Vec<ArgumentType>),
+    /// A named tuple, or any object that is only read: the parameters of each field.
+    Record(Vec<(Arc<str>, ArgumentType)>),
+    /// A list of Python numbers, which the kernel may only read: an array of rank 1.
+    Numbers(Element),
+    /// The flat values, then the splits of each level, outermost first.
+    Ragged(RaggedType),
+    /// No parameter: the function that the resolver knows by this handle.
+    Function(Handle),
+}
+
+/// The type of a ragged array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RaggedType {
+    /// The type of the flat values' items.
+    pub element: Element,
+    /// The rank of the flat values: 1, plus the dense inner dimensions.
+    pub flat_rank: usize,
+    /// The number of levels of splits, at least 1.
+    pub ragged_rank: usize,
+    /// `I32` or `I64`.
+    pub splits: DType,
+    /// If the splits are an earlier argument's, the position of the graph parameter that is their
+    /// first level. They are then not passed again.
+    pub same_splits: Option<usize>,
+}
+
+/// Something outside a kernel, by the number that a [`Resolver`](crate::frontend::Resolver) gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Handle(pub usize);
+
+/// The graph type of an array of this rank.
+pub fn graph_type(element: Element, rank: usize) -> Type {
+    let parts = matches!(element, Element::C64 | Element::C128);
+    Type::array(element.storage(), rank + usize::from(parts))
+}
+
+/// How to rebuild a kernel's value from its graph's results, which are named by position.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// `None`.
+    None,
+    /// This text.
+    Str(Arc<str>),
+    /// A Python number.
+    Number(Element, usize),
+    /// A NumPy scalar.
+    Scalar(Element, usize),
+    /// An array.
+    Array(ArrayLayout),
+    /// A tuple.
+    Tuple(Vec<Layout>),
+    /// A tuple of the class with this handle, which is called with the items.
+    NamedTuple(Handle, Vec<Layout>),
+    /// A list whose length is known.
+    List(Vec<Layout>),
+    /// A dictionary whose keys are known.
+    Dict(Vec<(Layout, Layout)>),
+    /// A list whose length is not known: one entry for each index along axis 0 of the results that
+    /// `item` names, all of which have that axis more than `item` says.
+    Items {
+        /// The result that holds the number of entries.
+        count: usize,
+        /// A `Number`, a `Scalar`, a `Span` or a `Tuple` of such.
+        item: Box<Layout>,
+    },
+    /// Only inside `Items`: an array that is a run of flat values.
+    Span {
+        /// The type of its items.
+        element: Element,
+        /// The result that holds every entry's values: rank 1 in the graph, even if complex.
+        values: usize,
+        /// The result that holds where in `values` each entry starts.
+        start: usize,
+        /// For each axis, the result that holds each entry's extent. The order is row-major.
+        extents: Vec<usize>,
+        /// `Some` if the entry is a list, of Python numbers (`true`) or of NumPy scalars.
+        list: Option<bool>,
+    },
+    /// A ragged array. Its splits are valid.
+    Ragged {
+        /// The flat values.
+        values: ArrayLayout,
+        /// Outermost first.
+        splits: Vec<ArrayLayout>,
+    },
+    /// The first if the boolean result holds, else the second.
+    Either(usize, Box<[Layout; 2]>),
+}
+
+/// An array that a kernel returns. Several may have one base, and then share its items.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArrayLayout {
+    /// The type of its items.
+    pub element: Element,
+    /// The array that owns the items.
+    pub base: Base,
+    /// Which of them, or `None` for the base itself.
+    pub window: Option<WindowLayout>,
+}
+
+/// The owner of a returned array's items. It has rank 1 or more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    /// The graph's result with this position.
+    Result(usize),
+    /// The array that was passed as the graph's parameter with this position.
+    Parameter(usize),
+}
+
+/// A strided selection of an array's items, whose numbers are `i64` results.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WindowLayout {
+    /// For each axis of the base, the index of the first item.
+    pub starts: Vec<usize>,
+    /// For each axis: the base's axis that it runs along, if any; the step; the extent.
+    pub axes: Vec<(Option<usize>, usize, usize)>,
+}
+
+impl WindowLayout {
+    /// The offset, extents and strides of the selection from a base with these strides, in the
+    /// unit of those. `number` gives an `i64` result. An empty selection has offset 0.
+    pub fn locate(
+        &self,
+        strides: &[isize],
+        number: impl Fn(usize) -> i64,
+    ) -> (isize, Vec<usize>, Vec<isize>) {
+        let scaled = |result: usize, stride: isize| (number(result) as isize).wrapping_mul(stride);
+        let shape: Vec<usize> = self.axes.iter().map(|axis| number(axis.2) as usize).collect();
+        let along = |&(source, step, _): &(Option<usize>, usize, usize)| {
+            source.map_or(0, |source| scaled(step, strides[source]))
+        };
+        let moves = self.starts.iter().zip(strides).map(|(&start, &stride)| scaled(start, stride));
+        let offset = if shape.contains(&0) { 0 } else { moves.sum() };
+        (offset, shape, self.axes.iter().map(along).collect())
+    }
+}
