@@ -1,6 +1,7 @@
 //! The Python front end: source text to a graph.
 
 mod module;
+pub mod numpy;
 mod resolver;
 
 use looplift_graph::Graph;

@@ -20,6 +20,8 @@ mod error;
 mod index;
 mod order;
 mod reduce;
+mod signal;
+mod statistics;
 mod tensor;
 mod unary;
 mod windows;
@@ -27,5 +29,6 @@ mod windows;
 pub(crate) use error::ensure;
 pub use {
     algebra::*, arrange::*, binary::*, broadcast::*, cast::*, create::*, einsum::*, element::*,
-    error::*, index::*, order::*, reduce::*, tensor::*, unary::*, windows::*,
+    error::*, index::*, order::*, reduce::*, signal::*, statistics::*, tensor::*, unary::*,
+    windows::*,
 };

@@ -4,8 +4,8 @@ use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values};
 use smallvec::smallvec;
 
 use super::{
-    Binary, Element, Pile, Result, Tensor, Unary, binary, cast, cast_item, change_each, choose,
-    empty, for_each, generate, select, unary, update, view,
+    Binary, Element, Pile, Result, Tensor, cast, cast_item, change_each, choose, empty, for_each,
+    generate, update, view,
 };
 
 /// Floats are summed in blocks this long, so that rounding errors do not pile up.
@@ -219,43 +219,6 @@ fn fold_in_order(
 /// The sum, in the element of `x`.
 pub fn sum(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
     reduce(b, Binary::Add, x, over, None)
-}
-
-/// `total / count`, in the element of `total`.
-fn divide_by_count(b: &Builder, total: Tensor, count: Tensor) -> Result<Tensor> {
-    binary(b, Binary::Div, total, cast(b, count, total.element.real())?)
-}
-
-/// The mean, in floating point.
-pub fn mean(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
-    let total = sum(b, cast(b, x, x.element.or_f64())?, over)?;
-    divide_by_count(b, total, Tensor::of(b, over.count(b, x)))
-}
-
-/// The squared magnitude of each item.
-pub fn squared_magnitude(b: &Builder, x: Tensor) -> Result<Tensor> {
-    let square = |x| unary(b, Unary::Square, x);
-    match x.element.is_complex() {
-        true => binary(b, Binary::Add, square(x.part(b, 0))?, square(x.part(b, 1))?),
-        false => square(x),
-    }
-}
-
-/// The mean squared deviation, with `correction` taken off the count.
-pub fn variance(b: &Builder, x: Tensor, over: &Over, correction: Tensor) -> Result<Tensor> {
-    let x = cast(b, x, x.element.or_f64())?;
-    let deviations = binary(b, Binary::Sub, x, mean(b, x, &over.kept())?)?;
-    let total = sum(b, squared_magnitude(b, deviations)?, over)?;
-    let freedom = binary(b, Binary::Sub, Tensor::of(b, over.count(b, x)), correction)?;
-    divide_by_count(b, total, binary(b, Binary::Max, freedom, Tensor::of(b, b.int(0)))?)
-}
-
-/// `x` with `value` in place of each NaN.
-pub fn replace_nan(b: &Builder, x: Tensor, value: f64) -> Result<Tensor> {
-    match x.element.is_inexact() {
-        true => select(b, unary(b, Unary::IsNan, x)?, Tensor::number(b, x.element, value), x),
-        false => Ok(x),
-    }
 }
 
 /// The position along `axis` of the first item that `op`, `Min` or `Max`, picks; a NaN wins.
