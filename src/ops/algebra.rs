@@ -230,3 +230,31 @@ pub fn cholesky(b: &Builder, a: Tensor) -> Result<Tensor> {
         a[0].with(factor)
     }))
 }
+
+/// Each square matrix multiplied by itself `exponent` times; its inverse if that is negative.
+pub fn matrix_power(b: &Builder, a: Tensor, exponent: Value) -> Result<Tensor> {
+    let (side, zero) = (square(b, a)?.1, b.int(0));
+    let base = match b.as_bool(b.lt(exponent, zero)) {
+        Some(true) => inverse(b, a)?,
+        _ => {
+            let message = "a negative power of a matrix must be a constant";
+            b.check(b.ge(exponent, zero), ErrorKind::Value, message, &[]);
+            a
+        }
+    };
+    let count = b.abs(exponent);
+    Ok(batched(b, &[base], base.element, &[side, side], |base| {
+        let (base, unit) = (base[0], super::eye(b, base[0].element, [side, side], zero));
+        let times = |condition, x: Value, y: Value| {
+            let product = || smallvec![multiply(b, base.with(x), base.with(y)).value];
+            b.branch(condition, product, || smallvec![x])[0]
+        };
+        let initial = [unit.value, base.value, count];
+        let last = b.repeat_while(b.int(64), b.gt(count, zero), &initial, |_, now| {
+            let (odd, rest) = (b.ne(b.modulo(now[2], b.int(2)), zero), b.div(now[2], b.int(2)));
+            let more = b.gt(rest, zero);
+            (more, smallvec![times(odd, now[0], now[1]), times(more, now[1], now[1]), rest])
+        });
+        generate(b, base.element, &[side, side], |at| base.with(last[0]).at(b, at))
+    }))
+}

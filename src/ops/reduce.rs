@@ -309,3 +309,35 @@ pub fn accumulate(b: &Builder, op: Binary, x: Tensor, axis: usize) -> Result<Ten
         out.with(last[0])
     }))
 }
+
+/// `op` over the stretches of `axis` that run from each of `starts` to the next, or to the end. A
+/// stretch that would be empty has its first item. This is a ufunc's `reduceat`.
+pub fn reduce_stretches(
+    b: &Builder,
+    op: Binary,
+    x: Tensor,
+    starts: Tensor,
+    axis: usize,
+) -> Result<Tensor> {
+    let vector = starts.rank(b) == 1 && starts.element.is_integer();
+    super::ensure!(vector, of_type, "the starts must be a vector of integers");
+    let (element, starts, extent) =
+        (op.running(x.element)?, cast(b, starts, Element::I64)?, x.extent(b, axis));
+    let inside = holds_for_all(b, starts, |start| b.in_range(start.value, extent));
+    b.check(inside, ErrorKind::Index, "an index is out of bounds in reduceat [0, {})", &[extent]);
+    let (mut shape, one) = (x.shape(b), b.int(1));
+    shape[axis] = starts.extent(b, 0);
+    Ok(generate(b, element, &shape, |index| {
+        let (own, last) = (index[axis], b.sub(shape[axis], one));
+        let [start, next] =
+            [own, b.min(b.add(own, one), last)].map(|at| b.read(starts.value, &[at]));
+        let length = b.max(b.sub(b.select(b.lt(own, last), next, extent), start), one);
+        let item = |at| {
+            let mut index = Values::from_slice(index);
+            index[axis] = b.add(start, at);
+            cast_item(b, x.at(b, &index), element)
+        };
+        let rest = generate(b, element, &[b.sub(length, one)], |at| item(b.add(at[0], one)));
+        reduce(b, op, rest, &Over::axis(0), Some(item(b.int(0)))).expect("the element reduces")
+    }))
+}

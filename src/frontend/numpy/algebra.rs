@@ -159,4 +159,5 @@ pub const FUNCTIONS: &[Function] = &[
     ("linalg.det", "a", |c| give(ops::determinant(c.b, c.x()?)?)),
     ("linalg.slogdet", "a", log_determinant),
     ("linalg.cholesky", "a", |c| give(ops::cholesky(c.b, c.x()?)?)),
+    ("linalg.matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
 ];

@@ -7,7 +7,9 @@ use looplift_graph::{Builder, Interval, Scalar};
 use super::{Operand, Outcome, call::give, operand::kind_code};
 use crate::ops::{self, Element, Error, Result, Tensor};
 
-pub(super) const FLOATS: [(&str, f64); 10] = [
+pub(super) const FLOATS: [(&str, f64); 12] = [
+    ("cmath.e", E),
+    ("cmath.pi", PI),
     ("math.e", E),
     ("math.inf", f64::INFINITY),
     ("math.nan", f64::NAN),

@@ -1,6 +1,8 @@
 //! NumPy's functions that make arrays, and its dtypes.
 
-use looplift_graph::{Builder, Shape, Value};
+use std::f64::consts::PI;
+
+use looplift_graph::{Builder, DType, MathFn, Shape, Value};
 
 use super::{
     Operand, Outcome,
@@ -250,6 +252,22 @@ fn copy_into(c: &Call, items: Tensor) -> Result<Outcome> {
     Ok(Outcome::Changed(ops::assign(c.b, c.x()?, &c.x()?.whole(c.b), items)?))
 }
 
+/// The window of `M` items that is the sum of these multiples of `cos(0)`, `cos(θ)`, `cos(2θ)`…
+fn cosine_window(c: &Call, weights: &[f64]) -> Result<Outcome> {
+    let (b, number) = (c.b, |value: f64| c.b.constant(value.into()));
+    let length = ops::checked_shape(b, &[b.max(c.index_or("M", 0)?, b.int(0))])[0];
+    let (last, real) = (b.sub(length, b.int(1)), |value| b.cast(value, DType::F64));
+    give(ops::tabulate(b, &[length], |at| {
+        let offset = real(b.sub(b.add(at[0], at[0]), last));
+        let term = |sum, (k, &weight): (i32, _)| {
+            let angle = b.div(b.mul(number(f64::from(k) * PI), offset), real(last));
+            b.add(sum, b.mul(number(weight), b.math(MathFn::Cos, &[angle])))
+        };
+        let sum = (1..).zip(&weights[1..]).fold(number(weights[0]), term);
+        b.select(b.eq(last, b.int(0)), number(1.0), sum)
+    }))
+}
+
 pub const FUNCTIONS: &[Function] = &[
     ("zeros", "shape dtype? order?", |c| filled(c, 0.0)),
     ("ones", "shape dtype? order?", |c| filled(c, 1.0)),
@@ -288,6 +306,13 @@ pub const FUNCTIONS: &[Function] = &[
         (x, k) if x.rank(c.b) == 2 => Ok(Outcome::Alias(ops::diagonal(c.b, x, [0, 1], k))),
         _ => Err(Error::of_value("Input must be 1- or 2-d.")),
     }),
+    ("diag_indices", "n", |c| {
+        let extent = ops::checked_shape(c.b, &[c.b.max(c.index_or("n", 0)?, c.b.int(0))]);
+        give(vec![ops::tabulate(c.b, &extent, |at| at[0]); 2])
+    }),
+    ("hanning", "M", |c| cosine_window(c, &[0.5, 0.5])),
+    ("hamming", "M", |c| cosine_window(c, &[0.54, 0.46])),
+    ("blackman", "M", |c| cosine_window(c, &[0.42, 0.5, 0.08])),
     ("meshgrid", "* sparse? indexing?", meshgrid),
     ("indices", "dimensions dtype?", |c| {
         let (b, element) = (c.b, c.element_or(Element::I64)?);

@@ -1,4 +1,4 @@
-//! The `math` module, which works in `f64` and raises where NumPy gives NaN or infinity.
+//! The `math` and `cmath` modules, which work in `f64` and raise where NumPy gives NaN or infinity.
 
 use looplift_graph::{Builder, DType, ErrorKind, MathFn, ScalarOp, Value};
 use smallvec::smallvec;
@@ -165,6 +165,41 @@ fn divisors(c: &Call, least_multiple: bool) -> Result<Outcome> {
     };
     give(Operand::number(b, c.rest.iter().try_fold(b.int(least_multiple.into()), combine)?))
 }
+
+/// The argument of a `cmath` function.
+fn complex(c: &Call) -> Result<Tensor> {
+    ops::cast(c.b, super::builtins::scalar(c, c.first())?, ops::Element::C128)
+}
+
+fn complex_unary(c: &Call, op: Unary) -> Result<Outcome> {
+    let (b, z) = (c.b, complex(c)?);
+    let (result, is) = (op.on_item(b, z), |test: Unary, z| test.on_item(b, z).value);
+    check_domain(b, b.and(b.boolean(op == Unary::Math(MathFn::Log)), is(Unary::LogicalNot, z)));
+    let overflows = b.and(is(Unary::IsFinite, z), is(Unary::IsInf, result));
+    b.check(b.not(overflows), ErrorKind::Overflow, "math range error", &[]);
+    give(Operand::Number(result))
+}
+
+fn phase(c: &Call) -> Result<Operand> {
+    let parts = complex(c)?.parts(c.b);
+    Ok(Operand::number(c.b, Binary::Atan2.on_reals(c.b, parts[1], parts[0])))
+}
+
+pub const COMPLEX_FUNCTIONS: &[Function] = &[
+    ("sqrt", "z", |c| complex_unary(c, Unary::Sqrt)),
+    ("exp", "z", |c| complex_unary(c, Unary::Math(MathFn::Exp))),
+    ("log", "z", |c| complex_unary(c, Unary::Math(MathFn::Log))),
+    ("sin", "z", |c| complex_unary(c, Unary::Math(MathFn::Sin))),
+    ("cos", "z", |c| complex_unary(c, Unary::Math(MathFn::Cos))),
+    ("phase", "z", |c| give(phase(c)?)),
+    ("polar", "z", |c| give(vec![complex_unary(c, Unary::Abs)?, phase(c)?.into()])),
+    ("rect", "r phi", |c| {
+        let (b, size, angle) = (c.b, to_float(c, c.first())?, to_float(c, c.operand("phi"))?);
+        let part = |function| b.mul(size, checked(b, Unary::Math(function), angle));
+        let parts = [MathFn::Cos, MathFn::Sin].map(part);
+        give(Operand::Number(Tensor::from_parts(b, ops::Element::C128, &parts)))
+    }),
+];
 
 pub const FUNCTIONS: &[Function] = &[
     ("sqrt", "x", |c| unary(c, Unary::Sqrt)),

@@ -32,7 +32,8 @@ pub use subscripts::{store, subscript};
 use crate::ops::{self, Error, Result};
 
 /// The tables, each with the module that its names are in.
-const TABLES: [(&str, &[Function]); 8] = [
+const TABLES: [(&str, &[Function]); 9] = [
+    ("cmath", math::COMPLEX_FUNCTIONS),
     ("builtins", builtins::FUNCTIONS),
     ("math", math::FUNCTIONS),
     ("numpy", algebra::FUNCTIONS),
@@ -123,5 +124,38 @@ pub fn method(
             call(b, &format!("numpy.{element}"), rest, keywords)
         }
         _ => call(b, &format!(".{name}"), arguments, keywords),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_exactly_the_supported_names() {
+        let mut listed = BTreeSet::new();
+        for row in include_str!("../../../docs/numpy.md").lines() {
+            let ["", _, prefix, names, ""] = row.split('|').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let module = match prefix.trim().trim_matches('`') {
+                "np." => "numpy.",
+                "x." => ".",
+                "" => "builtins.",
+                other => other,
+            };
+            listed
+                .extend(names.split('`').skip(1).step_by(2).map(|name| format!("{module}{name}")));
+        }
+        let of_ufunc =
+            |name: &&str| name.rsplit_once('.').is_some_and(|split| is_function(split.0));
+        let functions = FUNCTIONS.keys().map(String::as_str).filter(|name| !of_ufunc(name));
+        let constants = attributes::FLOATS.map(|row| row.0).into_iter().chain(attributes::OBJECTS);
+        let names = functions.chain(constants).chain(["numpy.newaxis"]).map(String::from);
+        let supported =
+            names.chain(attributes::OF_ARRAYS.map(|row| format!(".{}", row.0))).collect();
+        assert_eq!(listed.symmetric_difference(&supported).collect::<Vec<_>>(), [""; 0]);
     }
 }

@@ -8,7 +8,7 @@ use super::{
 use crate::ops::{self, Binary, Element, Kind, Over, Result, Tensor, Unary, ensure};
 
 /// `x` in the element that `op` accumulates it in: sums and products widen small integers.
-fn accumulator(c: &Call, op: Binary, x: Tensor) -> Result<Tensor> {
+pub fn accumulator(c: &Call, op: Binary, x: Tensor) -> Result<Tensor> {
     let default = match (op, x.element.kind()) {
         (Binary::Add | Binary::Mul, Kind::Bool | Kind::Signed) => Element::I64,
         (Binary::Add | Binary::Mul, Kind::Unsigned) => Element::U64,

@@ -99,7 +99,7 @@ const BINARY: &[(&str, Binary)] = {
 };
 
 /// What can be called of each ufunc of two operands: the suffix to its name, and the rest of a row.
-const OF_BINARY: [Function; 5] = [
+const OF_BINARY: [Function; 6] = [
     ("", "x1 x2 out? | where? dtype?", |c| {
         let [x, y] = [input(c, "x1")?, input(c, "x2")?];
         give(apply_binary(c.b, ufunc(c, BINARY), &x, &y)?)
@@ -122,6 +122,17 @@ const OF_BINARY: [Function; 5] = [
     (".accumulate", "array axis? dtype? out?", |c| {
         let (op, x) = (ufunc(c, BINARY), c.x()?);
         give(reductions::accumulate(c, op, (x, c.axis_or("axis", 0, x.rank(c.b))?))?)
+    }),
+    (".reduceat", "array indices axis? dtype? out?", |c| {
+        let op = ufunc(c, BINARY);
+        let x = reductions::accumulator(c, op, c.x()?)?;
+        give(ops::reduce_stretches(
+            c.b,
+            op,
+            x,
+            c.array("indices")?,
+            c.axis_or("axis", 0, x.rank(c.b))?,
+        )?)
     }),
     (".at", "a indices b", |c| {
         let (op, index) =
