@@ -1,5 +1,6 @@
 //! What code compiled by looplift calls: buffers, threads and wide-vector routines.
 
+mod isa;
 pub mod math;
 pub mod matrix;
 pub mod pool;

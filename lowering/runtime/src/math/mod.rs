@@ -1,58 +1,244 @@
 //! Transcendental functions, for one item or a strip of them.
+//!
+//! Each is written once, as a method of `Lanes`, without tables and with no lane depending on
+//! another. The scalar routine runs the same operations on the narrowest vector, so a result never
+//! depends on how a loop was cut up. Rare arguments go to the platform's library one at a time, as
+//! does everything on a processor without fused multiply-add.
 
+mod circular;
+mod exponential;
+mod lanes;
+mod logarithm;
+mod series;
+#[cfg(test)]
+mod tests;
+
+use crate::isa::{Float, Isa, choose_isa, with_isa};
+use fearless_simd::{Level, prelude::*};
+use lanes::{Answer, Lanes};
 use looplift_graph::{DType, MathFn};
-
-extern "C" fn scalar<T: Copy + Into<f64> + Narrow, const F: usize>(a: T, b: T) -> T {
-    let (a, b) = (a.into(), b.into());
-    const UNARY: [fn(f64) -> f64; 24] = {
-        use libm::*;
-        [
-            exp, exp2, expm1, log, log2, log10, log1p, sin, cos, tan, asin, acos, atan, sinh, cosh,
-            tanh, asinh, acosh, atanh, cbrt, erf, erfc, tgamma, lgamma,
-        ]
-    };
-    const BINARY: [fn(f64, f64) -> f64; 4] = [libm::pow, libm::atan2, libm::hypot, libm::fmod];
-    T::narrow(if F < 24 { UNARY[F % 24](a) } else { BINARY[F % 24 % 4](a, b) })
-}
-
-unsafe extern "C" fn lanes<T: Copy + Into<f64> + Narrow, const F: usize>(items: *mut T, n: usize) {
-    for i in 0..n {
-        // SAFETY: the caller passes `n` items for each operand.
-        unsafe {
-            *items.add(i) =
-                scalar::<T, F>(*items.add(i), *items.add(if F < 24 { i } else { n + i }))
-        };
-    }
-}
-
-trait Narrow {
-    fn narrow(value: f64) -> Self;
-}
-
-impl Narrow for f32 {
-    fn narrow(value: f64) -> Self {
-        value as f32
-    }
-}
-
-impl Narrow for f64 {
-    fn narrow(value: f64) -> Self {
-        value
-    }
-}
-
-macro_rules! table {
-    ($f:ident, $t:ty) => { table!($f, $t, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27) };
-    ($f:ident, $t:ty, $($i:literal)*) => { [$($f::<$t, $i> as *const u8),*] };
-}
+use std::slice;
 
 /// An `extern "C" fn(T) -> T` or `fn(T, T) -> T`, where `T` is the float `dtype`.
 pub fn scalar_routine(function: MathFn, dtype: DType) -> *const u8 {
-    (if dtype == DType::F32 { table!(scalar, f32) } else { table!(scalar, f64) })[function as usize]
+    routines(Level::new(), function, dtype).scalar
 }
 
 /// An `unsafe extern "C" fn(items: *mut T, count: usize)` that works in place. Second operands
-/// follow the first at `items[count..2 * count]`. `count` items fill a multiple of 16 bytes.
+/// follow the first at `items[count..2 * count]`. `count` items fill a multiple of 16 bytes, and
+/// multiples of 64 bytes waste no work.
 pub fn lanes_routine(function: MathFn, dtype: DType) -> *const u8 {
-    (if dtype == DType::F32 { table!(lanes, f32) } else { table!(lanes, f64) })[function as usize]
+    routines(Level::new(), function, dtype).lanes
+}
+
+struct Routines {
+    scalar: *const u8,
+    lanes: *const u8,
+}
+
+fn routines(level: Level, function: MathFn, dtype: DType) -> Routines {
+    fn of_dtype<S: Isa>(_: S, function: MathFn, dtype: DType) -> Routines {
+        if dtype == DType::F32 { table::<S, f32>(function) } else { table::<S, f64>(function) }
+    }
+    choose_isa!(level, of_dtype(function, dtype))
+}
+
+/// One `MathFn`. Those of one operand ignore the second.
+trait Function {
+    const BINARY: bool;
+    const VECTORISED: bool = false;
+
+    /// The value according to a scalar library.
+    fn library(x: f64, y: f64) -> f64;
+
+    #[inline(always)]
+    fn vector<S: Simd, V: SimdFloat<S, Element: Float>>(
+        x: Lanes<S, V>,
+        _y: Lanes<S, V>,
+    ) -> Answer<S, V> {
+        x.except(V::Mask::splat(x.0.token(), true))
+    }
+}
+
+macro_rules! functions {
+    ($($name:ident $operands:tt: $library:expr $(, $vector:expr)?;)*) => {
+        fn table<S: Isa, T: Float>(function: MathFn) -> Routines {
+            match function {
+                $(MathFn::$name => entries::<S, T, $name>(),)*
+            }
+        }
+        $(
+            struct $name;
+            functions!(@one $name $operands $library $(, $vector)?);
+        )*
+    };
+    (@one $name:ident ($x:ident, $y:tt) $library:expr $(, $vector:expr)?) => {
+        impl Function for $name {
+            const BINARY: bool = MathFn::$name.arity() == 2;
+
+            fn library($x: f64, $y: f64) -> f64 {
+                $library
+            }
+
+            $(
+                const VECTORISED: bool = true;
+
+                #[inline(always)]
+                fn vector<S: Simd, V: SimdFloat<S, Element: Float>>(
+                    $x: Lanes<S, V>,
+                    $y: Lanes<S, V>,
+                ) -> Answer<S, V> {
+                    $vector
+                }
+            )?
+        }
+    };
+}
+
+functions! {
+    Exp(x, _): x.exp(), x.exp();
+    Exp2(x, _): x.exp2(), x.exp2();
+    Expm1(x, _): x.exp_m1(), x.expm1();
+    Log(x, _): x.ln(), x.log();
+    Log2(x, _): x.log2(), x.log2();
+    Log10(x, _): x.log10(), x.log10();
+    Log1p(x, _): x.ln_1p(), x.log1p();
+    Sin(x, _): x.sin(), x.sin();
+    Cos(x, _): x.cos(), x.cos();
+    Tan(x, _): x.tan(), x.tan();
+    Asin(x, _): x.asin(), x.asin();
+    Acos(x, _): x.acos(), x.acos();
+    Atan(x, _): x.atan(), x.atan();
+    Sinh(x, _): x.sinh(), x.sinh();
+    Cosh(x, _): x.cosh(), x.cosh();
+    Tanh(x, _): x.tanh(), x.tanh();
+    Asinh(x, _): libm::asinh(x), x.asinh();
+    Acosh(x, _): if x < 1.0 { f64::NAN } else { libm::acosh(x) }, x.acosh();
+    Atanh(x, _): libm::atanh(x), x.atanh();
+    Cbrt(x, _): x.cbrt(), x.cbrt();
+    Erf(x, _): libm::erf(x), x.erf();
+    Erfc(x, _): libm::erfc(x);
+    Gamma(x, _): libm::tgamma(x);
+    LogGamma(x, _): libm::lgamma(x);
+    Pow(x, y): x.powf(y), x.pow(y);
+    Atan2(x, y): x.atan2(y), x.atan2(y);
+    Hypot(x, y): x.hypot(y), x.hypot(y);
+    Fmod(x, y): x % y, x.fmod(y);
+}
+
+fn entries<S: Isa, T: Float, F: Function>() -> Routines {
+    if const { !(S::MODERN && F::VECTORISED) } {
+        let scalar = if F::BINARY { library::<T, F> as _ } else { library_unary::<T, F> as _ };
+        Routines { scalar, lanes: library_strip::<T, F> as _ }
+    } else if F::BINARY {
+        Routines { scalar: binary::<S, T, F> as _, lanes: strip::<S, T, F> as _ }
+    } else {
+        Routines { scalar: unary::<S, T, F> as _, lanes: strip::<S, T, F> as _ }
+    }
+}
+
+#[inline(never)]
+extern "C" fn library<T: Float, F: Function>(x: T, y: T) -> T {
+    T::round_from(F::library(x.into(), y.into()))
+}
+
+extern "C" fn library_unary<T: Float, F: Function>(x: T) -> T {
+    library::<T, F>(x, x)
+}
+
+unsafe extern "C" fn library_strip<T: Float, F: Function>(items: *mut T, count: usize) {
+    let second = if F::BINARY { count } else { 0 };
+    for i in 0..count {
+        // SAFETY: there are `count` items for each operand.
+        unsafe { *items.add(i) = library::<T, F>(*items.add(i), *items.add(second + i)) };
+    }
+}
+
+#[inline(always)]
+fn scalar<S: Isa, T: Float, F: Function>(isa: S, x: T, y: T) -> T {
+    let answer = F::vector(
+        Lanes::new(T::Block::<S>::splat(isa, x)),
+        Lanes::new(T::Block::<S>::splat(isa, y)),
+    );
+    if answer.hard.any_true() { library::<T, F>(x, y) } else { answer.value.0[0] }
+}
+
+unsafe extern "C" fn unary<S: Isa, T: Float, F: Function>(x: T) -> T {
+    // SAFETY: `routines` chose an instruction set that the processor has.
+    let isa = unsafe { S::assume() };
+    with_isa!(isa, scalar::<S, T, F>(isa, x, x))
+}
+
+unsafe extern "C" fn binary<S: Isa, T: Float, F: Function>(x: T, y: T) -> T {
+    // SAFETY: as in `unary`.
+    let isa = unsafe { S::assume() };
+    with_isa!(isa, scalar::<S, T, F>(isa, x, y))
+}
+
+/// Works on 64 bytes at a time, which keeps several registers in flight below AVX-512.
+unsafe extern "C" fn strip<S: Isa, T: Float, F: Function>(items: *mut T, count: usize) {
+    // SAFETY: as in `unary`.
+    let isa = unsafe { S::assume() };
+    with_isa!(isa, {
+        let (block, mut start) = (T::Block::<S>::LEN, 0);
+        while start < count {
+            // Past the end, the last block is repeated. Moving blocks one by one also lets the
+            // processor forward them from the caller's 16-byte stores.
+            let last = count - block;
+            let at = |index: usize| last.min(start + index * block);
+            let offsets = [start, at(1), at(2), at(3)];
+            // SAFETY: the blocks lie within the `count` items of each operand.
+            unsafe {
+                let x = gather(isa, items, offsets);
+                let y = if F::BINARY { gather(isa, items.add(count), offsets) } else { x };
+                let Answer { value, hard } = F::vector(Lanes::new(x), Lanes::new(y));
+                let mut value = value.0;
+                if hard.any_true() {
+                    let [mut copy, x, y] = [value, x, y];
+                    redo(
+                        library::<T, F>,
+                        hard.to_bitmask(),
+                        copy.as_mut_slice(),
+                        [x.as_slice(), y.as_slice()],
+                    );
+                    value = copy;
+                }
+                for (index, offset) in offsets.into_iter().enumerate() {
+                    let part =
+                        T::Block::<S>::from_slice(isa, &value.as_slice()[index * block..][..block]);
+                    part.store_slice(slice::from_raw_parts_mut(items.add(offset), block));
+                }
+            }
+            start += T::Line::<S>::LEN;
+        }
+    })
+}
+
+/// The four blocks at `offsets` from `items`, which must be readable.
+#[inline(always)]
+unsafe fn gather<S: Isa, T: Float>(isa: S, items: *const T, offsets: [usize; 4]) -> T::Line<S> {
+    let (block, mut line) = (T::Block::<S>::LEN, T::Line::<S>::splat(isa, T::default()));
+    for (index, offset) in offsets.into_iter().enumerate() {
+        // SAFETY: the caller's promise.
+        let part = unsafe { slice::from_raw_parts(items.add(offset), block) };
+        T::Block::<S>::from_slice(isa, part)
+            .store_slice(&mut line.as_mut_slice()[index * block..][..block]);
+    }
+    line
+}
+
+/// Replaces the `values` whose bit is set in `hard`.
+#[cold]
+#[inline(never)]
+fn redo<T: Float>(
+    function: extern "C" fn(T, T) -> T,
+    hard: u64,
+    values: &mut [T],
+    [x, y]: [&[T]; 2],
+) {
+    for (lane, (value, (&x, &y))) in values.iter_mut().zip(x.iter().zip(y)).enumerate() {
+        if hard >> lane & 1 == 1 {
+            *value = function(x, y);
+        }
+    }
 }

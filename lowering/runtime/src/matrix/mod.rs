@@ -1,172 +1,213 @@
 //! Routines on whole matrices: products, sorting and factorisations.
 
+mod copy;
+mod factor;
+mod product;
+mod quicksort;
+mod sort;
+#[cfg(test)]
+mod tests;
+mod tiles;
+
+use crate::isa::{Isa, choose_isa};
+use fearless_simd::Level;
 use looplift_graph::{DType, Routine};
-use std::{cmp::Ordering, slice};
+use std::ops::Range;
 
 /// An operand or result of a routine. Strides count items and may be zero or negative.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 #[allow(missing_docs)]
-pub struct Matrix {
-    pub data: *mut u8,
+pub struct Matrix<T = u8> {
+    pub data: *mut T,
     pub rows: usize,
     pub columns: usize,
     pub row_stride: isize,
     pub column_stride: isize,
 }
 
-/// Working memory that routines reuse, so that a warm call allocates nothing.
-#[derive(Default)]
-pub struct Scratch(Vec<f64>);
-
-impl Scratch {
-    /// Gives back large buffers.
-    pub fn trim(&mut self) {
-        self.0 = Vec::new();
-    }
-}
-
 /// Takes the operands and then the results, which are dense, row-major and apart from the operands.
-/// Returns false when out of memory.
+/// Results do not depend on `threads`. Returns false when out of memory.
 pub type MatrixFn =
     unsafe extern "C" fn(matrices: *const Matrix, scratch: &mut Scratch, threads: usize) -> bool;
 
 /// The code for `routine` on operands of `dtype`, which must be one that the routine accepts.
 pub fn routine(routine: Routine, dtype: DType) -> MatrixFn {
-    macro_rules! any {
-        ($arg:literal) => { any!($arg, u8 i8 i16 i32 i64 u8 u16 u32 u64 f32 f64) };
-        ($arg:literal, $($t:ty)*) => { [$(sort::<$t, $arg> as MatrixFn),*][dtype as usize] };
+    routine_at(Level::new(), routine, dtype)
+}
+
+fn routine_at(level: Level, routine: Routine, dtype: DType) -> MatrixFn {
+    choose_isa!(level, table(routine, dtype))
+}
+
+fn table<S: Isa>(_: S, routine: Routine, dtype: DType) -> MatrixFn {
+    macro_rules! by_dtype {
+        ($module:ident::$function:ident $(, $dtype:pat => $item:ty)*) => {
+            match dtype {
+                $($dtype => $module::$function::<S, $item>,)*
+                DType::F32 => $module::$function::<S, f32>,
+                _ => $module::$function::<S, f64>,
+            }
+        };
+        (any $function:ident) => {{
+            use DType::*;
+            by_dtype!(
+                sort::$function, I8 => i8, I16 => i16, I32 => i32, I64 => i64,
+                Bool | U8 => u8, U16 => u16, U32 => u32, U64 => u64
+            )
+        }};
     }
-    match (routine, dtype) {
-        (Routine::Sort, _) => any!(false),
-        (Routine::ArgSort, _) => any!(true),
-        (Routine::MatMul, DType::F32) => single::product,
-        (Routine::MatMul, _) => double::product,
-        (Routine::Solve, DType::F32) => single::solve,
-        (Routine::Solve, _) => double::solve,
-        (Routine::Cholesky, DType::F32) => single::cholesky,
-        (Routine::Cholesky, _) => double::cholesky,
+    match routine {
+        Routine::MatMul => by_dtype!(product::matmul),
+        Routine::Solve => by_dtype!(factor::solve),
+        Routine::Cholesky => by_dtype!(factor::cholesky),
+        Routine::Sort => by_dtype!(any sort),
+        Routine::ArgSort => by_dtype!(any argsort),
     }
 }
 
-impl Matrix {
-    unsafe fn get<T>(self, i: usize, j: usize) -> T {
-        let offset = i as isize * self.row_stride + j as isize * self.column_stride;
-        // SAFETY: the caller's position is inside the matrix.
-        unsafe { self.data.cast::<T>().offset(offset).read() }
+/// Working memory that routines reuse, so that a warm call allocates nothing.
+#[derive(Default)]
+pub struct Scratch {
+    /// The matrix being factorised, or the keys being sorted.
+    items: Memory,
+    products: product::Workspace,
+}
+
+impl Scratch {
+    /// Gives back large buffers.
+    pub fn trim(&mut self) {
+        self.items.trim();
+        self.products.memory.trim();
+    }
+}
+
+#[repr(align(64))]
+struct CacheLine(#[allow(dead_code)] [u8; 64]);
+
+/// Uninitialised memory that starts on a cache line.
+#[derive(Default)]
+struct Memory(Vec<CacheLine>);
+
+impl Memory {
+    const KEPT_BYTES: usize = 1 << 20;
+
+    /// Room for `count` items. Earlier contents are lost.
+    #[inline]
+    fn reserve<T>(&mut self, count: usize) -> Option<*mut T> {
+        let lines = count.checked_mul(size_of::<T>())?.div_ceil(size_of::<CacheLine>());
+        if lines > self.0.capacity() {
+            self.0 = Vec::new();
+            self.0.try_reserve_exact(lines).ok()?;
+        }
+        Some(self.0.as_mut_ptr().cast())
     }
 
-    unsafe fn items<'a, T>(self) -> &'a mut [T] {
-        match self.rows * self.columns {
-            0 => &mut [],
-            // SAFETY: results are dense.
-            count => unsafe { slice::from_raw_parts_mut(self.data.cast(), count) },
+    fn trim(&mut self) {
+        if self.0.capacity() * size_of::<CacheLine>() > Self::KEPT_BYTES {
+            self.0 = Vec::new();
         }
     }
 }
 
-unsafe extern "C" fn sort<T: PartialOrd + Copy, const ARG: bool>(
-    m: *const Matrix,
-    _: &mut Scratch,
-    _: usize,
-) -> bool {
-    let nan = |x: T| x.partial_cmp(&x).is_none();
-    let order = |x: T, y: T| -> Ordering { x.partial_cmp(&y).unwrap_or(nan(x).cmp(&nan(y))) };
-    // SAFETY: the contract of `MatrixFn`.
-    unsafe {
-        let [a, out] = *m.cast::<[Matrix; 2]>();
-        for i in 0..a.rows {
-            let mut positions: Vec<usize> = (0..a.columns).collect();
-            positions.sort_by(|&p, &q| order(a.get(i, p), a.get(i, q)));
-            for (j, p) in positions.into_iter().enumerate() {
-                if ARG {
-                    out.items()[i * a.columns + j] = p
-                } else {
-                    out.items::<T>()[i * a.columns + j] = a.get(i, p)
-                }
-            }
+/// Views. They only compute addresses; using one is unsafe.
+impl<T: Copy> Matrix<T> {
+    /// The `N` matrices of a call, as matrices of `T`.
+    #[inline(always)]
+    unsafe fn arguments<'a, const N: usize>(matrices: *const Matrix) -> &'a [Self; N] {
+        // SAFETY: the caller passes `N` matrices, and the layout does not depend on `T`.
+        unsafe { &*matrices.cast() }
+    }
+
+    #[inline(always)]
+    fn row_major(data: *mut T, rows: usize, columns: usize, row_stride: usize) -> Self {
+        Self { data, rows, columns, row_stride: row_stride as isize, column_stride: 1 }
+    }
+
+    /// A result, whatever strides the caller gave for it.
+    #[inline(always)]
+    fn dense(self) -> Self {
+        Self::row_major(self.data, self.rows, self.columns, self.columns)
+    }
+
+    #[inline(always)]
+    fn at(self, row: usize, column: usize) -> *mut T {
+        let down = (row as isize).wrapping_mul(self.row_stride);
+        let across = (column as isize).wrapping_mul(self.column_stride);
+        self.data.wrapping_offset(down.wrapping_add(across))
+    }
+
+    #[inline(always)]
+    fn rows(self, range: Range<usize>) -> Self {
+        Self { data: self.at(range.start, 0), rows: range.end - range.start, ..self }
+    }
+
+    #[inline(always)]
+    fn columns(self, range: Range<usize>) -> Self {
+        Self { data: self.at(0, range.start), columns: range.end - range.start, ..self }
+    }
+
+    #[inline(always)]
+    fn transposed(self) -> Self {
+        let Self { data, rows, columns, row_stride, column_stride } = self;
+        Self {
+            data,
+            rows: columns,
+            columns: rows,
+            row_stride: column_stride,
+            column_stride: row_stride,
         }
     }
-    true
+
+    #[inline(always)]
+    fn upside_down(self) -> Self {
+        Self { data: self.at(self.rows.wrapping_sub(1), 0), row_stride: -self.row_stride, ..self }
+    }
+
+    /// Part of a row, whose items must be adjacent, initialised and not otherwise borrowed.
+    #[inline(always)]
+    unsafe fn slice<'a>(self, row: usize, columns: Range<usize>) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.at(row, columns.start), columns.len()) }
+    }
 }
 
-macro_rules! floats {
-    ($name:ident, $t:ty, $gemm:ident) => {
-        mod $name {
-            use super::*;
-            pub unsafe extern "C" fn product(m: *const Matrix, _: &mut Scratch, _: usize) -> bool {
-                // SAFETY: the contract of `MatrixFn`.
-                unsafe {
-                    let [a, b, c] = *m.cast::<[Matrix; 3]>();
-                    matrixmultiply::$gemm(
-                        a.rows,
-                        a.columns,
-                        b.columns,
-                        1.0,
-                        a.data.cast(),
-                        a.row_stride,
-                        a.column_stride,
-                        b.data.cast(),
-                        b.row_stride,
-                        b.column_stride,
-                        0.0,
-                        c.data.cast(),
-                        b.columns as isize,
-                        1,
-                    );
-                }
-                true
-            }
+/// `0..total` in consecutive pieces of at most `size`.
+#[inline(always)]
+fn pieces(total: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        end = total.min(start + size);
+        (start < total).then_some(start..end)
+    })
+}
 
-            pub unsafe extern "C" fn solve(m: *const Matrix, _: &mut Scratch, _: usize) -> bool {
-                // SAFETY: the contract of `MatrixFn`.
-                unsafe {
-                    let [a, b, x, pivots] = *m.cast::<[Matrix; 4]>();
-                    let (n, m, x, pivots) =
-                        (a.rows, b.columns, x.items::<$t>(), pivots.items::<$t>());
-                    let item = |i, j| if j < n { a.get::<$t>(i, j) } else { b.get(i, j - n) };
-                    let mut w: Vec<Vec<$t>> =
-                        (0..n).map(|i| (0..n + m).map(|j| item(i, j)).collect()).collect();
-                    for k in 0..n {
-                        let p = (k..n)
-                            .fold(k, |p, i| if w[i][k].abs() > w[p][k].abs() { i } else { p });
-                        w.swap(k, p);
-                        pivots[k] = if p == k { w[k][k] } else { -w[k][k] };
-                        for i in (k + 1..n).filter(|_| pivots[k] != 0.0) {
-                            let factor = w[i][k] / w[k][k];
-                            (k..n + m).for_each(|j| w[i][j] -= factor * w[k][j]);
-                        }
-                    }
-                    for (i, j) in (0..n).rev().flat_map(|i| (0..m).map(move |j| (i, j))) {
-                        let known: $t = (i + 1..n).map(|k| w[i][k] * x[k * m + j]).sum();
-                        x[i * m + j] = (w[i][n + j] - known) / w[i][i];
-                    }
-                }
-                true
-            }
+/// The vector at `from`, which must be readable.
+#[inline(always)]
+unsafe fn load<S: Isa, V: fearless_simd::SimdBase<S>>(isa: S, from: *const V::Element) -> V {
+    // SAFETY: the caller's promise.
+    V::load_array(isa, unsafe { from.cast::<V::Array>().read_unaligned() })
+}
 
-            pub unsafe extern "C" fn cholesky(m: *const Matrix, _: &mut Scratch, _: usize) -> bool {
-                // SAFETY: the contract of `MatrixFn`.
-                unsafe {
-                    let [a, l] = *m.cast::<[Matrix; 2]>();
-                    let (n, l) = (a.rows, l.items::<$t>());
-                    l.fill(0.0);
-                    for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-                        let rest = a.get::<$t>(i, j)
-                            - (0..j).map(|k| l[i * n + k] * l[j * n + k]).sum::<$t>();
-                        l[i * n + j] = if j < i {
-                            rest / l[j * n + j]
-                        } else if rest > 0.0 {
-                            rest.sqrt()
-                        } else {
-                            <$t>::NAN
-                        };
-                    }
-                }
-                true
-            }
+/// Puts `vector` at `to`, which must be writable.
+#[inline(always)]
+unsafe fn store<S: Isa, V: fearless_simd::SimdBase<S>>(vector: V, to: *mut V::Element) {
+    // SAFETY: the caller's promise.
+    unsafe { to.cast::<V::Array>().write_unaligned(vector.to_array()) }
+}
+
+/// Treats `vectors[..count]` as a matrix with a vector to each row, and lists its items column by
+/// column. `count` is a power of two.
+#[inline(always)]
+fn transpose<S: Isa, V: fearless_simd::SimdBase<S>, const N: usize>(
+    vectors: &mut [V; N],
+    count: usize,
+) {
+    for _ in 0..count.ilog2() {
+        let old = *vectors;
+        for i in 0..count / 2 {
+            (vectors[2 * i], vectors[2 * i + 1]) = old[i].interleave(old[i + count / 2]);
         }
-    };
+    }
 }
-floats!(single, f32, sgemm);
-floats!(double, f64, dgemm);
