@@ -242,17 +242,29 @@ impl Graph {
             .any(|node| test(node) || node.regions.iter().any(|&inner| self.contains(inner, test)))
     }
 
-    /// Visits every use, in a region at any depth, of a value defined outside it.
+    /// Visits every use of a value in a region, at any depth: as an input or as a yield.
+    pub fn uses(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
+        for node in self.nodes(region) {
+            node.inputs.iter().for_each(|&input| visit(input));
+            node.regions.iter().for_each(|&inner| self.uses(inner, visit));
+        }
+        self[region].yields.iter().for_each(|&value| visit(value));
+    }
+
+    /// Visits those of a region's [`uses`](Self::uses) that are of values defined outside it.
     pub fn free_values(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
         let depth = self[region].depth;
-        let mut visit_all = |values: &[Value]| {
-            values.iter().filter(|&&value| self.depth(value) < depth).for_each(|&v| visit(v));
-        };
-        visit_all(&self[region].yields);
-        self.walk(region, &mut |node| {
-            visit_all(&node.inputs);
-            node.regions.iter().for_each(|&inner| visit_all(&self[inner].yields));
+        self.uses(region, &mut |value| {
+            if self.depth(value) < depth {
+                visit(value);
+            }
         });
+    }
+
+    /// A place as users know it, such as `kernels.py:12`.
+    pub fn describe(&self, place: Place) -> String {
+        let source = self.sources[place.source as usize].replace(char::is_control, " ");
+        if place.line == 0 { source } else { format!("{source}:{}", place.line) }
     }
 }
 

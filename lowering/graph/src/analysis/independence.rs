@@ -66,12 +66,8 @@ pub(crate) fn reduction(graph: &Graph, body: RegionId, k: usize) -> Option<Scala
 
 /// How many inputs and yields within a region pass `test`.
 pub(crate) fn use_count(graph: &Graph, region: RegionId, test: impl Fn(Value) -> bool) -> usize {
-    let count = |values: &[Value]| values.iter().filter(|&&value| test(value)).count();
-    let mut total = count(&graph[region].yields);
-    graph.walk(region, &mut |node| {
-        total += count(&node.inputs);
-        total += node.regions.iter().map(|&inner| count(&graph[inner].yields)).sum::<usize>();
-    });
+    let mut total = 0;
+    graph.uses(region, &mut |value| total += usize::from(test(value)));
     total
 }
 

@@ -47,11 +47,13 @@ impl Builder {
         inputs: &[Value],
         chunk: impl FnOnce(&[Value]) -> Values,
     ) -> Values {
-        self.open_region(false);
+        let region = self.open_region(false);
+        let outer = self.function_depth.replace(self.graph()[region].depth);
         let (first, count) = (self.index_param(inputs[0]), self.index_param(self.unlimited()));
         let lists = inputs[2..].iter().map(|_| self.param(Type::INDEX, &[]));
         let yields = chunk(&[first, count].into_iter().chain(lists).collect::<Values>());
         let body = self.close_region(&yields);
+        self.function_depth.set(outer);
         let node = self.push(Op::Machine(MachineOp::Parallel(slots.into())), inputs, &[body]);
         yields.iter().map(|_| self.output(node, Type::INDEX, &[])).collect()
     }

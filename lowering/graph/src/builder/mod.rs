@@ -49,6 +49,8 @@ pub struct Builder {
     known: RefCell<FxHashMap<Key, NodeId>>,
     place: Cell<Place>,
     hoisting: Cell<bool>,
+    /// The depth of the region that will be the current function; nothing is shared across it.
+    function_depth: Cell<u32>,
 }
 
 impl Builder {
@@ -83,6 +85,7 @@ impl Builder {
             known: RefCell::default(),
             place: Cell::default(),
             hoisting: Cell::new(false),
+            function_depth: Cell::new(0),
         }
     }
 
@@ -284,7 +287,10 @@ impl Builder {
     /// The node that already computes `key` where the current region can see it, or else `make`'s.
     fn shared(&self, key: Key, make: impl FnOnce() -> NodeId) -> NodeId {
         let found = self.known.borrow().get(&key).copied();
-        found.filter(|&node| self.is_open(self.graph()[node].parent)).unwrap_or_else(|| {
+        let reachable = |region| {
+            self.is_open(region) && self.graph()[region].depth >= self.function_depth.get()
+        };
+        found.filter(|&node| reachable(self.graph()[node].parent)).unwrap_or_else(|| {
             let node = make();
             self.known.borrow_mut().insert(key, node);
             node
@@ -304,7 +310,8 @@ impl Builder {
     /// The region for an operation that is safe to evaluate anywhere.
     fn home_of(&self, inputs: &[Value]) -> RegionId {
         let (graph, open) = (self.graph(), self.open.borrow());
-        let needed = inputs.iter().map(|&input| graph.depth(input)).max().unwrap_or(0) as usize;
+        let depths = inputs.iter().map(|&input| graph.depth(input));
+        let needed = depths.fold(self.function_depth.get(), u32::max) as usize;
         let invariant_in = (needed + 1..open.len()).find(|&depth| open[depth].repeats);
         match invariant_in {
             Some(depth) if self.hoisting.get() => open[depth - 1].region,

@@ -1,0 +1,313 @@
+//! Scalar operations, on one register.
+//!
+//! Most Cranelift instructions work on vectors too, so the lanes of a vector come through here.
+
+use cranelift_codegen::ir::{
+    self, Endianness, InstBuilder, MemFlagsData,
+    condcodes::{FloatCC, IntCC},
+    types,
+};
+use looplift_graph::{DType, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Value};
+use smallvec::SmallVec;
+
+use super::{Emitter, item_type};
+
+/// A cheaper way to compute a node from other operands than its own.
+pub(super) enum Shortcut {
+    /// The first if it is less than the second, else the second: one instruction.
+    Lesser([Value; 2]),
+    /// The first if it is greater than the second, else the second.
+    Greater([Value; 2]),
+    /// `a × b + c`, rounded once.
+    MultiplyAdd([Value; 3]),
+}
+
+impl Shortcut {
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Self::Lesser(operands) | Self::Greater(operands) => operands,
+            Self::MultiplyAdd(operands) => operands,
+        }
+    }
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn scalar_node(&mut self, op: ScalarOp, node: &Node) -> ir::Value {
+        let shortcut = self.shortcut(op, node);
+        let operands = shortcut.as_ref().map_or(&node.inputs[..], Shortcut::operands);
+        let registers: SmallVec<[_; 3]> = operands.iter().map(|&value| self.get(value)).collect();
+        match shortcut {
+            Some(shortcut) => self.take_shortcut(&shortcut, &registers),
+            None => self.scalar(op, &node.inputs, &registers),
+        }
+    }
+
+    /// The constant that a scalar is, or that every lane of a vector is.
+    pub(super) fn uniform_constant(&self, value: Value) -> Option<Scalar> {
+        match self.graph.producer(value) {
+            Some(Node { op: Op::Machine(MachineOp::Splat(_)), inputs, .. }) => {
+                self.graph.constant(inputs[0])
+            }
+            _ => self.graph.constant(value),
+        }
+    }
+
+    pub(super) fn shortcut(&self, op: ScalarOp, node: &Node) -> Option<Shortcut> {
+        let graph = self.graph;
+        if !graph.dtype(node.outputs[0]).is_float() {
+            return None;
+        }
+        let is_number = |value| self.uniform_constant(value).is_some_and(|c| !c.to_f64().is_nan());
+        let product = |value| match graph.scalar_op(value)? {
+            (Mul, &[a, b]) if graph.region_of(value) == node.parent => Some((a, b)),
+            _ => None,
+        };
+        match (op, &node.inputs[..]) {
+            (Select, &[condition, a, b]) => match graph.scalar_op(condition)? {
+                (Lt, pair) if *pair == [a, b] => Some(Shortcut::Lesser([a, b])),
+                (Lt, pair) if *pair == [b, a] => Some(Shortcut::Greater([a, b])),
+                _ => None,
+            },
+            // Both give their second operand when either is NaN.
+            (Min | Max, &[a, b]) if is_number(a) || is_number(b) => {
+                let pair = if is_number(a) { [a, b] } else { [b, a] };
+                Some(if op == Min { Shortcut::Lesser(pair) } else { Shortcut::Greater(pair) })
+            }
+            (Add, &[x, y]) if graph.fastmath && self.isa.has_native_fma() => {
+                // The later product is the likelier to be on the path that a loop waits for.
+                let fused = |(a, b), c| Shortcut::MultiplyAdd([a, b, c]);
+                product(y)
+                    .map(|pair| fused(pair, x))
+                    .or_else(|| product(x).map(|pair| fused(pair, y)))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn take_shortcut(&mut self, shortcut: &Shortcut, x: &[ir::Value]) -> ir::Value {
+        match shortcut {
+            Shortcut::Lesser(_) => self.first_if_less([x[0], x[1]], x[0], x[1]),
+            Shortcut::Greater(_) => self.first_if_less([x[1], x[0]], x[0], x[1]),
+            Shortcut::MultiplyAdd(_) => self.f.ins().fma(x[0], x[1], x[2]),
+        }
+    }
+
+    fn first_if_less(
+        &mut self,
+        compared: [ir::Value; 2],
+        first: ir::Value,
+        second: ir::Value,
+    ) -> ir::Value {
+        let less = self.f.ins().fcmp(FloatCC::LessThan, compared[0], compared[1]);
+        if !self.type_of(first).is_vector() {
+            return self.f.ins().select(less, first, second);
+        }
+        let mask = self.reinterpret(less, self.type_of(first));
+        self.f.ins().bitselect(mask, first, second)
+    }
+
+    pub(super) fn type_of(&self, register: ir::Value) -> ir::Type {
+        self.f.func.dfg.value_type(register)
+    }
+
+    pub(super) fn reinterpret(&mut self, register: ir::Value, ty: ir::Type) -> ir::Value {
+        if self.type_of(register) == ty {
+            return register;
+        }
+        self.f.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), register)
+    }
+
+    /// `op` on the registers `x` of `operands`.
+    pub(super) fn scalar(
+        &mut self,
+        op: ScalarOp,
+        operands: &[Value],
+        x: &[ir::Value],
+    ) -> ir::Value {
+        let dtype = self.graph.dtype(operands[operands.len() - 1]);
+        let (a, b) = (x[0], x[x.len() - 1]);
+        let (signed, ty) = (dtype.is_signed(), self.type_of(b));
+        let compare =
+            |signed_code: IntCC| if signed { signed_code } else { signed_code.unsigned() };
+        match op {
+            Cast(to) => self.cast(a, dtype, to),
+            Bitcast(to) => {
+                self.reinterpret(a, item_type(to).by(ty.lane_count()).expect("the size is kept"))
+            }
+            Math(function) => self.scalar_math(function, dtype, x),
+            // Cranelift would branch, and a choice that was made a select is likely unpredictable.
+            Select if dtype.is_float() => {
+                let mask = self.f.ins().bmask(ty.as_int(), a);
+                let mask = self.reinterpret(mask, ty);
+                self.f.ins().bitselect(mask, x[1], b)
+            }
+            Select => self.f.ins().select(a, x[1], b),
+            _ if dtype.is_float() => self.float(op, a, b),
+            Neg => self.f.ins().ineg(a),
+            Abs if signed => self.f.ins().iabs(a),
+            Abs => a,
+            Not if dtype == DType::Bool && !ty.is_vector() => self.f.ins().bxor_imm_u(a, 1),
+            Not => self.f.ins().bnot(a),
+            PopCount => self.f.ins().popcnt(a),
+            Add => self.f.ins().iadd(a, b),
+            Sub => self.f.ins().isub(a, b),
+            Mul => self.multiply(a, b, self.uniform_constant(operands[1])),
+            Div | Mod => self.divide(op, operands, a, b),
+            Min if signed => self.f.ins().smin(a, b),
+            Min => self.f.ins().umin(a, b),
+            Max if signed => self.f.ins().smax(a, b),
+            Max => self.f.ins().umax(a, b),
+            And => self.f.ins().band(a, b),
+            Or => self.f.ins().bor(a, b),
+            Xor => self.f.ins().bxor(a, b),
+            Shl => self.f.ins().ishl(a, b),
+            // x86 has no arithmetic shift of 64-bit lanes.
+            Shr if signed && self.graph.interval(operands[0]).low < 0 => self.f.ins().sshr(a, b),
+            Shr => self.f.ins().ushr(a, b),
+            Eq => self.f.ins().icmp(IntCC::Equal, a, b),
+            Ne => self.f.ins().icmp(IntCC::NotEqual, a, b),
+            Lt => self.f.ins().icmp(compare(IntCC::SignedLessThan), a, b),
+            Le => self.f.ins().icmp(compare(IntCC::SignedLessThanOrEqual), a, b),
+            InRange => self.f.ins().icmp(IntCC::UnsignedLessThan, a, b),
+            AddOverflows => self.f.ins().sadd_overflow(a, b).1,
+            SubOverflows => self.f.ins().ssub_overflow(a, b).1,
+            MulOverflows => self.f.ins().smul_overflow(a, b).1,
+            Sqrt | Floor | Ceil | Trunc | Round | CopySign => unreachable!("{op:?} takes floats"),
+        }
+    }
+
+    fn float(&mut self, op: ScalarOp, a: ir::Value, b: ir::Value) -> ir::Value {
+        let ins = self.f.ins();
+        match op {
+            Neg => ins.fneg(a),
+            Abs => ins.fabs(a),
+            Sqrt => ins.sqrt(a),
+            Floor => ins.floor(a),
+            Ceil => ins.ceil(a),
+            Trunc => ins.trunc(a),
+            Round => ins.nearest(a),
+            Add => ins.fadd(a, b),
+            Sub => ins.fsub(a, b),
+            Mul => ins.fmul(a, b),
+            Div => ins.fdiv(a, b),
+            CopySign => ins.fcopysign(a, b),
+            Eq => ins.fcmp(FloatCC::Equal, a, b),
+            Ne => ins.fcmp(FloatCC::NotEqual, a, b),
+            Lt => ins.fcmp(FloatCC::LessThan, a, b),
+            Le => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
+            Min | Max => {
+                // Cranelift's own take eight instructions, to order zeros and keep NaN's payload.
+                let unordered = ins.fcmp(FloatCC::Unordered, b, b);
+                let chosen = self.first_if_less(if op == Min { [b, a] } else { [a, b] }, b, a);
+                if !self.type_of(a).is_vector() {
+                    return self.f.ins().select(unordered, b, chosen);
+                }
+                let nan = self.reinterpret(unordered, self.type_of(a));
+                self.f.ins().bor(chosen, nan)
+            }
+            _ => unreachable!("{op:?} takes integers"),
+        }
+    }
+
+    /// Shifts where it can, which addressing modes and `lea` absorb.
+    fn multiply(&mut self, a: ir::Value, b: ir::Value, factor: Option<Scalar>) -> ir::Value {
+        let shifted = |this: &mut Self, factor: i128| {
+            let count = this.f.ins().iconst(types::I32, i64::from(factor.trailing_zeros()));
+            this.f.ins().ishl(a, count)
+        };
+        match factor.and_then(Scalar::as_int) {
+            Some(factor) if factor > 0 && factor.count_ones() == 1 => shifted(self, factor),
+            Some(factor @ (3 | 5 | 9)) => {
+                let most = shifted(self, factor - 1);
+                self.f.ins().iadd(a, most)
+            }
+            _ => self.f.ins().imul(a, b),
+        }
+    }
+
+    /// Division that rounds down and never traps.
+    fn divide(
+        &mut self,
+        op: ScalarOp,
+        operands: &[Value],
+        a: ir::Value,
+        b: ir::Value,
+    ) -> ir::Value {
+        let (dtype, ty) = (self.graph.dtype(operands[0]), self.type_of(a));
+        let [dividend, divisor] = [0, 1].map(|k| self.graph.interval(operands[k]));
+        if divisor.low > 0 {
+            // A negative dividend rounds down as its complement does.
+            let sign =
+                (dividend.low < 0).then(|| self.f.ins().sshr_imm_u(a, i64::from(dtype.bits() - 1)));
+            let complement = |this: &mut Self, x| sign.map_or(x, |sign| this.f.ins().bxor(x, sign));
+            let magnitude = complement(self, a);
+            let quotient = match (dtype, divisor.low == divisor.high) {
+                (DType::I64, true) if divisor.low > 1 => {
+                    self.divide_by_constant(magnitude, divisor.low as u64)
+                }
+                _ => self.f.ins().udiv(magnitude, b),
+            };
+            let quotient = complement(self, quotient);
+            let whole = self.f.ins().imul(quotient, b);
+            return if op == Div { quotient } else { self.f.ins().isub(a, whole) };
+        }
+        let (zero, one) = (self.f.ins().iconst(ty, 0), self.f.ins().iconst(ty, 1));
+        if !dtype.is_signed() {
+            let safe = self.f.ins().umax(b, one);
+            let result =
+                if op == Div { self.f.ins().udiv(a, safe) } else { self.f.ins().urem(a, safe) };
+            return self.f.ins().select(b, result, zero);
+        }
+        // 0 and -1 can trap; the quotient by either is the product.
+        let successor = self.f.ins().iadd(b, one);
+        let traps = self.f.ins().icmp(IntCC::UnsignedLessThanOrEqual, successor, one);
+        let safe = self.f.ins().select(traps, one, b);
+        let toward_zero = self.f.ins().sdiv(a, safe);
+        let whole = self.f.ins().imul(toward_zero, safe);
+        let rest = self.f.ins().isub(a, whole);
+        let signs = self.f.ins().bxor(rest, b);
+        let opposed = self.f.ins().sshr_imm_u(signs, i64::from(dtype.bits() - 1));
+        let correction = self.f.ins().select(rest, opposed, zero);
+        if op == Mod {
+            let step = self.f.ins().band(correction, b);
+            return self.f.ins().iadd(rest, step);
+        }
+        let (quotient, product) =
+            (self.f.ins().iadd(toward_zero, correction), self.f.ins().imul(a, b));
+        self.f.ins().select(traps, product, quotient)
+    }
+
+    /// `a / divisor` for `a < 2⁶³`, by a reciprocal rounded up, which has a bit to spare for those.
+    fn divide_by_constant(&mut self, a: ir::Value, divisor: u64) -> ir::Value {
+        let shift = (divisor - 1).ilog2();
+        let reciprocal = (1u128 << (64 + shift)).div_ceil(divisor.into());
+        let reciprocal = self.word(reciprocal as usize);
+        let high = self.f.ins().umulhi(a, reciprocal);
+        self.f.ins().ushr_imm_u(high, i64::from(shift))
+    }
+
+    pub(super) fn cast(&mut self, a: ir::Value, from: DType, to: DType) -> ir::Value {
+        let ty = item_type(to);
+        match (from.is_float(), to.is_float()) {
+            (true, true) if to == DType::F64 => self.f.ins().fpromote(ty, a),
+            (true, true) => self.f.ins().fdemote(ty, a),
+            (true, false) if matches!(to, DType::U32 | DType::U64) => {
+                self.f.ins().fcvt_to_uint_sat(ty, a)
+            }
+            (true, false) if to == DType::I64 => self.f.ins().fcvt_to_sint_sat(ty, a),
+            (true, false) => {
+                let wide = self.f.ins().fcvt_to_sint_sat(types::I32, a);
+                self.cast(wide, DType::I32, to)
+            }
+            (false, true) if from == DType::U64 => self.f.ins().fcvt_from_uint(ty, a),
+            (false, true) => {
+                let wide = self.cast(a, from, DType::I64);
+                self.f.ins().fcvt_from_sint(ty, wide)
+            }
+            _ if to.size() == from.size() => a,
+            _ if to.size() < from.size() => self.f.ins().ireduce(ty, a),
+            _ if from.is_signed() => self.f.ins().sextend(ty, a),
+            _ => self.f.ins().uextend(ty, a),
+        }
+    }
+}

@@ -1,0 +1,468 @@
+//! Vectors of any width, on 128-bit registers.
+//!
+//! A vector takes as many registers as its lanes fill, or the low part of one. Booleans are masks,
+//! with lanes as wide as whatever was compared, and are resized where they are used.
+//!
+//! Emitting each operation for all its registers before the next would keep them all alive at once.
+//! So operations wait, and a run of them is emitted for the first lanes, then for the next.
+
+use cranelift_codegen::ir::{self, ConstantData, InstBuilder, condcodes::IntCC, types};
+use looplift_graph::{DType, MachineOp, MathFn, Node, Op, Scalar, ScalarOp, ScalarOp::*, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{ACCESS, Emitter, Registers, WORD, item_type, scalar::Shortcut};
+
+const REGISTER_BYTES: usize = 16;
+
+/// The vector operations that are waiting to be emitted.
+#[derive(Default)]
+pub(super) struct Pending<'a> {
+    nodes: Vec<&'a Node>,
+    has_store: bool,
+    /// Registers of values resized to lanes of so many bytes, until the next flush.
+    resized: FxHashMap<(Value, usize, usize), ir::Value>,
+    /// Where the runtime left the results of functions.
+    computed: FxHashMap<Value, ir::StackSlot>,
+    /// The bytes in a lane of each mask that an operation made.
+    mask_widths: FxHashMap<Value, usize>,
+}
+
+fn integer_lanes(width: usize) -> ir::Type {
+    [types::I8X16, types::I16X8, types::I32X4, types::I64X2][width.ilog2() as usize]
+}
+
+fn register_type(dtype: DType, width: usize) -> ir::Type {
+    match dtype {
+        DType::F32 => types::F32X4,
+        DType::F64 => types::F64X2,
+        _ => integer_lanes(width),
+    }
+}
+
+impl<'a> Emitter<'a, '_> {
+    fn lanes(&self, value: Value) -> usize {
+        self.graph.ty(value).lanes.into()
+    }
+
+    /// The bytes in each lane of a vector.
+    fn width(&self, value: Value) -> usize {
+        match self.graph.dtype(value) {
+            DType::Bool => {
+                self.vectors.mask_widths.get(&value).copied().unwrap_or(self.passed_width(value))
+            }
+            dtype => dtype.size(),
+        }
+    }
+
+    /// The bytes in each lane of a vector that is passed to a block.
+    fn passed_width(&self, value: Value) -> usize {
+        match self.graph.dtype(value) {
+            DType::Bool => (4 * REGISTER_BYTES / self.lanes(value)).clamp(1, 8),
+            dtype => dtype.size(),
+        }
+    }
+
+    fn count(&self, value: Value, width: usize) -> usize {
+        (self.lanes(value) * width).div_ceil(REGISTER_BYTES)
+    }
+
+    /// The type and number of the registers in which a value is passed to a block.
+    pub(super) fn passed_as(&self, value: Value) -> (ir::Type, usize) {
+        let (dtype, width) = (self.graph.dtype(value), self.passed_width(value));
+        match self.lanes(value) {
+            1 => (item_type(dtype), 1),
+            _ => (register_type(dtype, width), self.count(value, width)),
+        }
+    }
+
+    pub(super) fn passed_registers(&mut self, value: Value) -> Registers {
+        if self.lanes(value) == 1 {
+            return Registers::from_slice(&[self.get(value)]);
+        }
+        let width = self.passed_width(value);
+        let registers =
+            (0..self.count(value, width)).map(|k| self.resized(value, width, k)).collect();
+        self.vectors.resized.clear();
+        registers
+    }
+
+    /// Takes a node if it works on lanes. Otherwise emits whatever must come before it.
+    pub(super) fn defer(&mut self, node: &'a Node) -> bool {
+        let subject = match node.op {
+            Op::Machine(MachineOp::Store(_)) => Some(node.inputs[1]),
+            Op::Scalar(_) | Op::Machine(_) => node.outputs.first().copied(),
+            _ => None,
+        };
+        let on_lanes = subject.is_some_and(|value| self.lanes(value) > 1);
+        let must_follow = match node.op {
+            Op::Scalar(Math(_)) => true,
+            Op::Scalar(_) | Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes) => false,
+            Op::Machine(MachineOp::Load(..)) => self.vectors.has_store,
+            Op::Machine(MachineOp::Store(_)) => !on_lanes,
+            _ => true,
+        };
+        if must_follow {
+            self.flush();
+        }
+        if !on_lanes {
+            return false;
+        }
+        if let Op::Scalar(Math(function)) = node.op {
+            self.call_on_lanes(function, node);
+        }
+        if let Some(&result) = node.outputs.first().filter(|&&v| self.graph.dtype(v) == DType::Bool)
+        {
+            let mut varying =
+                node.inputs.iter().rev().filter(|&&v| self.lanes(v) > 1 && !self.is_splat(v));
+            let width = match node.op {
+                Op::Machine(MachineOp::Load(..)) => 1,
+                _ => {
+                    varying.next().map_or(self.passed_width(result), |&operand| self.width(operand))
+                }
+            };
+            let compared = node.inputs.last().map(|&v| self.graph.ty(v)).filter(|ty| ty.lanes > 1);
+            let compared = compared.filter(|ty| ty.dtype != DType::Bool).map(|ty| ty.dtype.size());
+            self.vectors.mask_widths.insert(result, compared.unwrap_or(width));
+        }
+        self.vectors.has_store |= node.outputs.is_empty();
+        self.vectors.nodes.push(node);
+        true
+    }
+
+    fn is_splat(&self, value: Value) -> bool {
+        matches!(
+            self.graph.producer(value),
+            Some(Node { op: Op::Machine(MachineOp::Splat(_)), .. })
+        )
+    }
+
+    /// Emits all the operations that are waiting.
+    pub(super) fn flush(&mut self) {
+        let nodes = std::mem::take(&mut self.vectors.nodes);
+        let count = |node: &Node| match node.outputs.first() {
+            Some(&result) => self.count(result, self.width(result)),
+            None => self.count(node.inputs[1], self.graph.dtype(node.inputs[1]).size()),
+        };
+        let counts: Vec<usize> = nodes.iter().map(|node| count(node)).collect();
+        let steps = counts.iter().copied().max().unwrap_or(0);
+        for step in 0..steps {
+            for (node, count) in nodes.iter().zip(&counts) {
+                for k in count * step / steps..count * (step + 1) / steps {
+                    match node.outputs.first() {
+                        Some(&result) => _ = self.register(result, k),
+                        None => self.store_register(node, k),
+                    }
+                }
+            }
+        }
+        self.vectors.has_store = false;
+        self.vectors.resized.clear();
+    }
+
+    /// Register `k` of a vector, which is emitted now if it has not been.
+    fn register(&mut self, value: Value, k: usize) -> ir::Value {
+        loop {
+            let known = self.registers.entry(value).or_default();
+            if let Some(&register) = known.get(k) {
+                return register;
+            }
+            let (next, first) = (known.len(), known.first().copied());
+            let node = self.graph.producer(value).expect("parameters have all their registers");
+            let register = match first.filter(|_| self.is_splat(value)) {
+                Some(first) => first,
+                None => self.compute(node, next),
+            };
+            self.registers.entry(value).or_default().push(register);
+        }
+    }
+
+    /// Register `k` of a mask or a vector of integers, with lanes of `width` bytes.
+    fn resized(&mut self, value: Value, width: usize, k: usize) -> ir::Value {
+        let (own, dtype) = (self.width(value), self.graph.dtype(value));
+        if own == width {
+            return self.register(value, k);
+        }
+        if let Some(&register) = self.vectors.resized.get(&(value, width, k)) {
+            return register;
+        }
+        let register = if dtype == DType::Bool && self.is_splat(value) {
+            let mask = self.register(value, 0);
+            self.reinterpret(mask, integer_lanes(width))
+        } else if own < width {
+            let source = self.resized(value, width / 2, k / 2);
+            match (dtype.is_signed() || dtype == DType::Bool, k % 2) {
+                (true, 0) => self.f.ins().swiden_low(source),
+                (true, _) => self.f.ins().swiden_high(source),
+                (false, 0) => self.f.ins().uwiden_low(source),
+                (false, _) => self.f.ins().uwiden_high(source),
+            }
+        } else {
+            let last = self.count(value, 2 * width) - 1;
+            let [low, high] =
+                [2 * k, last.min(2 * k + 1)].map(|k| self.resized(value, 2 * width, k));
+            match dtype == DType::Bool && width < 4 {
+                true => self.f.ins().snarrow(low, high),
+                false => self.shuffle([low, high], integer_lanes(width), |byte| {
+                    byte / width * 2 * width + byte % width
+                }),
+            }
+        };
+        self.vectors.resized.insert((value, width, k), register);
+        register
+    }
+
+    /// The register whose every byte is the one at `source(byte)` in the pair.
+    fn shuffle(
+        &mut self,
+        pair: [ir::Value; 2],
+        ty: ir::Type,
+        source: impl Fn(usize) -> usize,
+    ) -> ir::Value {
+        let bytes: Vec<u8> = (0..REGISTER_BYTES).map(|byte| source(byte) as u8).collect();
+        let pattern = self.f.func.dfg.immediates.push(ConstantData::from(bytes));
+        let [a, b] = pair.map(|register| self.reinterpret(register, types::I8X16));
+        let shuffled = self.f.ins().shuffle(a, b, pattern);
+        self.reinterpret(shuffled, ty)
+    }
+
+    fn constant_register(&mut self, ty: ir::Type, item: impl Fn(usize) -> Scalar) -> ir::Value {
+        let width = ty.lane_bits() as usize / 8;
+        let lane = |lane| match item(lane) {
+            flag if flag.dtype() == DType::Bool => flag.bits().wrapping_neg(),
+            number => number.bits(),
+        };
+        let bytes = (0..REGISTER_BYTES).map(|byte| lane(byte / width).to_le_bytes()[byte % width]);
+        let constant = self.f.func.dfg.constants.insert(bytes.collect::<Vec<u8>>().into());
+        self.f.ins().vconst(ty, constant)
+    }
+
+    fn compute(&mut self, node: &Node, k: usize) -> ir::Value {
+        let result = node.outputs[0];
+        let (dtype, width) = (self.graph.dtype(result), self.width(result));
+        let (ty, last_lane) = (register_type(dtype, width), self.lanes(result) - 1);
+        let lane_of = |lane: usize| (k * REGISTER_BYTES / width + lane).min(last_lane);
+        match node.op {
+            Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes) => {
+                let (graph, last) = (self.graph, node.inputs.len() - 1);
+                let source = |lane| node.inputs[lane_of(lane).min(last)];
+                if (0..ty.lane_count() as usize).all(|lane| graph.constant(source(lane)).is_some())
+                {
+                    return self.constant_register(ty, |lane| {
+                        graph.constant(source(lane)).expect("checked")
+                    });
+                }
+                let distinct = if last == 0 { 1 } else { ty.lane_count() as usize };
+                self.assemble(ty, dtype, distinct, |this, lane| this.get(source(lane)))
+            }
+            Op::Machine(MachineOp::Load(..)) => {
+                let (address, bytes) = (self.get(node.inputs[0]), (last_lane + 1) * width);
+                let items = match ir::Type::int_with_byte_size(bytes as u16)
+                    .filter(|_| bytes < REGISTER_BYTES)
+                {
+                    Some(part) => {
+                        let part = self.f.ins().load(part, ACCESS, address, 0);
+                        let low = self.f.ins().scalar_to_vector(integer_lanes(bytes), part);
+                        self.reinterpret(low, ty)
+                    }
+                    None => self.f.ins().load(ty, ACCESS, address, (k * REGISTER_BYTES) as i32),
+                };
+                if dtype != DType::Bool {
+                    return items;
+                }
+                let zero = self.constant_register(ty, |_| false.into());
+                self.f.ins().icmp(IntCC::NotEqual, items, zero)
+            }
+            Op::Scalar(Math(_)) => {
+                let slot = self.vectors.computed[&result];
+                self.f.ins().stack_load(WORD, ty, slot, (k * REGISTER_BYTES) as i32)
+            }
+            Op::Scalar(op) => self.operate(op, node, k).unwrap_or_else(|| {
+                self.assemble(ty, dtype, ty.lane_count() as usize, |this, lane| {
+                    let operands: SmallVec<[_; 3]> =
+                        node.inputs.iter().map(|&v| this.lane(v, lane_of(lane))).collect();
+                    this.scalar(op, &node.inputs, &operands)
+                })
+            }),
+            _ => unreachable!("{:?} makes no vector", node.op),
+        }
+    }
+
+    /// A register whose first `count` lanes are these scalars, and whose others repeat the first.
+    fn assemble(
+        &mut self,
+        ty: ir::Type,
+        dtype: DType,
+        count: usize,
+        mut scalar: impl FnMut(&mut Self, usize) -> ir::Value,
+    ) -> ir::Value {
+        let mut item = |this: &mut Self, lane| match (scalar(this, lane), dtype) {
+            (flag, DType::Bool) => this.f.ins().bmask(ty.lane_type(), flag),
+            (number, _) => number,
+        };
+        let first = item(self, 0);
+        let register = self.f.ins().splat(ty, first);
+        (1..count).fold(register, |register, lane| {
+            let item = item(self, lane);
+            self.f.ins().insertlane(register, item, lane as u8)
+        })
+    }
+
+    /// Register `k` of a node's result, or `None` if it has to be computed lane by lane.
+    fn operate(&mut self, op: ScalarOp, node: &Node, k: usize) -> Option<ir::Value> {
+        let (result, inputs) = (node.outputs[0], &node.inputs);
+        let (dtype, width) = (self.graph.dtype(inputs[inputs.len() - 1]), self.width(result));
+        let shortcut = self.shortcut(op, node);
+        match op {
+            Cast(to) => return self.cast_register(inputs[0], to, k),
+            Shl | Shr => {
+                let count =
+                    self.graph.producer(inputs[1]).filter(|_| self.is_splat(inputs[1]))?.inputs[0];
+                let operands = [self.register(inputs[0], k), self.get(count)];
+                return Some(self.scalar(op, inputs, &operands));
+            }
+            Div if !dtype.is_float() => return None,
+            Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => return None,
+            Mul if width == 1 => return None,
+            Lt | Le if dtype == DType::Bool => return None,
+            _ => {}
+        }
+        let operands = shortcut.as_ref().map_or(&inputs[..], Shortcut::operands);
+        let x: SmallVec<[_; 3]> =
+            operands.iter().map(|&value| self.resized(value, width, k)).collect();
+        Some(match (shortcut, op) {
+            (Some(shortcut), _) => self.take_shortcut(&shortcut, &x),
+            (None, Select) => self.blend(x[0], x[1], x[2]),
+            (None, _) => self.scalar(op, inputs, &x),
+        })
+    }
+
+    fn blend(&mut self, mask: ir::Value, a: ir::Value, b: ir::Value) -> ir::Value {
+        let ty = self.type_of(a);
+        if !self.isa.has_blendv_lowering(types::I8X16) {
+            let mask = self.reinterpret(mask, ty);
+            return self.f.ins().bitselect(mask, a, b);
+        }
+        let lanes = if ty.lane_bits() >= 32 { ty.as_int() } else { types::I8X16 };
+        let [mask, a, b] = [mask, a, b].map(|register| self.reinterpret(register, lanes));
+        let blended = self.f.ins().blendv(mask, a, b);
+        self.reinterpret(blended, ty)
+    }
+
+    fn cast_register(&mut self, source: Value, to: DType, k: usize) -> Option<ir::Value> {
+        let (from, ty) = (self.graph.dtype(source), register_type(to, to.size()));
+        Some(match (from, to) {
+            (DType::Bool, _) => {
+                let mask = self.resized(source, to.size(), k);
+                let mask = self.reinterpret(mask, ty);
+                let one = self.constant_register(ty, |_| Scalar::from_int(to, 1));
+                self.f.ins().band(mask, one)
+            }
+            (DType::F32, DType::F64) => {
+                let whole = self.register(source, k / 2);
+                let half = match k % 2 {
+                    0 => whole,
+                    _ => self.shuffle([whole; 2], types::F32X4, |byte| 8 + byte % 8),
+                };
+                self.f.ins().fvpromote_low(half)
+            }
+            (DType::F64, DType::F32) => {
+                let last = self.count(source, 8) - 1;
+                let halves = [2 * k, last.min(2 * k + 1)].map(|k| {
+                    let wide = self.register(source, k);
+                    self.f.ins().fvdemote(wide)
+                });
+                self.shuffle(halves, ty, |byte| byte / 8 * 16 + byte % 8)
+            }
+            (DType::F32, DType::I32) => {
+                let floats = self.register(source, k);
+                self.f.ins().fcvt_to_sint_sat(ty, floats)
+            }
+            _ if from.is_float() => return None,
+            _ if !to.is_float() => self.resized(source, to.size(), k),
+            // Only integers that fit 32 signed bits convert in one instruction.
+            (DType::U32 | DType::I64 | DType::U64, _) => return None,
+            (_, DType::F32) => {
+                let integers = self.resized(source, 4, k);
+                self.f.ins().fcvt_from_sint(ty, integers)
+            }
+            _ => {
+                let whole = self.resized(source, 4, k / 2);
+                let half = match k % 2 {
+                    0 => whole,
+                    _ => self.shuffle([whole; 2], types::I32X4, |byte| 8 + byte % 8),
+                };
+                let wide = self.f.ins().swiden_low(half);
+                self.f.ins().fcvt_from_sint(ty, wide)
+            }
+        })
+    }
+
+    fn store_register(&mut self, node: &Node, k: usize) {
+        let (address, value) = (self.get(node.inputs[0]), node.inputs[1]);
+        let dtype = self.graph.dtype(value);
+        let (mut items, bytes) =
+            (self.resized(value, dtype.size(), k), self.lanes(value) * dtype.size());
+        if dtype == DType::Bool {
+            items = self.f.ins().iabs(items);
+        }
+        if bytes < REGISTER_BYTES {
+            let parts = self.reinterpret(items, integer_lanes(bytes));
+            items = self.f.ins().extractlane(parts, 0);
+        }
+        self.f.ins().store(ACCESS, items, address, (k * REGISTER_BYTES) as i32);
+    }
+
+    /// Hands the operands' lanes to the runtime, whose registers are wider.
+    fn call_on_lanes(&mut self, function: MathFn, node: &Node) {
+        let (result, dtype) = (node.outputs[0], self.graph.dtype(node.outputs[0]));
+        let count = self.count(result, dtype.size());
+        let slot = self.stack_slot(node.inputs.len() * count * REGISTER_BYTES);
+        for position in 0..node.inputs.len() * count {
+            let register = self.register(node.inputs[position / count], position % count);
+            self.f.ins().stack_store(WORD, register, slot, (position * REGISTER_BYTES) as i32);
+        }
+        let items = self.f.ins().stack_addr(WORD, slot, 0);
+        self.lanes_math(function, dtype, items, count * REGISTER_BYTES / dtype.size());
+        self.vectors.computed.insert(result, slot);
+    }
+
+    /// One lane of a vector.
+    pub(super) fn lane(&mut self, vector: Value, lane: usize) -> ir::Value {
+        let per_register = REGISTER_BYTES / self.width(vector);
+        let register = self.register(vector, lane / per_register);
+        self.scalar_in(register, lane % per_register, self.graph.dtype(vector))
+    }
+
+    fn scalar_in(&mut self, register: ir::Value, lane: usize, dtype: DType) -> ir::Value {
+        let item = self.f.ins().extractlane(register, lane as u8);
+        if dtype == DType::Bool { self.f.ins().icmp_imm_u(IntCC::NotEqual, item, 0) } else { item }
+    }
+
+    /// Combines the registers of a vector pairwise, then the halves of what is left.
+    pub(super) fn fold(&mut self, op: ScalarOp, vector: Value) -> ir::Value {
+        let (dtype, width) = (self.graph.dtype(vector), self.width(vector));
+        let combine = |this: &mut Self, a, b| this.scalar(op, &[vector, vector], &[a, b]);
+        let mut registers: Registers =
+            (0..self.count(vector, width)).map(|k| self.register(vector, k)).collect();
+        while registers.len() > 1 {
+            registers = registers.chunks(2).map(|pair| combine(self, pair[0], pair[1])).collect();
+        }
+        let (mut total, mut bytes) = (registers[0], REGISTER_BYTES.min(self.lanes(vector) * width));
+        match op {
+            Or if dtype == DType::Bool && bytes == REGISTER_BYTES => {
+                return self.f.ins().vany_true(total);
+            }
+            And if dtype == DType::Bool && bytes == REGISTER_BYTES => {
+                return self.f.ins().vall_true(total);
+            }
+            _ => {}
+        }
+        while bytes > width {
+            bytes /= 2;
+            let upper = self.shuffle([total; 2], self.type_of(total), |byte| byte ^ bytes);
+            total = combine(self, total, upper);
+        }
+        self.scalar_in(total, 0, dtype)
+    }
+}

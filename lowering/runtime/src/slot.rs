@@ -1,0 +1,112 @@
+//! The growable buffers that compiled code keeps its arrays in.
+
+use std::{alloc, ptr::NonNull};
+
+use looplift_graph::{DType, PADDING_BYTES};
+
+use crate::{Buffer, Dims};
+
+/// A result this small is copied out, so that its slot stays warm and it wastes no padding.
+const MOST_COPIED_BYTES: usize = 2048;
+
+/// From this size on memory is backed by huge pages, and is given back after a call.
+pub(crate) const LARGE_BYTES: usize = 4 << 20;
+
+/// One buffer. Compiled code reads these fields, and swaps slots of the same dtype.
+#[repr(C)]
+pub struct Slot {
+    /// The first byte; null before anything is allocated.
+    pub start: *mut u8,
+    /// Any smaller number of bytes fits, with padding to spare. 0 before anything is allocated.
+    pub room: usize,
+}
+
+impl Slot {
+    pub(crate) const EMPTY: Self = Self { start: std::ptr::null_mut(), room: 0 };
+
+    fn layout(dtype: DType, room: usize) -> Option<alloc::Layout> {
+        alloc::Layout::from_size_align(room.checked_add(PADDING_BYTES)?, dtype.size()).ok()
+    }
+
+    /// Makes room for `bytes`, keeping the contents. `false` if there is not enough memory.
+    pub(crate) fn resize(&mut self, dtype: DType, bytes: usize) -> bool {
+        let room = (bytes | 7).saturating_add(1);
+        let Some(layout) = Self::layout(dtype, room) else { return false };
+        let start = match Self::layout(dtype, self.room).filter(|_| !self.start.is_null()) {
+            // SAFETY: `start` was allocated with the old layout, and the new size is a valid one.
+            Some(old) => unsafe { alloc::realloc(self.start, old, layout.size()) },
+            // SAFETY: the padding makes the size non-zero.
+            None => unsafe { alloc::alloc(layout) },
+        };
+        if !start.is_null() {
+            *self = Self { start, room };
+            if room >= LARGE_BYTES {
+                advise_huge_pages(start, room);
+            }
+        }
+        !start.is_null()
+    }
+
+    pub(crate) fn free(&mut self, dtype: DType) {
+        if let Some(layout) = Self::layout(dtype, self.room).filter(|_| !self.start.is_null()) {
+            // SAFETY: `start` was allocated with this layout, and is forgotten below.
+            unsafe { alloc::dealloc(self.start, layout) };
+        }
+        *self = Self::EMPTY;
+    }
+
+    /// Moves `bytes` at `address` to the start.
+    ///
+    /// # Safety
+    /// They lie within the slot.
+    pub(crate) unsafe fn compact(&mut self, address: *const u8, bytes: usize) {
+        if bytes > 0 && address != self.start {
+            // SAFETY: both ranges lie within the slot.
+            unsafe { std::ptr::copy(address, self.start, bytes) };
+        }
+    }
+
+    /// The row-major array of `bytes` at `address` as a buffer of its own. `None` if memory runs out.
+    ///
+    /// # Safety
+    /// The array lies within the slot.
+    pub(crate) unsafe fn take(
+        &mut self,
+        dtype: DType,
+        address: *const u8,
+        bytes: usize,
+        shape: Dims<usize>,
+    ) -> Option<Buffer> {
+        if bytes <= MOST_COPIED_BYTES {
+            let layout =
+                alloc::Layout::from_size_align(bytes.max(dtype.size()), dtype.size()).ok()?;
+            // SAFETY: the size is not zero.
+            let data = NonNull::new(unsafe { alloc::alloc(layout) })?;
+            // SAFETY: both ranges hold `bytes`, and the second is new.
+            unsafe { std::ptr::copy_nonoverlapping(address, data.as_ptr(), bytes) };
+            return Some(Buffer { dtype, shape, data, capacity: layout.size() });
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.compact(address, bytes) };
+        if self.room > bytes + bytes / 8 {
+            self.resize(dtype, bytes);
+        }
+        let Self { start, room } = std::mem::replace(self, Self::EMPTY);
+        Some(Buffer { dtype, shape, data: NonNull::new(start)?, capacity: room + PADDING_BYTES })
+    }
+}
+
+/// First touching fresh memory page by page can cost more than the loop that fills it.
+fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        // Whole pages, so that the allocator's mapping stays one piece and can still be remapped.
+        let (before, length) = (start.addr() % 4096, bytes + PADDING_BYTES);
+        // SAFETY: the advice changes no contents, and every page in the range is mapped.
+        unsafe {
+            libc::madvise(start.wrapping_sub(before).cast(), before + length, libc::MADV_HUGEPAGE)
+        };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (start, bytes);
+}
