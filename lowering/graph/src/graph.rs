@@ -76,6 +76,8 @@ pub struct Region {
     pub yields: Values,
     /// The number of regions around this one.
     pub depth: u32,
+    /// The node that it belongs to; none for the body.
+    pub owner: Option<NodeId>,
 }
 
 /// Where a value comes from.

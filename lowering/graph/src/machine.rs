@@ -32,6 +32,8 @@ pub enum Overrun {
 pub enum MachineOp {
     /// `address[, limit]` → the item there, or consecutive items as a vector.
     Load(Type, Overrun),
+    /// One address for each lane → a vector of the items there.
+    Gather,
     /// `address, value`.
     Store(Overrun),
     /// The address of the graph's constant data with this number.

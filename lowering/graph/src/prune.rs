@@ -6,8 +6,6 @@ struct Marks<'g> {
     graph: &'g Graph,
     values: Vec<bool>,
     nodes: Vec<bool>,
-    /// The node that each region belongs to.
-    owners: Vec<Option<NodeId>>,
     pending: Vec<Value>,
 }
 
@@ -16,7 +14,6 @@ pub(crate) fn prune(graph: &mut Graph) {
         graph,
         values: vec![false; graph.values.len()],
         nodes: vec![false; graph.nodes.len()],
-        owners: vec![None; graph.regions.len()],
         pending: graph[Graph::BODY].yields.to_vec(),
     };
     marks.pending.extend(graph.parameters.iter().filter_map(|parameter| parameter.written));
@@ -36,7 +33,6 @@ impl Marks<'_> {
             let node = &graph[id];
             let mut needed = node.op.has_effect();
             for &inner in &node.regions {
-                self.owners[inner.index()] = Some(id);
                 needed |= self.effects(inner);
             }
             // Not ending is an effect too, and the user's own loops may never end.
@@ -73,7 +69,7 @@ impl Marks<'_> {
             Definition::Constant(_) => return,
             Definition::Extent(array, _) => return self.pending.push(array),
             Definition::Output(id) => (id, position(&graph[id].outputs)),
-            Definition::Param(region) => match self.owners[region.index()] {
+            Definition::Param(region) => match graph[region].owner {
                 Some(id) if matches!(graph[id].op, Op::Loop(_)) => {
                     (id, position(&graph[region].params[1..]))
                 }

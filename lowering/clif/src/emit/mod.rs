@@ -178,15 +178,7 @@ impl<'a> Emitter<'a, '_> {
             Op::If => return self.emit_if(node),
             Op::Check(failure) => return self.check(node, failure),
             Op::Trace(text) => return self.trace(node, text),
-            Op::Machine(MachineOp::Load(ty, _)) => {
-                let address = self.get(node.inputs[0]);
-                let item = self.f.ins().load(item_type(ty.dtype), ACCESS, address, 0);
-                match ty.dtype {
-                    // Callers may store any non-zero byte for true.
-                    DType::Bool => self.f.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, item, 0),
-                    _ => item,
-                }
-            }
+            Op::Machine(MachineOp::Load(ty, _)) => self.load(ty.dtype, node.inputs[0]),
             Op::Machine(MachineOp::Store(_)) => {
                 let (address, item) = (self.get(node.inputs[0]), self.get(node.inputs[1]));
                 self.f.ins().store(ACCESS, item, address, 0);
@@ -235,6 +227,16 @@ impl<'a> Emitter<'a, '_> {
                 .f
                 .ins()
                 .iconst(item_type(dtype), (bits & u64::MAX >> (64 - dtype.bits())) as i64),
+        }
+    }
+
+    fn load(&mut self, dtype: DType, address: Value) -> ir::Value {
+        let address = self.get(address);
+        let item = self.f.ins().load(item_type(dtype), ACCESS, address, 0);
+        match dtype {
+            // Callers may store any non-zero byte for true.
+            DType::Bool => self.f.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, item, 0),
+            _ => item,
         }
     }
 

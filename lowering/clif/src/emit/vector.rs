@@ -98,7 +98,7 @@ impl<'a> Emitter<'a, '_> {
         let must_follow = match node.op {
             Op::Scalar(Math(_)) => true,
             Op::Scalar(_) | Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes) => false,
-            Op::Machine(MachineOp::Load(..)) => self.vectors.has_store,
+            Op::Machine(MachineOp::Load(..) | MachineOp::Gather) => self.vectors.has_store,
             Op::Machine(MachineOp::Store(_)) => !on_lanes,
             _ => true,
         };
@@ -272,6 +272,11 @@ impl<'a> Emitter<'a, '_> {
                 }
                 let zero = self.constant_register(ty, |_| false.into());
                 self.f.ins().icmp(IntCC::NotEqual, items, zero)
+            }
+            Op::Machine(MachineOp::Gather) => {
+                self.assemble(ty, dtype, ty.lane_count() as usize, |this, lane| {
+                    this.load(dtype, node.inputs[lane_of(lane)])
+                })
             }
             Op::Scalar(Math(_)) => {
                 let slot = self.vectors.computed[&result];

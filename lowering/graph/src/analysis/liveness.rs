@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::{Graph, Node, NodeId, Op, RegionId, Value};
+use crate::{Definition, Graph, Node, NodeId, Op, RegionId, Value};
 
 /// The array whose memory `value` is a view of; itself if it is no view.
 pub(crate) fn root(graph: &Graph, mut value: Value) -> Value {
@@ -10,6 +10,37 @@ pub(crate) fn root(graph: &Graph, mut value: Value) -> Value {
         value = inputs[0];
     }
     value
+}
+
+/// Whether an array may be a version of a written argument, whose writes must reach memory at once.
+pub(crate) fn is_argument(graph: &Graph, mut array: Value) -> bool {
+    if graph.parameters.iter().all(|parameter| parameter.written.is_none()) {
+        return false;
+    }
+    loop {
+        let position =
+            |values: &[Value]| values.iter().position(|&value| value == array).unwrap_or(0);
+        array = match graph.definition(array) {
+            Definition::Output(id) => match &graph[id] {
+                Node { op: Op::Write | Op::Update(_), inputs, .. } => inputs[0],
+                Node { op: Op::Loop(_), inputs, outputs, .. } => inputs[position(outputs) + 2],
+                Node { op: Op::If, regions, outputs, .. } => {
+                    graph[regions[0]].yields[position(outputs)]
+                }
+                _ => return false,
+            },
+            Definition::Param(Graph::BODY) => {
+                return graph.parameters.iter().any(|p| p.value == array && p.written.is_some());
+            }
+            Definition::Param(body) => match graph[body].owner.map(|owner| &graph[owner]) {
+                Some(Node { op: Op::Loop(_), inputs, .. }) => {
+                    inputs[position(&graph[body].params) + 1]
+                }
+                _ => return false,
+            },
+            _ => return false,
+        };
+    }
 }
 
 /// The last uses in a graph. A use of a view is a use of its root.

@@ -75,6 +75,9 @@ impl Builder {
                 _ => {}
             }
         }
+        if self.dtype(a).is_integer() && (self.as_int(a), self.as_int(b)) == (Some(1), Some(0)) {
+            return Some(self.cast(condition, self.dtype(a)));
+        }
         match self.source_of(condition)? {
             (Not, operands) => Some(self.select(operands[0], b, a)),
             (Eq, pair) if !self.dtype(a).is_float() && pair.contains(&a) && pair.contains(&b) => {

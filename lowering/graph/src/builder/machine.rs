@@ -1,7 +1,7 @@
 //! Operations of the lowered stage.
 
 use super::{Builder, Key};
-use crate::{Interval, Linear, MachineOp, Op, Slot, Type, Value, Values};
+use crate::{Interval, Linear, LoopInfo, MachineOp, Op, Slot, Type, Value, Values};
 
 impl Builder {
     /// Any such operation without a region, with the type of its result if it has one.
@@ -11,7 +11,7 @@ impl Builder {
         inputs: &[Value],
         ty: Option<Type>,
     ) -> Option<Value> {
-        let in_order = op.has_effect() || matches!(op, MachineOp::Load(..));
+        let in_order = op.has_effect() || matches!(op, MachineOp::Load(..) | MachineOp::Gather);
         let op = Op::Machine(op);
         let make = |region| {
             let node = self.push_in(region, op.clone(), inputs, &[]);
@@ -30,6 +30,25 @@ impl Builder {
     /// An operation that has a result.
     pub(crate) fn machine_value(&self, op: MachineOp, inputs: &[Value], ty: Type) -> Value {
         self.machine(op, inputs, Some(ty)).expect("it was given a type")
+    }
+
+    /// A loop of exactly `trips` trips, which is just its body if there is one.
+    pub(crate) fn counted_loop(
+        &self,
+        info: LoopInfo,
+        trips: Value,
+        initial: &[Value],
+        body: impl FnOnce(Value, &[Value]) -> Values,
+    ) -> Values {
+        match self.as_int(trips) {
+            Some(..=0) => initial.into(),
+            Some(1) => body(self.int(0), initial),
+            _ => {
+                let open = self.begin_loop(info, trips, self.boolean(true), initial);
+                let next = body(open.trip, &open.carried);
+                self.end_loop(open, self.boolean(true), &next)
+            }
+        }
     }
 
     /// Notes that a value which was just defined is some array's extent.

@@ -253,7 +253,7 @@ impl Builder {
         value
     }
 
-    fn set_interval(&self, value: Value, interval: Interval) {
+    pub(crate) fn set_interval(&self, value: Value, interval: Interval) {
         self.graph.borrow_mut().values[value.index()].interval = interval;
     }
 
@@ -265,6 +265,9 @@ impl Builder {
         let place = self.place();
         graph.nodes.push(Node { op, inputs, outputs: Values::new(), regions, place, parent });
         graph.regions[parent.index()].nodes.push(id);
+        for &region in &graph.nodes[id.index()].regions.clone() {
+            graph.regions[region.index()].owner = Some(id);
+        }
         id
     }
 

@@ -1,12 +1,33 @@
 //! The passes, one to a file, and the order that they run in.
 
 mod bufferize;
+mod forward;
+mod fuse;
+mod hoist;
+mod presize;
 mod rebuild;
+mod simplify;
 mod specialise;
+mod unroll;
+mod vectorise;
 
 pub use specialise::{KnownExtent, Layout};
 
 use crate::{Graph, Op, Remark, analysis::independence::carries};
+
+type NamedPass = (&'static str, fn(Graph) -> Graph);
+
+/// The passes on array values.
+const VALUE_PASSES: &[NamedPass] = &[
+    ("simplify", |graph| simplify::run(&graph)),
+    ("unroll", |graph| unroll::run(&graph)),
+    ("fuse", fuse::run),
+    ("simplify", |graph| simplify::run(&graph)),
+    ("hoist", |graph| hoist::run(&graph)),
+    ("presize", |graph| presize::run(&graph)),
+    ("forward", |graph| forward::run(&graph)),
+    ("simplify", |graph| simplify::run(&graph)),
+];
 
 /// What the passes may do.
 #[derive(Clone, Copy, Debug)]
@@ -20,13 +41,14 @@ pub struct Settings {
 /// The graph at the end of the value stage, for arguments with these layouts.
 pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     let graph = checked("specialise", specialise::run(checked("the front end", graph), layouts));
-    let _ = settings;
-    graph
+    let passes = if settings.optimise { VALUE_PASSES } else { &[] };
+    passes.iter().fold(graph, |graph, (name, pass)| checked(name, pass(graph)))
 }
 
 /// The lowered form of a graph that [`optimise`] made with the same layouts.
 pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
-    checked("bufferize", bufferize::run(graph, layouts, settings))
+    let lowered = checked("bufferize", bufferize::run(graph, layouts, settings));
+    if settings.optimise { checked("vectorise", vectorise::run(&lowered)) } else { lowered }
 }
 
 /// The loops that demand threads but whose trips are not provably independent, with the reasons.

@@ -5,7 +5,9 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
-use crate::{Builder, Definition, Graph, MachineOp, Node, Op, RegionId, Value, Values, Window};
+use crate::{
+    Builder, Definition, Graph, MachineOp, Node, Op, OpenLoop, RegionId, Value, Values, Window,
+};
 
 /// An old graph, the new one so far, and what each old value has become.
 pub(crate) struct Rebuild<'g> {
@@ -161,18 +163,33 @@ pub(crate) trait Pass<'g> {
     }
 
     fn copy_loop(&self, node: &'g Node, inputs: &[Value]) -> Values {
+        let (cx, body) = (self.cx(), node.regions[0]);
+        let keeps = |k: usize, axis| !cx.is_own_extent(cx.old[body].params[k + 1], axis);
+        let (open, params) = self.begin_loop(node, inputs, keeps);
+        let yields = self.region(body, &params);
+        cx.b.end_loop(open, yields[0], &yields[1..])
+    }
+
+    /// Begins a loop like `node`, and gives the parameters for its body, in which a value that
+    /// never changes is its initial one.
+    fn begin_loop(
+        &self,
+        node: &Node,
+        inputs: &[Value],
+        keeps: impl Fn(usize, usize) -> bool,
+    ) -> (OpenLoop, Values) {
         let cx = self.cx();
-        let (Op::Loop(info), body) = (&node.op, &cx.old[node.regions[0]]) else { unreachable!() };
-        let keeps = |k: usize, axis| !cx.is_own_extent(body.params[k + 1], axis);
+        let (Op::Loop(info), body) = (&node.op, &cx.old[node.regions[0]]) else {
+            unreachable!("the node is a loop")
+        };
         let open = cx.b.begin_loop_keeping(info.clone(), inputs[0], inputs[1], &inputs[2..], keeps);
         let mut params = open.params();
-        for k in 1..params.len() {
+        for k in 1..body.params.len() {
             if body.yields[k] == body.params[k] || body.yields[k] == node.inputs[k + 1] {
                 params[k] = inputs[k + 1];
             }
         }
-        let yields = self.region(node.regions[0], &params);
-        cx.b.end_loop(open, yields[0], &yields[1..])
+        (open, params)
     }
 }
 

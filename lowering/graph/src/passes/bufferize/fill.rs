@@ -148,14 +148,8 @@ impl Lowering<'_, '_> {
         initial: &[Value],
         body: impl FnOnce(Value, &[Value]) -> Values,
     ) -> Values {
-        let (b, always) = (self.b, self.b.boolean(true));
-        if b.as_int(trips) == Some(1) {
-            return body(b.int(0), initial);
-        }
         let info = LoopInfo { independent: true, ..LoopInfo::default() };
-        let open = b.begin_loop(info, trips, always, initial);
-        let next = body(open.trip, &open.carried);
-        b.end_loop(open, always, &next)
+        self.b.counted_loop(info, trips, initial, body)
     }
 
     /// Whether `count` pieces of this much work might be worth spreading over threads.

@@ -1,0 +1,141 @@
+//! Small branches become selects, which cannot be mispredicted and do not stop a loop vectorising.
+
+use super::{Pass, Simplify};
+use crate::{DType, Graph, Node, Op, RegionId, ScalarOp, Value, Values, analysis::cost};
+
+/// The most work, on both sides together, that is done whichever side is wanted.
+const MOST_WORK: u64 = 16;
+
+/// What one side of a branch does to an array from outside it.
+enum Change<'g> {
+    Nothing(Value),
+    Write(&'g Node),
+    /// It appends this scalar.
+    Append(Value, Value),
+}
+
+impl<'g> Simplify<'_, 'g> {
+    /// The results of an `If`, computed from both its sides, if they are cheap and safe to run.
+    pub(super) fn without_branching(&self, node: &'g Node, condition: Value) -> Option<Values> {
+        let (b, old) = (self.b, self.cx.old);
+        let simple = |&side: &RegionId| old.nodes(side).all(|inner| is_simple(old, inner, side));
+        let work = || node.regions.iter().map(|&side| cost::of_region(old, side)).sum::<u64>();
+        if b.as_bool(condition).is_some() || !node.regions.iter().all(simple) || work() > MOST_WORK
+        {
+            return None;
+        }
+        for inner in node.regions.iter().flat_map(|&side| old.nodes(side)) {
+            match inner.op {
+                Op::Read | Op::Write if !self.is_in_bounds(inner) => return None,
+                Op::Scalar(_) | Op::Read => self.node(inner),
+                _ => {}
+            }
+        }
+        // Nothing may be written until every result is known to have a form without a branch.
+        let yields = |k: usize| [0, 1].map(|side| old[node.regions[side]].yields[k]);
+        let changes = |k: usize| {
+            let [first, second] = yields(k);
+            self.agreeing(change(old, first, node.regions[0]), change(old, second, node.regions[1]))
+        };
+        let is_array = |k: usize| old.ty(node.outputs[k]).is_array();
+        if !(0..node.outputs.len()).all(|k| !is_array(k) || changes(k).is_some()) {
+            return None;
+        }
+        let result = |k: usize| match is_array(k).then(|| changes(k)).flatten() {
+            Some(changes) => self.changed(condition, changes),
+            None => self.choose(condition, yields(k).map(|value| self.cx.get(value))),
+        };
+        Some((0..node.outputs.len()).map(result).collect())
+    }
+
+    fn is_in_bounds(&self, access: &Node) -> bool {
+        let b = self.b;
+        let shape = b.shape(self.cx.get(access.inputs[0]));
+        shape.iter().zip(&access.inputs[1..]).all(|(&extent, &index)| {
+            b.as_bool(self.decided(b.in_range(self.cx.get(index), extent))) == Some(true)
+        })
+    }
+
+    /// The two changes, if they are to the same array and one operation can make either.
+    fn agreeing(&self, first: Change<'g>, second: Change<'g>) -> Option<[Change<'g>; 2]> {
+        use Change::*;
+        let target = |write: &Node| self.cx.all(&write.inputs[..write.inputs.len() - 1]);
+        let agree = match (&first, &second) {
+            (Write(a), Write(b)) => target(a) == target(b),
+            (Write(write), Nothing(array)) | (Nothing(array), Write(write)) => {
+                write.inputs[0] == *array
+            }
+            (Append(a, _), Append(b, _) | Nothing(b)) | (Nothing(a), Append(b, _)) => a == b,
+            _ => false,
+        };
+        agree.then_some([first, second])
+    }
+
+    fn changed(&self, condition: Value, changes: [Change; 2]) -> Value {
+        let (b, cx) = (self.b, self.cx);
+        match changes {
+            [Change::Write(write), _] | [_, Change::Write(write)] => {
+                let target = cx.all(&write.inputs[..write.inputs.len() - 1]);
+                let items = changes.map(|change| match change {
+                    Change::Write(write) => cx.get(write.inputs[target.len()]),
+                    _ => b.read(target[0], &target[1..]),
+                });
+                b.write(target[0], &target[1..], self.choose(condition, items))
+            }
+            [Change::Append(array, first), Change::Append(_, second)] => {
+                let item = self.choose(condition, [cx.get(first), cx.get(second)]);
+                b.append(cx.get(array), &[], |_| item)
+            }
+            [Change::Append(array, item), _] | [_, Change::Append(array, item)] => {
+                let on_true = matches!(changes[0], Change::Append(..));
+                let count = b.cast(if on_true { condition } else { b.not(condition) }, DType::I64);
+                b.append(cx.get(array), &[count], |_| cx.get(item))
+            }
+            _ => unreachable!("the changes agree"),
+        }
+    }
+
+    /// A select. Between a sum and its first term it is a sum itself, which a loop can reorder.
+    fn choose(&self, condition: Value, [first, second]: [Value; 2]) -> Value {
+        let b = self.b;
+        let (dtype, zero) = (b.dtype(first), b.zero(b.dtype(first)));
+        let excess = |sum, term| match b.made_by(sum)? {
+            (Op::Scalar(ScalarOp::Add), terms) if dtype.is_integer() => {
+                Some(terms[1 - terms.iter().position(|&own| own == term)?])
+            }
+            _ => None,
+        };
+        match (excess(first, second), excess(second, first)) {
+            (Some(excess), _) => b.add(second, b.select(condition, excess, zero)),
+            (_, Some(excess)) => b.add(first, b.select(condition, zero, excess)),
+            _ => b.select(condition, first, second),
+        }
+    }
+}
+
+/// Whether a node is scalar work, or one step on an array from outside its region.
+fn is_simple(graph: &Graph, node: &Node, side: RegionId) -> bool {
+    let on_outer_array = || graph.region_of(node.inputs[0]) != side;
+    let is_result =
+        || graph[side].yields.iter().filter(|&&value| value == node.outputs[0]).count() == 1;
+    match node.op {
+        Op::Scalar(_) => true,
+        Op::Read => on_outer_array(),
+        Op::Write => on_outer_array() && is_result(),
+        Op::Append => {
+            node.inputs.len() == 1
+                && graph[node.regions[0]].nodes.is_empty()
+                && on_outer_array()
+                && is_result()
+        }
+        _ => false,
+    }
+}
+
+fn change(graph: &Graph, array: Value, side: RegionId) -> Change<'_> {
+    match graph.producer(array).filter(|node| node.parent == side) {
+        Some(node) if node.op == Op::Write => Change::Write(node),
+        Some(node) => Change::Append(node.inputs[0], graph[node.regions[0]].yields[0]),
+        None => Change::Nothing(array),
+    }
+}

@@ -1,0 +1,174 @@
+//! Drops the checks, wraps and branches that loop bounds and earlier checks already decide, moves
+//! scalar invariants out of loops, and turns small branches into selects.
+
+mod branches;
+mod counters;
+mod facts;
+
+use std::cell::RefCell;
+
+use facts::Facts;
+use rustc_hash::FxHashSet;
+
+use super::rebuild::{Pass, Rebuild, run_pass};
+use crate::{
+    Builder, DType, Graph, Node, Op, RegionId, ScalarOp, Value, Values, analysis::cost::repeats,
+};
+
+struct Simplify<'a, 'g> {
+    cx: &'a Rebuild<'g>,
+    b: &'a Builder,
+    facts: RefCell<Facts>,
+    /// What the node being copied guarantees to each of its regions.
+    premises: RefCell<Vec<(RegionId, Premise)>>,
+    /// The extents of carried arrays that have been seen to change.
+    changing: RefCell<FxHashSet<Value>>,
+}
+
+#[derive(Clone)]
+enum Premise {
+    Condition(Value, bool),
+    /// The region's parameters are indices below these extents.
+    Extents(Values),
+}
+
+pub(super) fn run(old: &Graph) -> Graph {
+    run_pass!(old, |cx| {
+        cx.b.hoist_invariants();
+        Simplify {
+            cx,
+            b: &cx.b,
+            facts: RefCell::default(),
+            premises: RefCell::default(),
+            changing: RefCell::default(),
+        }
+    })
+}
+
+impl<'g> Pass<'g> for Simplify<'_, 'g> {
+    fn cx(&self) -> &Rebuild<'g> {
+        self.cx
+    }
+
+    fn region(&self, region: RegionId, params: &[Value]) -> Values {
+        let mark = self.facts.borrow().mark();
+        for (_, premise) in self.premises.borrow().iter().filter(|premise| premise.0 == region) {
+            let (graph, mut facts) = (self.b.graph(), self.facts.borrow_mut());
+            match premise {
+                Premise::Condition(condition, holds) => facts.assume(&graph, *condition, *holds),
+                Premise::Extents(extents) => {
+                    params
+                        .iter()
+                        .zip(extents)
+                        .for_each(|(&i, &n)| facts.assume_index(&graph, i, n));
+                }
+            }
+        }
+        let yields = self.copy_region(region, params);
+        self.facts.borrow_mut().forget(mark);
+        yields
+    }
+
+    fn rewrite(&self, node: &'g Node) -> Option<Values> {
+        let mut inputs = self.cx.all(&node.inputs);
+        let outer_premises = self.premises.borrow().len();
+        let promise =
+            |k: usize, premise| self.premises.borrow_mut().push((node.regions[k], premise));
+        if node.op.repeats() {
+            promise(0, Premise::Extents(self.cx.all(repeats(node))));
+        }
+        let results = match &node.op {
+            Op::Scalar(op) => Values::from_slice(&[self.scalar(*op, &inputs)]),
+            Op::Check(_) => {
+                inputs[0] = self.decided(inputs[0]);
+                let none = self.copy(node, &inputs);
+                self.facts.borrow_mut().assume(&self.b.graph(), inputs[0], true);
+                none
+            }
+            Op::If => {
+                inputs[0] = self.decided(inputs[0]);
+                promise(0, Premise::Condition(inputs[0], true));
+                promise(1, Premise::Condition(inputs[0], false));
+                self.without_branching(node, inputs[0]).unwrap_or_else(|| self.copy(node, &inputs))
+            }
+            Op::Loop(_) => {
+                inputs[1] = self.decided(inputs[1]);
+                promise(0, Premise::Condition(inputs[1], true));
+                self.simplify_loop(node, &inputs)
+            }
+            _ => self.copy(node, &inputs),
+        };
+        self.premises.borrow_mut().truncate(outer_premises);
+        Some(results)
+    }
+}
+
+impl<'g> Simplify<'_, 'g> {
+    /// A condition without the parts whose values are known here.
+    fn decided(&self, condition: Value) -> Value {
+        let b = self.b;
+        let known = |condition| {
+            let holds = self.facts.borrow().decide(&b.graph(), condition);
+            holds.map(|holds| b.boolean(holds))
+        };
+        known(condition).unwrap_or_else(|| match b.made_by(condition) {
+            Some((Op::Scalar(op @ (ScalarOp::And | ScalarOp::Or)), parts)) => {
+                b.apply(op, &[0, 1].map(|k| known(parts[k]).unwrap_or(parts[k])))
+            }
+            _ => condition,
+        })
+    }
+
+    fn scalar(&self, op: ScalarOp, inputs: &[Value]) -> Value {
+        let b = self.b;
+        let at_most = |low, high| self.facts.borrow().is_ordered(&b.graph(), low, high, 0);
+        match (op, inputs) {
+            (ScalarOp::Select, &[condition, x, y]) => b.select(self.decided(condition), x, y),
+            (ScalarOp::Min | ScalarOp::Max, &[x, y]) if b.dtype(x) == DType::I64 => {
+                let order = [(x, y), (y, x)].into_iter().find(|&(low, high)| at_most(low, high));
+                let chosen = order.map(|(low, high)| if op == ScalarOp::Min { low } else { high });
+                chosen.unwrap_or_else(|| b.apply(op, inputs))
+            }
+            _ => b.apply(op, inputs),
+        }
+    }
+
+    /// Supposes that carried arrays keep their extents, and tries again without those that do not.
+    fn simplify_loop(&self, node: &'g Node, inputs: &[Value]) -> Values {
+        let (b, cx, old) = (self.b, self.cx, self.cx.old);
+        let (params, yields) =
+            (&old[node.regions[0]].params[1..], &old[node.regions[0]].yields[1..]);
+        let extents = (0..params.len())
+            .flat_map(|k| (0..old.shape(params[k]).len()).map(move |axis| (k, axis)));
+        let own: Vec<_> = extents.filter(|&(k, axis)| cx.is_own_extent(params[k], axis)).collect();
+        for &(k, axis) in &own {
+            let (before, after) = (old.shape(params[k])[axis], old.shape(yields[k])[axis]);
+            if after != before && old.linear(after).factor(before) != 0 {
+                self.changing.borrow_mut().insert(before);
+            }
+        }
+        loop {
+            let keeps = |k: usize, axis: usize| {
+                !self.changing.borrow().contains(&old.shape(params[k])[axis])
+                    || !cx.is_own_extent(params[k], axis)
+            };
+            let (open, during) = self.begin_loop(node, inputs, keeps);
+            let bounds = counters::bounds(b, old, node, inputs);
+            bounds.iter().for_each(|&(k, bounds)| b.set_interval(open.carried[k], bounds));
+            let next = self.region(node.regions[0], &during);
+            let changed = |&&(k, axis): &&(usize, usize)| {
+                keeps(k, axis) && b.extent(next[k + 1], axis) != b.extent(inputs[k + 2], axis)
+            };
+            let changed: Values =
+                own.iter().filter(changed).map(|&(k, axis)| old.shape(params[k])[axis]).collect();
+            if changed.is_empty() {
+                let results = b.end_loop(open, next[0], &next[1..]);
+                let counted = bounds.iter().filter(|&&(k, _)| results[k] != inputs[k + 2]);
+                counted.for_each(|&(k, bounds)| b.set_interval(results[k], bounds));
+                return results;
+            }
+            self.changing.borrow_mut().extend(changed);
+            b.abandon_loop(open);
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Builds a loop's body for several trips at once.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::plan::{Class, Plan, UNIFORM};
+use crate::{
+    Builder, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type, Value, Values,
+    passes::rebuild::{Copy, Pass, Rebuild},
+};
+
+/// A uniform or stepping value is bound in `cx` to its first lane; a varying one is a vector.
+pub(super) struct Lanes<'a, 'g> {
+    cx: &'a Rebuild<'g>,
+    b: &'a Builder,
+    plan: &'a Plan<'g>,
+    count: u8,
+    /// The lanes, as scalars, of the varying values that addresses are made from.
+    scalars: RefCell<FxHashMap<Value, Values>>,
+}
+
+impl<'a, 'g> Lanes<'a, 'g> {
+    pub fn new(cx: &'a Rebuild<'g>, plan: &'a Plan<'g>, count: usize) -> Self {
+        Self { cx, b: &cx.b, plan, count: count as u8, scalars: RefCell::default() }
+    }
+
+    /// The next values of `totals` after the trips from `first` on.
+    pub fn trips(&self, body: RegionId, first: Value, totals: &[Value]) -> Values {
+        self.cx.bind_all(&self.cx.old[body].params, &[&[first], totals].concat());
+        self.nodes(body);
+        self.vectors(&self.cx.old[body].yields[1..])
+    }
+
+    pub fn splat(&self, scalar: Value) -> Value {
+        let ty = Type::vector(self.b.dtype(scalar), self.count);
+        self.b.machine_value(MachineOp::Splat(self.count), &[scalar], ty)
+    }
+
+    /// The vector with these lanes.
+    pub fn of(&self, lane: impl Fn(i64) -> Value) -> Value {
+        let lanes: Values = (0..self.count.into()).map(lane).collect();
+        self.b.machine_value(
+            MachineOp::Lanes,
+            &lanes,
+            Type::vector(self.b.dtype(lanes[0]), self.count),
+        )
+    }
+
+    fn vector(&self, old: Value) -> Value {
+        let (b, new) = (self.b, self.cx.get(old));
+        match self.plan.class(old) {
+            UNIFORM => self.splat(new),
+            Class::Stepping(step) => {
+                b.add(self.splat(new), self.of(|lane| b.int(lane.wrapping_mul(step))))
+            }
+            Class::Varying => new,
+        }
+    }
+
+    fn vectors(&self, old: &[Value]) -> Values {
+        old.iter().map(|&value| self.vector(value)).collect()
+    }
+
+    /// Each of `old` in the form that the matching one of `like` takes.
+    fn shaped_like(&self, old: &[Value], like: &[Value]) -> Values {
+        let shaped = |(&value, &like)| match self.plan.class(like) {
+            UNIFORM => self.cx.get(value),
+            _ => self.vector(value),
+        };
+        old.iter().zip(like).map(shaped).collect()
+    }
+
+    fn lane(&self, old: Value, lane: u8) -> Value {
+        let (b, new) = (self.b, self.cx.get(old));
+        match (self.plan.class(old), self.scalars.borrow().get(&old)) {
+            (UNIFORM, _) => new,
+            (Class::Stepping(step), _) => b.add(new, b.int(step.wrapping_mul(lane.into()))),
+            (_, Some(scalars)) => scalars[usize::from(lane)],
+            (_, None) => self.extract(new, lane),
+        }
+    }
+
+    fn extract(&self, vector: Value, lane: u8) -> Value {
+        self.b.machine_value(
+            MachineOp::Extract(lane),
+            &[vector],
+            Type::scalar(self.b.dtype(vector)),
+        )
+    }
+
+    fn nodes(&self, region: RegionId) {
+        for node in self.cx.old.nodes(region) {
+            let outer = self.b.set_place(node.place);
+            self.cx.bind_all(&node.outputs, &self.node(node));
+            self.b.set_place(outer);
+        }
+    }
+
+    fn node(&self, node: &'g Node) -> Values {
+        let (b, cx, plan, inputs) = (self.b, self.cx, self.plan, &node.inputs);
+        let varies =
+            node.outputs.first().is_some_and(|&result| plan.class(result) == Class::Varying);
+        if varies && node.regions.is_empty() && plan.by_lane.contains(&node.outputs[0]) {
+            let operands =
+                |lane| inputs.iter().map(|&input| self.lane(input, lane)).collect::<Values>();
+            let scalars =
+                (0..self.count).map(|lane| Copy(cx).copy(node, &operands(lane))[0]).collect();
+            self.scalars.borrow_mut().insert(node.outputs[0], scalars);
+        }
+        let result = match node.op {
+            Op::Check(_) => return Values::new(),
+            Op::Loop(_) if plan.diverges(node) => return self.diverging_loop(node),
+            Op::Loop(ref info) => {
+                let body = &cx.old[node.regions[0]];
+                let initial = self.shaped_like(&inputs[2..], &node.outputs);
+                let open =
+                    b.begin_loop(info.clone(), cx.get(inputs[0]), cx.get(inputs[1]), &initial);
+                cx.bind_all(&body.params, &open.params());
+                self.nodes(node.regions[0]);
+                return b.end_loop(
+                    open,
+                    cx.get(body.yields[0]),
+                    &self.shaped_like(&body.yields[1..], &node.outputs),
+                );
+            }
+            Op::If => {
+                let side = |k: usize| {
+                    self.nodes(node.regions[k]);
+                    self.shaped_like(&cx.old[node.regions[k]].yields, &node.outputs)
+                };
+                return b.branch(cx.get(inputs[0]), || side(0), || side(1));
+            }
+            Op::Machine(MachineOp::Store(overrun)) => {
+                let store = |address, item| {
+                    _ = b.machine(MachineOp::Store(overrun), &[address, item], None)
+                };
+                let items = self.vector(inputs[1]);
+                match plan.is_contiguous(node) {
+                    true => store(cx.get(inputs[0]), items),
+                    false => (0..self.count).for_each(|lane| {
+                        store(self.lane(inputs[0], lane), self.extract(items, lane))
+                    }),
+                }
+                return Values::new();
+            }
+            Op::Machine(MachineOp::Load(item, _)) if varies => {
+                let ty = Type::vector(item.dtype, self.count);
+                if plan.is_contiguous(node) {
+                    b.machine_value(
+                        MachineOp::Load(ty, Overrun::Forbidden),
+                        &[cx.get(inputs[0])],
+                        ty,
+                    )
+                } else {
+                    let addresses: Values =
+                        (0..self.count).map(|lane| self.lane(inputs[0], lane)).collect();
+                    b.machine_value(MachineOp::Gather, &addresses, ty)
+                }
+            }
+            Op::Scalar(op) if varies => b.apply(op, &self.vectors(inputs)),
+            Op::Scalar(ScalarOp::Select) => {
+                let assumed = plan.assumptions.iter().find(|assumption| assumption.0 == inputs[0]);
+                let condition =
+                    assumed.map_or_else(|| cx.get(inputs[0]), |&(_, holds)| b.boolean(holds));
+                b.select(condition, cx.get(inputs[1]), cx.get(inputs[2]))
+            }
+            _ => return Copy(cx).copy(node, &cx.all(inputs)),
+        };
+        Values::from_slice(&[result])
+    }
+
+    /// Runs an inner loop until every lane has left it. A lane that has left keeps its results.
+    fn diverging_loop(&self, node: &'g Node) -> Values {
+        let (b, cx, body) = (self.b, self.cx, &self.cx.old[node.regions[0]]);
+        let Op::Loop(info) = &node.op else { unreachable!("the node is a loop") };
+        let any = |mask| {
+            b.machine_value(MachineOp::Fold(ScalarOp::Or), &[mask], Type::scalar(b.dtype(mask)))
+        };
+        let (limit, limited) = (node.inputs[0], self.plan.class(node.inputs[0]) != UNIFORM);
+        let within_limit = |mask, trip| {
+            if limited { b.and(mask, b.lt(self.splat(trip), self.vector(limit))) } else { mask }
+        };
+        let entered = within_limit(self.vector(node.inputs[1]), b.int(0));
+        // The results are carried apart, so that the next trip need not wait for their selects.
+        let initial = self.vectors(&node.inputs[2..]);
+        let trips = if limited { b.unlimited() } else { cx.get(limit) };
+        let open = b.begin_loop(
+            info.clone(),
+            trips,
+            any(entered),
+            &[&[entered], &initial[..], &initial].concat(),
+        );
+        let (active, (working, results)) =
+            (open.carried[0], open.carried[1..].split_at(initial.len()));
+        cx.bind_all(&body.params, &[&[open.trip], working].concat());
+        self.nodes(node.regions[0]);
+        let next = self.vectors(&body.yields[1..]);
+        let kept: Values =
+            next.iter().zip(results).map(|(&next, &kept)| b.select(active, next, kept)).collect();
+        let still =
+            within_limit(b.and(active, self.vector(body.yields[0])), b.add(open.trip, b.int(1)));
+        b.end_loop(open, any(still), &[&[still], &next[..], &kept].concat())[1 + next.len()..]
+            .into()
+    }
+}
