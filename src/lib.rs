@@ -1,6 +1,57 @@
-//! looplift.
+//! A JIT compiler for loops over ragged and dense arrays.
+//!
+//! A [`Kernel`] comes from plain Python and NumPy source, or from the typed [`builder`]. It takes
+//! ndarray's views and [`RaggedView`]s, and returns owned values. No Python is needed.
+//!
+//! ```
+//! use looplift::{Kernel, Ragged, ndarray::Array1};
+//!
+//! let source = "
+//! import numpy as np
+//!
+//! def row_sums(rows):
+//!     return np.array([row.sum() for row in rows])
+//! ";
+//! let kernel = Kernel::from_source(source, "row_sums")?;
+//! let rows = Ragged::from_rows([vec![1.0, 2.0], vec![], vec![3.0]]);
+//! let sums: Array1<f64> = kernel.call((&rows,))?;
+//! assert_eq!(sums.to_vec(), [3.0, 0.0, 3.0]);
+//! # Ok::<(), looplift::Error>(())
+//! ```
 
+/// Calls a macro with the type parameters and item names of tuples of each length up to 12.
+macro_rules! for_tuples {
+    ($each:ident) => {
+        for_tuples!($each: A a B b C c D d E e F f G g H h I i J j K k L l);
+    };
+    ($each:ident:) => {};
+    ($each:ident: $first:ident $name:ident $($rest:ident)*) => {
+        $each!($first $name $($rest)*);
+        for_tuples!($each: $($rest)*);
+    };
+}
+
+#[cfg(feature = "arrow")]
+pub mod arrow;
+#[doc(hidden)]
+pub mod call;
 pub mod error;
 pub mod frontend;
+mod kernel;
 pub mod ops;
 pub mod signature;
+mod value;
+
+pub use call::Call;
+pub use error::{CompileError, Diagnostic, Error, Result};
+pub use half;
+pub use kernel::{IntoArgument, IntoArguments, Kernel};
+pub use looplift_clif::{Options, Stage};
+pub use looplift_graph::ErrorKind;
+pub use looplift_runtime::Fault;
+pub use ndarray;
+pub use num_complex;
+pub use ops::Element;
+pub use value::{
+    Array, FromValue, Item, Number, Ragged, RaggedBase, RaggedView, Value, View, check_splits,
+};

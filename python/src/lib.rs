@@ -1,1 +1,25 @@
-//! looplift.
+//! The native half of the `looplift` Python package.
+
+mod arguments;
+mod arrays;
+mod arrow;
+mod errors;
+mod gil;
+mod guards;
+mod kernel;
+mod ragged;
+mod resolver;
+mod results;
+
+use pyo3::prelude::*;
+
+// Guards and lent arrays rely on the GIL.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("CompileError", module.py().get_type::<errors::CompileError>())?;
+    module.add_class::<kernel::Kernel>()?;
+    module.add_class::<ragged::Ragged>()?;
+    module.add_function(wrap_pyfunction!(kernel::set_eager, module)?)?;
+    Ok(())
+}

@@ -1,0 +1,72 @@
+"""Ragged arrays from Python's lists, and back into them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ._native import Ragged
+
+
+def ragged(rows: Iterable[Any]) -> Ragged:
+    """A ragged array whose rows are copies of these arrays, lists or `Ragged`s.
+
+    Each level of lists is a ragged level. An array's axes after its first stay dense.
+    """
+    if isinstance(rows, Ragged):
+        splits = [level.astype(np.int64) for level in rows.nested_row_splits]
+        return Ragged.from_nested_row_splits(rows.flat_values.copy(), splits)
+    rows = list(rows)
+    splits = np.zeros(len(rows) + 1, np.int64)
+    np.cumsum([len(row) for row in rows], out=splits[1:])
+    # An empty list says nothing of dtype or depth.
+    telling = [row for row in rows if not isinstance(row, list | tuple) or row]
+    return Ragged.from_row_splits(_joined(telling), splits)
+
+
+def _joined(rows: list[Any]) -> Any:
+    """The items of all the rows, one row after another."""
+    if any(isinstance(row, Ragged) for row in rows):
+        parts = [row if isinstance(row, Ragged) else ragged(row) for row in rows]
+        if len({part.ragged_rank for part in parts}) > 1:
+            raise ValueError("the rows of a ragged array must have the same ragged rank")
+        lengths = np.concatenate([[0], *(part.row_lengths() for part in parts)])
+        return Ragged.from_row_splits(_joined([part.values for part in parts]), np.cumsum(lengths))
+    if any(isinstance(row, np.ndarray) for row in rows):
+        return np.concatenate(rows)
+    items = [item for row in rows for item in row]
+    nested = {
+        issubclass(kind, list | tuple | np.ndarray | Ragged) for kind in set(map(type, items))
+    }
+    if len(nested) > 1:
+        raise ValueError("the rows of a ragged array must all have the same depth")
+    if True in nested:
+        return ragged(items)
+    return np.array(items, object if items and isinstance(items[0], str) else None)
+
+
+def from_arrays(rows: list[Any]) -> Ragged | None:
+    """The ragged array that stands for a list of arrays, or of lists of them, if they are alike."""
+    leaves = rows
+    while leaves and all(type(leaf) is list for leaf in leaves):
+        leaves = [item for leaf in leaves for item in leaf]
+    if not all(type(leaf) is np.ndarray and leaf.ndim for leaf in leaves):
+        return None
+    return ragged(rows) if len({(leaf.dtype, leaf.shape[1:]) for leaf in leaves}) == 1 else None
+
+
+def write_back(original: Any, copy: Any) -> None:
+    """Gives an argument whatever was written to the copy that a kernel got in its place."""
+    if isinstance(original, list):
+        for pair in zip(original, copy):
+            write_back(*pair)
+    elif original.astype(copy.dtype, copy=False).tobytes() != copy.tobytes():
+        original[...] = copy
+
+
+def describe(rows: Any) -> str:
+    """Rows as nested lists, with the middle of long ones left out."""
+    if not isinstance(rows, Ragged | np.ndarray):
+        return repr(rows) if isinstance(rows, str) else str(rows)
+    shown: Iterable[int | None] = range(len(rows)) if len(rows) <= 8 else (0, 1, 2, None, -2, -1)
+    return f"[{', '.join('...' if at is None else describe(rows[at]) for at in shown)}]"

@@ -1,0 +1,313 @@
+//! Python's values as the arguments of a call.
+
+use looplift::{
+    Array, Element, Number, View,
+    call::Call,
+    num_complex::Complex64,
+    signature::{ArgumentType, Handle},
+};
+use numpy::PyUntypedArray;
+use pyo3::{
+    exceptions::{PyOverflowError, PyValueError},
+    intern,
+    prelude::*,
+    types::{
+        PyBool, PyComplex, PyDict, PyFloat, PyFunction, PyInt, PyList, PyString, PyTuple, PyType,
+    },
+};
+use smallvec::SmallVec;
+
+use crate::{
+    arrays::{self, Borrowed, NumPy},
+    errors::refuse,
+    kernel::Kernel,
+    ragged::Ragged,
+};
+
+/// Deeper than this, a tuple or an object is taken to hold itself.
+const MAX_DEPTH: usize = 12;
+
+/// A call, and the objects that its arguments come from.
+#[derive(Default)]
+pub struct Arguments<'py> {
+    /// Its arrays are kept alive by `origins` and `copies`.
+    pub call: Call<'py>,
+    /// The array that each of the graph's array arguments stands for, by position.
+    origins: SmallVec<[(usize, NumPy<'py>); 8]>,
+    copies: Vec<Copied<'py>>,
+    /// The functions among the arguments.
+    pub functions: Vec<Bound<'py, PyAny>>,
+}
+
+/// An argument that compiled code could reach only through a copy.
+struct Copied<'py> {
+    /// That of the graph's argument which holds the items.
+    position: usize,
+    original: Bound<'py, PyAny>,
+    copy: Bound<'py, PyAny>,
+}
+
+impl<'py> Arguments<'py> {
+    /// Adds the arguments that a caller wrote.
+    #[inline]
+    pub fn declare(
+        &mut self,
+        positional: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<()> {
+        for value in positional.iter_borrowed() {
+            let ty = self.flatten(&value, 0)?;
+            self.call.declare(ty);
+        }
+        for (name, value) in keywords.into_iter().flatten() {
+            let ty = self.flatten(&value, 0)?;
+            self.call.declare_keyword(name.cast::<PyString>()?.to_str()?.into(), ty);
+        }
+        self.call.keep_apart();
+        Ok(())
+    }
+
+    /// Adds the graph's arguments for a value, and gives its type.
+    #[inline]
+    pub fn flatten(&mut self, value: &Bound<'py, PyAny>, depth: usize) -> PyResult<ArgumentType> {
+        if let Some(array) = arrays::as_plain(value) {
+            self.array(array)
+        } else if let Ok(ragged) = value.cast_exact::<Ragged>() {
+            self.ragged(value.py(), ragged.get())
+        } else if let Some(number) = python_number(value)? {
+            Ok(self.call.number(number))
+        } else {
+            self.flatten_other(value, depth)
+        }
+    }
+
+    fn flatten_other(&mut self, value: &Bound<'py, PyAny>, depth: usize) -> PyResult<ArgumentType> {
+        let py = value.py();
+        if value.is_none() {
+            Ok(ArgumentType::None)
+        } else if let Some(scalar) = arrays::scalar_of(value) {
+            Ok(self.call.scalar(scalar))
+        } else if depth > MAX_DEPTH {
+            Err(refuse("an argument is nested too deeply".into(), "pass its parts one by one"))
+        } else if value.is_exact_instance_of::<PyTuple>() {
+            self.items(value, depth).map(ArgumentType::Tuple)
+        } else if let Ok(text) = value.cast_exact::<PyString>() {
+            Ok(ArgumentType::Str(text.to_str()?.into()))
+        } else if let Ok(array) = value.cast::<PyUntypedArray>() {
+            arrays::check_plain(array)?;
+            self.array(array)
+        } else if let Some(function) = function_of(value) {
+            let handle = handle_of(&function);
+            self.functions.push(function);
+            Ok(ArgumentType::Function(handle))
+        } else if let Some(element) = arrays::as_dtype(value) {
+            Ok(ArgumentType::DType(element))
+        } else if let Some(numbers) = value.cast_exact().ok().map(numbers_in).transpose()?.flatten()
+        {
+            Ok(self.call.numbers(numbers))
+        } else if let Some(converted) = converted(value)? {
+            let position = self.call.arguments().len();
+            let ty = self.flatten(&converted, depth)?;
+            if value.is_instance_of::<PyList>() {
+                self.copies.push(Copied { position, original: value.clone(), copy: converted });
+            }
+            Ok(ty)
+        } else if let Ok(list) = value.cast_exact::<PyList>()
+            && list.iter().all(|item| item.is_instance_of::<PyUntypedArray>())
+        {
+            // Arrays too unlike to be rows, such as the weights of layers.
+            self.items(value, depth).map(ArgumentType::Tuple)
+        } else if let Some(fields) = named_tuple_fields(&value.get_type()) {
+            let names = fields.into_iter().map(Into::into);
+            Ok(ArgumentType::Record(names.zip(self.items(value, depth)?).collect()))
+        } else if is_record(value)
+            && let Ok(fields) = value.getattr(intern!(py, "__dict__"))
+        {
+            self.fields(fields.cast()?, depth)
+        } else {
+            let help = match value.is_instance_of::<PyList>() {
+                true => "pass `np.array(...)` or `looplift.ragged(...)` of it",
+                false => "pass numbers, arrays, `Ragged`s, Arrow columns, or tuples of these",
+            };
+            Err(refuse(format!("kernels cannot take this `{}`", value.get_type().name()?), help))
+        }
+    }
+
+    fn items(&mut self, items: &Bound<'py, PyAny>, depth: usize) -> PyResult<Vec<ArgumentType>> {
+        items.try_iter()?.map(|item| self.flatten(&item?, depth + 1)).collect()
+    }
+
+    /// A field that cannot be passed is left out: the kernel may never read it.
+    fn fields(&mut self, fields: &Bound<'py, PyDict>, depth: usize) -> PyResult<ArgumentType> {
+        let mut types = Vec::new();
+        for (name, value) in fields.copy()? {
+            let before = self.call.arguments().len();
+            // Objects may refer to each other in many circles, so they count for more depth.
+            match self.flatten(&value, depth + 4) {
+                Ok(ty) => types.push((name.str()?.to_str()?.into(), ty)),
+                Err(_) => self.truncate(before),
+            }
+        }
+        Ok(ArgumentType::Record(types))
+    }
+
+    #[inline]
+    fn array(&mut self, array: &NumPy<'py>) -> PyResult<ArgumentType> {
+        let view = self.lend(array, 0)?;
+        Ok(self.call.array(view))
+    }
+
+    #[inline]
+    fn ragged(&mut self, py: Python<'py>, ragged: &Ragged) -> PyResult<ArgumentType> {
+        let values = self.lend(ragged.values.bind(py), 0)?;
+        let mut splits = SmallVec::<[View<'_>; 1]>::new();
+        for (level, array) in ragged.splits.iter().enumerate() {
+            splits.push(self.lend(array.bind(py), level + 1)?);
+        }
+        // NumPy lets an array's shape and dtype be assigned.
+        let index = splits[0].element();
+        let fit = |level: &View<'_>| {
+            level.element() == index && matches!(level.shape(), [length] if *length > 0)
+        };
+        if values.shape().is_empty()
+            || !matches!(index, Element::I32 | Element::I64)
+            || !splits.iter().all(fit)
+        {
+            return Err(PyValueError::new_err(
+                "a ragged array's parts have changed shape or dtype",
+            ));
+        }
+        Ok(self.call.ragged(values, splits))
+    }
+
+    /// The items of the array that is to be the graph's argument `ahead` places after the next.
+    #[inline]
+    fn lend(&mut self, array: &NumPy<'py>, ahead: usize) -> PyResult<View<'py>> {
+        let (borrowed, position) = (Borrowed::new(array)?, self.call.arguments().len() + ahead);
+        // SAFETY: `origins` or `copies` holds the array for as long as the call has its items.
+        let view = unsafe { borrowed.unbound_view() };
+        if borrowed.native.is(array) {
+            self.origins.push((position, borrowed.native));
+        } else {
+            let (original, copy) = (array.clone().into_any(), borrowed.native.into_any());
+            self.copies.push(Copied { position, original, copy });
+            self.origins.push((position, array.clone()));
+        }
+        Ok(view)
+    }
+
+    /// Forgets all but the first `count` of the graph's arguments.
+    pub fn truncate(&mut self, count: usize) {
+        self.call.truncate(count);
+        self.origins.retain(|origin| origin.0 < count);
+        self.copies.retain(|copied| copied.position < count);
+    }
+
+    /// The array that the graph's argument with this position stands for.
+    pub fn origin(&self, position: usize) -> &NumPy<'py> {
+        // An array that was the same as an earlier one left its position to the next.
+        let found = self.origins.iter().rfind(|origin| origin.0 == position);
+        &found.expect("only arrays have views").1
+    }
+
+    /// Refuses a call in which a copy would hide that a written array shares items with another.
+    #[inline]
+    pub fn check_copies(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
+        for copied in
+            self.copies.iter().filter(|copied| !copied.original.is_instance_of::<PyList>())
+        {
+            let shares = copied.original.py().import("numpy")?.getattr("shares_memory")?;
+            for (other, array) in &self.origins {
+                if *other != copied.position
+                    && (writes(*other) || writes(copied.position))
+                    && shares.call1((&copied.original, array))?.is_truthy()?
+                {
+                    let message = "a written argument shares items with another".into();
+                    return Err(refuse(message, "pass a copy of one of them"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the original of each copy what the kernel wrote.
+    #[inline]
+    pub fn write_back(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
+        let mut written = self.copies.iter().filter(|copied| writes(copied.position));
+        written.try_for_each(|copied| write_back(&copied.original, &copied.copy))
+    }
+}
+
+/// Gives an array, or a list of arrays, whatever was written to its copy.
+pub fn write_back(original: &Bound<'_, PyAny>, copy: &Bound<'_, PyAny>) -> PyResult<()> {
+    let helpers = original.py().import("looplift._ragged")?;
+    helpers.call_method1("write_back", (original, copy)).map(drop)
+}
+
+/// The array or `Ragged` that stands for an Arrow column or a list of arrays.
+pub fn converted<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    if value.is_exact_instance_of::<Ragged>() || value.is_instance_of::<PyType>() {
+        return Ok(None);
+    } else if !value.is_exact_instance_of::<PyList>() {
+        return crate::arrow::import(value);
+    }
+    value
+        .py()
+        .import("looplift._ragged")?
+        .call_method1("from_arrays", (value,))?
+        .extract()
+        .map_err(Into::into)
+}
+
+/// The value of a `float`, `int`, `bool` or `complex` that is not of a subclass.
+#[inline]
+pub fn python_number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
+    Ok(Some(if let Ok(float) = value.cast_exact::<PyFloat>() {
+        float.value().into()
+    } else if value.is_exact_instance_of::<PyInt>() {
+        let too_large = |_| PyOverflowError::new_err(format!("{value} does not fit in 64 bits"));
+        value.extract::<i64>().map_err(too_large)?.into()
+    } else if let Ok(boolean) = value.cast_exact::<PyBool>() {
+        boolean.is_true().into()
+    } else if let Ok(complex) = value.cast_exact::<PyComplex>() {
+        Complex64::new(complex.real(), complex.imag()).into()
+    } else {
+        return Ok(None);
+    }))
+}
+
+/// The items of a list of Python numbers, in the widest of their types.
+fn numbers_in(list: &Bound<'_, PyList>) -> PyResult<Option<Array>> {
+    let numbers = list.iter().map(|item| python_number(&item).transpose());
+    let Some(numbers) = numbers.collect::<Option<PyResult<Vec<_>>>>().transpose()? else {
+        return Ok(None);
+    };
+    Ok(Some(Array::from_numbers(&numbers)))
+}
+
+/// The Python function that `value` is, or that it is the kernel of.
+pub fn function_of<'py>(value: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+    match value.cast_exact::<Kernel>() {
+        Ok(kernel) => Some(kernel.get().function.bind(value.py()).clone()),
+        Err(_) => value.is_instance_of::<PyFunction>().then(|| value.clone()),
+    }
+}
+
+/// The handle of an object, which is its own for as long as it lives.
+pub fn handle_of(object: &Bound<'_, PyAny>) -> Handle {
+    Handle(object.as_ptr().addr())
+}
+
+/// The fields of a named tuple's class.
+pub fn named_tuple_fields(class: &Bound<'_, PyType>) -> Option<Vec<String>> {
+    class.is_subclass_of::<PyTuple>().ok().filter(|&is_tuple| is_tuple)?;
+    class.getattr("_fields").ok()?.extract().ok()
+}
+
+/// Whether `value` is an object that offers nothing but attributes.
+pub fn is_record(value: &Bound<'_, PyAny>) -> bool {
+    let class = value.get_type();
+    let has = |name: &&str| class.hasattr(*name).unwrap_or(true);
+    let protocols = ["__getitem__", "__iter__", "__len__", "__bool__", "__array__", "__float__"];
+    !protocols.iter().any(has) && !value.is_callable() && !value.is_instance_of::<PyModule>()
+}

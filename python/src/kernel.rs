@@ -1,0 +1,329 @@
+//! What `looplift.jit` makes: a function, and its translations so far.
+
+use std::{
+    cell::Cell,
+    collections::HashSet,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use looplift::{
+    Options,
+    call::{Compiled, contained, parse_stage},
+    frontend::{CallTypes, translate},
+    signature::ArgumentType,
+};
+use pyo3::{
+    PyTraverseError, PyVisit,
+    exceptions::PyTypeError,
+    prelude::*,
+    types::{IntoPyDict, PyDict, PyList, PyTuple},
+};
+
+use crate::{
+    arguments::{Arguments, converted, function_of, write_back},
+    errors::{raise, raise_among},
+    gil::polling,
+    guards::{Guard, Place, PlaceId},
+    resolver::LiveResolver,
+    results::Values,
+};
+
+/// Beyond this many, the oldest translation is dropped.
+const MOST_VERSIONS: usize = 128;
+
+thread_local! {
+    static EAGER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Sets whether this thread runs kernels in CPython, and returns whether it did.
+#[pyfunction]
+pub fn set_eager(eager: bool) -> bool {
+    EAGER.replace(eager)
+}
+
+/// A function that is compiled on its first call, once for each combination of dtypes and ranks.
+#[pyclass(frozen, dict, weakref, module = "looplift")]
+pub struct Kernel {
+    pub function: Py<PyAny>,
+    fastmath: bool,
+    optimise: bool,
+    always_eager: bool,
+    /// Of [`Version`]s, newest first. A Python list may be read while another thread adds to it.
+    versions: Py<PyList>,
+    translations: AtomicUsize,
+}
+
+/// One translation of a kernel, and when it is valid.
+#[pyclass(frozen, module = "looplift._native")]
+struct Version {
+    types: CallTypes,
+    guards: Vec<Guard>,
+    hidden: Vec<(Place, ArgumentType)>,
+    /// The places that had been seen to change when it was made.
+    volatile: HashSet<PlaceId>,
+    objects: Vec<Py<PyAny>>,
+    compiled: Compiled,
+}
+
+#[pymethods]
+impl Kernel {
+    #[new]
+    #[pyo3(signature = (function, *, fastmath = false, _optimise = true))]
+    fn new<'py>(
+        function: &Bound<'py, PyAny>,
+        fastmath: bool,
+        _optimise: bool,
+    ) -> PyResult<Bound<'py, Self>> {
+        let py = function.py();
+        let Some(function) = function_of(function) else {
+            let class = function.get_type().name()?;
+            return Err(PyTypeError::new_err(format!(
+                "jit takes a Python function, not a `{class}`"
+            )));
+        };
+        py.import("looplift._source")?.call_method1("remember", (&function,))?;
+        let kernel = Self {
+            function: function.clone().unbind(),
+            fastmath,
+            optimise: _optimise,
+            always_eager: std::env::var("LOOPLIFT_EAGER")
+                .is_ok_and(|set| !matches!(&*set, "" | "0")),
+            versions: PyList::empty(py).unbind(),
+            translations: AtomicUsize::new(0),
+        };
+        let kernel = Bound::new(py, kernel)?;
+        py.import("functools")?.call_method1("update_wrapper", (&kernel, function))?;
+        Ok(kernel)
+    }
+
+    #[pyo3(signature = (*args, **kwargs))]
+    fn __call__<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if self.always_eager || EAGER.get() {
+            return self.call_eagerly(args, kwargs);
+        }
+        let mut arguments = Arguments::default();
+        self.version(&mut arguments, args, kwargs)?.get().run(args.py(), &arguments)
+    }
+
+    /// The code for these arguments at one stage: "graph", "lowered", "clif", "opt" or "asm".
+    #[pyo3(signature = (*args, stage = "clif", target = None, **kwargs))]
+    fn dump<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        stage: &str,
+        target: Option<&str>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<String> {
+        let (stage, mut arguments) = (parse_stage(stage).map_err(raise)?, Arguments::default());
+        let version = self.version(&mut arguments, args, kwargs)?;
+        version.get().compiled.dump(Some(&arguments.call), stage, target).map_err(raise)
+    }
+
+    /// For these arguments, what each loop carries, how it runs, and which copies remain.
+    #[pyo3(signature = (*args, **kwargs))]
+    fn explain<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<String> {
+        let mut arguments = Arguments::default();
+        let version = self.version(&mut arguments, args, kwargs)?;
+        version.get().compiled.explain(Some(&arguments.call)).map_err(raise)
+    }
+
+    /// How many times the function has been translated in this process.
+    #[getter]
+    fn translations(&self) -> usize {
+        self.translations.load(Ordering::Relaxed)
+    }
+
+    fn __get__<'py>(
+        this: Bound<'py, Self>,
+        instance: Option<Bound<'py, PyAny>>,
+        _owner: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match instance {
+            Some(instance) => {
+                this.py().import("types")?.call_method1("MethodType", (this, instance))
+            }
+            None => Ok(this.into_any()),
+        }
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let options = [("fastmath", this.get().fastmath), ("_optimise", this.get().optimise)];
+        let pickling = this.py().import("looplift._pickling")?;
+        pickling.call_method1("reduce", (this, options.into_py_dict(this.py())?))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("<looplift kernel {}>", self.function.getattr(py, "__qualname__")?))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.function).and_then(|()| visit.call(&self.versions))
+    }
+}
+
+impl Kernel {
+    /// The translation for a call, whose arguments, hidden ones too, are put in `arguments`.
+    #[inline]
+    fn version<'py>(
+        &self,
+        arguments: &mut Arguments<'py>,
+        positional: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Version>> {
+        let py = positional.py();
+        arguments.declare(positional, keywords)?;
+        if let Some(version) = self.versions(py).find(|version| version.get().takes(py, arguments))
+        {
+            return Ok(version);
+        }
+        self.translate(py, arguments)
+    }
+
+    #[inline]
+    fn versions<'py>(&self, py: Python<'py>) -> impl Iterator<Item = Bound<'py, Version>> {
+        self.versions.bind(py).iter().filter_map(|version| version.cast_into_exact().ok())
+    }
+
+    #[cold]
+    fn translate<'py>(
+        &self,
+        py: Python<'py>,
+        arguments: &mut Arguments<'py>,
+    ) -> PyResult<Bound<'py, Version>> {
+        let mut volatile = HashSet::new();
+        if let Some(newest) = self.versions(py).next() {
+            volatile.extend(&newest.get().volatile);
+            volatile.extend(newest.get().guards.iter().filter_map(|guard| guard.changed(py)));
+        }
+        // A number that changes may still have to be a constant, as an axis does.
+        let mut version = match self.translate_with(py, arguments, &volatile) {
+            Err(_) if !volatile.is_empty() => self.translate_with(py, arguments, &HashSet::new()),
+            outcome => outcome,
+        }
+        .map_err(raise)?;
+        version.volatile = volatile;
+        if !version.pass_hidden(py, arguments) {
+            let message =
+                "a value that the kernel reads has another type each time it is looked up";
+            return Err(PyTypeError::new_err(message));
+        }
+        let (version, versions) = (Bound::new(py, version)?, self.versions.bind(py));
+        versions.insert(0, &version)?;
+        versions.del_slice(MOST_VERSIONS, versions.len())?;
+        self.translations.fetch_add(1, Ordering::Relaxed);
+        Ok(version)
+    }
+
+    fn translate_with<'py>(
+        &self,
+        py: Python<'py>,
+        arguments: &Arguments<'py>,
+        volatile: &HashSet<PlaceId>,
+    ) -> looplift::Result<Version> {
+        let (mut resolver, types) = (LiveResolver::new(py, volatile), arguments.call.types());
+        let function = resolver.handle(self.function.bind(py));
+        for function in &arguments.functions {
+            resolver.handle(function);
+        }
+        let translation =
+            contained(|| Ok(translate(&mut resolver, function, &types, self.fastmath)?))?;
+        let LiveResolver { guards, hidden, objects, .. } = resolver;
+        let mut places: Vec<_> = hidden.into_iter().map(Some).collect();
+        let place = |(handle, ty): (looplift::signature::Handle, _)| {
+            (places[handle.0].take().expect("each is passed once"), ty)
+        };
+        let hidden = translation.hidden.into_iter().map(place).collect();
+        let options = if self.optimise { Options::default() } else { Options::UNOPTIMISED };
+        let compiled = Compiled::new(translation.graph, translation.layout, options);
+        Ok(Version { types, guards, hidden, volatile: HashSet::new(), objects, compiled })
+    }
+
+    #[cold]
+    fn call_eagerly<'py>(
+        &self,
+        positional: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut copies) = (positional.py(), Vec::new());
+        let function = py.import("looplift._eager")?.call_method1("bounded", (&self.function,))?;
+        let positional = as_kernels_see(positional, &mut copies)?;
+        let named = PyDict::new(py);
+        for (name, value) in keywords.into_iter().flatten() {
+            named.set_item(name, as_kernels_see(&value, &mut copies)?)?;
+        }
+        let outcome = function.call(positional.cast::<PyTuple>()?, Some(&named));
+        copies.iter().try_for_each(|[original, copy]| write_back(original, copy)).and(outcome)
+    }
+}
+
+/// `value` with Arrow columns and lists of arrays converted. Each list joins `copies` with its copy.
+fn as_kernels_see<'py>(
+    value: &Bound<'py, PyAny>,
+    copies: &mut Vec<[Bound<'py, PyAny>; 2]>,
+) -> PyResult<Bound<'py, PyAny>> {
+    if let Ok(tuple) = value.cast_exact::<PyTuple>() {
+        let items = tuple.iter().map(|item| as_kernels_see(&item, copies));
+        return Ok(PyTuple::new(value.py(), items.collect::<PyResult<Vec<_>>>()?)?.into_any());
+    }
+    let Some(copy) = converted(value)? else { return Ok(value.clone()) };
+    copies.extend(value.is_instance_of::<PyList>().then(|| [value.clone(), copy.clone()]));
+    Ok(copy)
+}
+
+#[pymethods]
+impl Version {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.guards.iter().try_for_each(|guard| guard.traverse(visit))?;
+        self.hidden.iter().try_for_each(|(place, _)| place.traverse(visit))?;
+        self.objects.iter().try_for_each(|object| visit.call(object))
+    }
+}
+
+impl Version {
+    /// Whether it is valid for a call. If so, its hidden arguments have been added.
+    #[inline]
+    fn takes<'py>(&self, py: Python<'py>, arguments: &mut Arguments<'py>) -> bool {
+        arguments.call.has_types(&self.types)
+            && self.guards.iter().all(|guard| guard.holds(py))
+            && (self.hidden.is_empty() || self.pass_hidden(py, arguments))
+    }
+
+    fn pass_hidden<'py>(&self, py: Python<'py>, arguments: &mut Arguments<'py>) -> bool {
+        let declared = arguments.call.arguments().len();
+        let passed = self.hidden.iter().all(|(place, ty)| {
+            place
+                .get(py)
+                .is_some_and(|value| arguments.flatten(&value, 0).is_ok_and(|now| now == *ty))
+        });
+        if !passed {
+            arguments.truncate(declared);
+        }
+        passed
+    }
+
+    #[inline]
+    fn run<'py>(&self, py: Python<'py>, arguments: &Arguments<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let writes = |position| self.compiled.writes(position);
+        arguments.check_copies(writes)?;
+        let outcome = polling(py, |poll| self.compiled.run(&arguments.call, poll));
+        arguments.write_back(writes)?;
+        let outputs =
+            outcome?.map_err(|error| raise_among(error, |name| self.class_named(py, name)))?;
+        self.compiled.assemble(outputs, &Values { py, arguments, objects: &self.objects })
+    }
+
+    fn class_named(&self, py: Python<'_>, name: &str) -> Option<&Py<PyAny>> {
+        self.objects.iter().find(|object| {
+            let class = object.bind(py).cast::<pyo3::types::PyType>();
+            class.is_ok_and(|class| class.name().is_ok_and(|found| found == name))
+        })
+    }
+}

@@ -1,0 +1,268 @@
+//! `looplift.Ragged`: NumPy arrays of flat values and of row splits.
+
+use looplift::{Element, check_splits};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::{
+    IntoPyObjectExt,
+    exceptions::{PyIndexError, PyTypeError},
+    prelude::*,
+    types::{PyEllipsis, PyList, PySlice, PyTuple, PyType},
+};
+use smallvec::SmallVec;
+
+use crate::{
+    arrays::{self, Borrowed, NumPy},
+    arrow,
+    errors::raise,
+};
+
+/// An array whose rows differ in length. Indexing and iteration give rows as views.
+#[pyclass(frozen, sequence, module = "looplift")]
+pub struct Ragged {
+    /// The flat values.
+    pub values: Py<PyUntypedArray>,
+    /// Outermost first; at least one level.
+    pub splits: SmallVec<[Py<PyUntypedArray>; 1]>,
+}
+
+#[pymethods]
+impl Ragged {
+    /// Row `i` is `values[splits[i]:splits[i + 1]]`. Neither array is copied.
+    #[classmethod]
+    fn from_row_splits<'py>(
+        class: &Bound<'py, PyType>,
+        values: &Bound<'py, PyAny>,
+        splits: Bound<'py, PyAny>,
+    ) -> PyResult<Self> {
+        Self::from_nested_row_splits(class, values, PyList::new(class.py(), [splits])?.as_any())
+    }
+
+    /// As `from_row_splits`, with several levels of splits, outermost first.
+    #[classmethod]
+    fn from_nested_row_splits<'py>(
+        class: &Bound<'py, PyType>,
+        values: &Bound<'py, PyAny>,
+        splits: &Bound<'py, PyAny>,
+    ) -> PyResult<Self> {
+        let py = class.py();
+        let mut levels =
+            splits.try_iter()?.map(|level| as_splits(&level?)).collect::<PyResult<Vec<_>>>()?;
+        let values = match values.cast_exact::<Self>() {
+            Ok(inner) => {
+                levels.extend(inner.get().splits.iter().map(|level| level.bind(py).clone()));
+                inner.get().values.bind(py).clone()
+            }
+            Err(_) => as_array(values)?,
+        };
+        if levels.iter().any(|level| level.dtype().itemsize() == 8) {
+            levels = levels.iter().map(widened).collect::<PyResult<_>>()?;
+        }
+        Self::checked(values, &levels)
+    }
+
+    /// An Arrow list or string column, such as pyarrow's, Polars' or Awkward's. The result is
+    /// read-only, and shares the values of a column in one chunk.
+    #[classmethod]
+    fn from_arrow<'py>(
+        class: &Bound<'py, PyType>,
+        column: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = class.py();
+        let not_lists =
+            || PyTypeError::new_err("from_arrow takes an Arrow column of lists or strings");
+        let rows = arrow::import(column)?.ok_or_else(not_lists)?;
+        let Ok(dense) = rows.cast::<PyUntypedArray>() else { return Ok(rows) };
+        let &[count, length, ref inner @ ..] = dense.shape() else { return Err(not_lists()) };
+        let values = dense.call_method1("reshape", ([&[count * length], inner].concat(),))?;
+        let splits = py.import("numpy")?.call_method1("arange", (count + 1,))?.mul(length)?;
+        Self::from_row_splits(class, &values, splits)?.into_bound_py_any(py)
+    }
+
+    /// Hands the rows to Arrow without a copy. The type is their own, whatever is requested.
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        drop(requested_schema);
+        PyTuple::new(py, arrow::export(py, self)?)
+    }
+
+    /// The items of all rows, one row after another: an array, or a `Ragged` of one level fewer.
+    #[getter]
+    fn values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let splits = self.splits[1..].iter().map(|level| level.clone_ref(py)).collect();
+        Self { values: self.values.clone_ref(py), splits }.or_plain(py)
+    }
+
+    /// Where each row starts in `values`, then where the last ends.
+    #[getter]
+    fn row_splits(&self) -> &Py<PyUntypedArray> {
+        &self.splits[0]
+    }
+
+    /// The array that holds every item.
+    #[getter]
+    fn flat_values(&self) -> &Py<PyUntypedArray> {
+        &self.values
+    }
+
+    /// The splits of every level, outermost first.
+    #[getter]
+    fn nested_row_splits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, &self.splits[..])
+    }
+
+    /// The number of levels of splits.
+    #[getter]
+    fn ragged_rank(&self) -> usize {
+        self.splits.len()
+    }
+
+    /// The dtype of the items.
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> Bound<'py, numpy::PyArrayDescr> {
+        self.values.bind(py).dtype()
+    }
+
+    /// The length of each row.
+    fn row_lengths<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        py.import("numpy")?.call_method1("diff", (&self.splits[0],))
+    }
+
+    /// The rows as nested lists of Python values.
+    fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let mut items: Bound<'py, PyList> =
+            self.values.bind(py).call_method0("tolist")?.cast_into()?;
+        for level in self.splits.iter().rev() {
+            let splits: Vec<usize> = level.call_method0(py, "tolist")?.extract(py)?;
+            items = PyList::new(py, splits.windows(2).map(|row| items.get_slice(row[0], row[1])))?;
+        }
+        Ok(items)
+    }
+
+    fn __len__(&self, py: Python<'_>) -> usize {
+        PyUntypedArrayMethods::len(self.splits[0].bind(py)).saturating_sub(1)
+    }
+
+    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, length) = (index.py(), self.__len__(index.py()) as isize);
+        if let Ok(row) = index.extract::<isize>() {
+            if !(-length..length).contains(&row) {
+                return Err(PyIndexError::new_err(format!(
+                    "index {row} is out of bounds for {length} rows"
+                )));
+            }
+            let row = row.rem_euclid(length);
+            let split = |at| self.splits[0].bind(py).get_item(at)?.extract::<isize>();
+            self.between(py, 1, split(row)?, split(row + 1)?)
+        } else if let Ok(slice) = index.cast::<PySlice>()
+            && let rows = slice.indices(length)?
+            && rows.step == 1
+        {
+            self.between(py, 0, rows.start, rows.start + rows.slicelength as isize)
+        } else if let Ok(indices) = index.cast::<PyTuple>()
+            && let Some(row) = indices.get_item(0).ok().filter(|row| row.extract::<isize>().is_ok())
+        {
+            let (row, rest) = (self.__getitem__(&row)?, indices.get_slice(1, indices.len()));
+            match rest.len() {
+                0 => Ok(row),
+                1 => row.get_item(rest.get_item(0)?),
+                _ => row.get_item(rest),
+            }
+        } else {
+            Err(PyTypeError::new_err(
+                "a ragged array's rows are chosen by an integer or a slice of step 1",
+            ))
+        }
+    }
+
+    fn __setitem__(&self, index: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        match index.cast::<PyTuple>() {
+            Ok(indices) if indices.len() > 1 => {
+                let row = self.__getitem__(&indices.get_item(0)?)?;
+                row.set_item(indices.get_slice(1, indices.len()), value)
+            }
+            Ok(indices) => self.__setitem__(&indices.get_item(0)?, value),
+            Err(_) => self.__getitem__(index)?.set_item(PyEllipsis::get(index.py()), value),
+        }
+    }
+
+    fn __iter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let builtins = this.py().import("builtins")?;
+        let rows = builtins.call_method1("range", (this.len()?,))?;
+        builtins.call_method1("map", (this.getattr("__getitem__")?, rows))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let constructor = py.get_type::<Self>().getattr("from_nested_row_splits")?;
+        (constructor, (&self.values, self.nested_row_splits(py)?)).into_bound_py_any(py)
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        let rows = this.py().import("looplift._ragged")?.call_method1("describe", (this,))?;
+        Ok(format!("Ragged({rows}, dtype={})", this.get().dtype(this.py())))
+    }
+}
+
+impl Ragged {
+    /// A ragged array with these parts, or a `ValueError` if the splits do not fit the values.
+    pub fn checked(values: NumPy<'_>, splits: &[NumPy<'_>]) -> PyResult<Self> {
+        let levels = splits.iter().map(Borrowed::new).collect::<PyResult<Vec<_>>>()?;
+        check_splits(values.shape(), &Vec::from_iter(levels.iter().map(Borrowed::view)))
+            .map_err(raise)?;
+        let splits = levels.into_iter().map(|level| level.native.unbind()).collect();
+        Ok(Self { values: values.unbind(), splits })
+    }
+
+    /// The rows of `level` from `start` to `stop`, with their splits rebased and their values shared.
+    fn between<'py>(
+        &self,
+        py: Python<'py>,
+        level: usize,
+        mut start: isize,
+        mut stop: isize,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut splits = SmallVec::new();
+        for level in &self.splits[level..] {
+            let part = level.bind(py).get_item(PySlice::new(py, start, stop + 1, 1))?;
+            (start, stop) = (part.get_item(0)?.extract()?, part.get_item(-1)?.extract()?);
+            splits.push(part.sub(start)?.cast_into()?.unbind());
+        }
+        let values = self.values.bind(py).get_item(PySlice::new(py, start, stop, 1))?;
+        Self { values: values.cast_into()?.unbind(), splits }.or_plain(py)
+    }
+
+    /// This array, or its flat values if it has no splits.
+    pub fn or_plain(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        match self.splits.is_empty() {
+            true => Ok(self.values.into_bound(py).into_any()),
+            false => self.into_bound_py_any(py),
+        }
+    }
+}
+
+fn as_array<'py>(value: &Bound<'py, PyAny>) -> PyResult<NumPy<'py>> {
+    value.cast().map_or(Ok(()), arrays::check_plain)?;
+    Ok(value.py().import("numpy")?.call_method1("asarray", (value,))?.cast_into()?)
+}
+
+/// Integers of other widths become 64 bits wide.
+fn as_splits<'py>(splits: &Bound<'py, PyAny>) -> PyResult<NumPy<'py>> {
+    let splits = as_array(splits)?;
+    match arrays::element_of(&splits.dtype()) {
+        Some(Element::I32) => Ok(splits),
+        Some(_) => widened(&splits),
+        None => Err(raise(looplift::Error::value("row splits must be integers"))),
+    }
+}
+
+fn widened<'py>(splits: &NumPy<'py>) -> PyResult<NumPy<'py>> {
+    match arrays::element_of(&splits.dtype()) {
+        Some(element) if element.is_integer() && element != Element::I64 => {
+            Ok(splits.call_method1("astype", ("int64",))?.cast_into()?)
+        }
+        _ => Ok(splits.clone()),
+    }
+}

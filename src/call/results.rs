@@ -1,0 +1,245 @@
+//! Makes a kernel's value from its graph's results, for whichever language called it.
+
+use looplift_clif::Outputs;
+use looplift_runtime::{Buffer, Output};
+use smallvec::SmallVec;
+
+use crate::{
+    ops::Element,
+    signature::{ArrayLayout, Base, Handle, Layout},
+    value::Number,
+};
+
+/// Gives a selection's offset, extents and strides from the strides of its array, all in bytes.
+pub type Locate<'a> = &'a dyn Fn(&[isize]) -> (isize, Vec<usize>, Vec<isize>);
+
+/// Makes the values of one language.
+pub trait Assembler {
+    /// Any value.
+    type Value;
+    /// An array.
+    type Array;
+    /// Why a value could not be made.
+    type Error;
+
+    /// The array that takes over a result.
+    fn adopt(&self, element: Element, buffer: Buffer) -> Result<Self::Array, Self::Error>;
+
+    /// Some or all of the items of an array that something else owns.
+    fn select(
+        &self,
+        owner: Owner<'_, Self::Array>,
+        part: Option<Locate<'_>>,
+    ) -> Result<Self::Array, Self::Error>;
+
+    /// A value, from what it consists of.
+    fn make(&self, piece: Piece<'_, Self::Value, Self::Array>) -> Result<Self::Value, Self::Error>;
+}
+
+/// What owns the items of a returned array.
+pub enum Owner<'a, A> {
+    /// An adopted result.
+    Result(&'a A),
+    /// The graph's argument with this position.
+    Argument(usize),
+}
+
+/// What a value consists of. The variants are those of [`Layout`].
+#[allow(missing_docs)]
+pub enum Piece<'a, V, A> {
+    None,
+    Str(&'a str),
+    Number(Number),
+    Scalar(Number),
+    Array(A),
+    Ragged(A, SmallVec<[A; 1]>),
+    Tuple(Vec<V>),
+    NamedTuple(Handle, Vec<V>),
+    List(Vec<V>),
+    Dict(Vec<(V, V)>),
+}
+
+/// For each of `count` results, whether `layout` returns it whole and only once.
+pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
+    fn note(array: &ArrayLayout, uses: &mut [usize]) {
+        if let Base::Result(result) = array.base {
+            uses[result] += if array.window.is_some() { 2 } else { 1 };
+        }
+    }
+    fn visit(layout: &Layout, uses: &mut [usize]) {
+        match layout {
+            Layout::None | Layout::Str(_) => {}
+            Layout::Number(_, result) | Layout::Scalar(_, result) => uses[*result] += 2,
+            Layout::Array(array) => note(array, uses),
+            Layout::Tuple(items) | Layout::NamedTuple(_, items) | Layout::List(items) => {
+                items.iter().for_each(|item| visit(item, uses));
+            }
+            Layout::Dict(entries) => entries.iter().for_each(|(_, value)| visit(value, uses)),
+            Layout::Items { item, .. } => visit(item, uses),
+            Layout::Span { values, start, extents, .. } => {
+                [values, start].into_iter().chain(extents).for_each(|&result| uses[result] += 2);
+            }
+            Layout::Ragged { values, splits } => {
+                [values].into_iter().chain(splits).for_each(|array| note(array, uses));
+            }
+            Layout::Either(_, sides) => sides.iter().for_each(|side| visit(side, uses)),
+        }
+    }
+    let mut uses = vec![0; count];
+    visit(layout, &mut uses);
+    uses.into_iter().map(|uses| uses == 1).collect()
+}
+
+/// The results of one run, while they are being handed out.
+pub(super) struct Results<'a, A: Assembler> {
+    /// One that has been adopted is replaced by a scalar.
+    outputs: Outputs,
+    /// Adopted results that are used more than once, with their positions and addresses.
+    shared: Vec<(usize, *const u8, A::Array)>,
+    sole: &'a [bool],
+    maker: &'a A,
+}
+
+impl<'a, A: Assembler> Results<'a, A> {
+    #[inline]
+    pub(super) fn new(outputs: Outputs, sole: &'a [bool], maker: &'a A) -> Self {
+        Self { outputs, shared: Vec::new(), sole, maker }
+    }
+
+    /// The commonest layouts are kept out of the recursive function, so that they inline.
+    #[inline]
+    pub(super) fn assemble(&mut self, layout: &Layout) -> Result<A::Value, A::Error> {
+        match *layout {
+            Layout::Scalar(element, result) => {
+                self.maker.make(Piece::Scalar(self.item(element, result, 0)))
+            }
+            Layout::Array(ref array) => self.maker.make(Piece::Array(self.array(array)?)),
+            _ => self.entry(layout, 0),
+        }
+    }
+
+    /// `index` is the position in the list of unknown length that is being made, if any.
+    fn entry(&mut self, layout: &Layout, index: usize) -> Result<A::Value, A::Error> {
+        let piece = match layout {
+            Layout::None => Piece::None,
+            Layout::Str(text) => Piece::Str(text),
+            Layout::Number(element, result) => Piece::Number(self.item(*element, *result, index)),
+            Layout::Scalar(element, result) => Piece::Scalar(self.item(*element, *result, index)),
+            Layout::Array(array) => Piece::Array(self.array(array)?),
+            Layout::Tuple(items) => Piece::Tuple(self.entries(items, index)?),
+            Layout::NamedTuple(class, items) => {
+                Piece::NamedTuple(*class, self.entries(items, index)?)
+            }
+            Layout::List(items) => Piece::List(self.entries(items, index)?),
+            Layout::Dict(entries) => {
+                let pair =
+                    |(key, value): &_| Ok((self.entry(key, index)?, self.entry(value, index)?));
+                Piece::Dict(entries.iter().map(pair).collect::<Result<_, A::Error>>()?)
+            }
+            Layout::Items { count, item } => {
+                let indices = 0..self.integer(*count, 0) as usize;
+                Piece::List(indices.map(|index| self.entry(item, index)).collect::<Result<_, _>>()?)
+            }
+            Layout::Span { element, values, start, extents, list } => {
+                let start = self.integer(*start, index) as usize;
+                let extent = |&result: &usize| self.integer(result, index) as usize;
+                self.span(*element, *values, start, extents.iter().map(extent).collect(), *list)?
+            }
+            Layout::Ragged { values, splits } => {
+                let splits =
+                    splits.iter().map(|level| self.array(level)).collect::<Result<_, _>>()?;
+                Piece::Ragged(self.array(values)?, splits)
+            }
+            Layout::Either(first, sides) => {
+                let is_first = self.item(Element::Bool, *first, index).get() == Some(true);
+                return self.entry(&sides[usize::from(!is_first)], index);
+            }
+        };
+        self.maker.make(piece)
+    }
+
+    fn entries(&mut self, items: &[Layout], index: usize) -> Result<Vec<A::Value>, A::Error> {
+        items.iter().map(|item| self.entry(item, index)).collect()
+    }
+
+    #[inline]
+    fn array(&mut self, layout: &ArrayLayout) -> Result<A::Array, A::Error> {
+        let owner = match layout.base {
+            Base::Result(result) if self.sole[result] => {
+                return self.maker.adopt(layout.element, self.take(result));
+            }
+            Base::Result(result) => {
+                let at = self.share(layout.element, result)?;
+                Owner::Result(&self.shared[at].2)
+            }
+            Base::Parameter(position) => Owner::Argument(position),
+        };
+        let Some(window) = &layout.window else { return self.maker.select(owner, None) };
+        let number = |result| self.integer(result, 0);
+        // An argument of rank 0 was passed as rank 1.
+        let locate = |strides: &[isize]| {
+            window.locate(if strides.is_empty() { &[0] } else { strides }, number)
+        };
+        self.maker.select(owner, Some(&locate))
+    }
+
+    fn span(
+        &mut self,
+        element: Element,
+        values: usize,
+        start: usize,
+        shape: Vec<usize>,
+        list: Option<bool>,
+    ) -> Result<Piece<'static, A::Value, A::Array>, A::Error> {
+        // Complex values lie flat, as floats.
+        let first = start * element.storage().size() / element.size();
+        if let Some(numbers) = list {
+            let piece = if numbers { Piece::Number } else { Piece::Scalar };
+            let item = |index| self.maker.make(piece(self.item(element, values, first + index)));
+            return (0..shape[0]).map(item).collect::<Result<_, _>>().map(Piece::List);
+        }
+        let at = self.share(element, values)?;
+        let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() * element.size();
+        let strides = || (0..shape.len()).map(|axis| stride(axis) as isize).collect();
+        let locate = |_: &[isize]| ((first * element.size()) as isize, shape.clone(), strides());
+        self.maker.select(Owner::Result(&self.shared[at].2), Some(&locate)).map(Piece::Array)
+    }
+
+    /// The place in `shared` of a result, which is adopted if it has not been.
+    fn share(&mut self, element: Element, result: usize) -> Result<usize, A::Error> {
+        if let Some(at) = self.shared.iter().position(|shared| shared.0 == result) {
+            return Ok(at);
+        }
+        let buffer = self.take(result);
+        self.shared.push((result, buffer.data(), self.maker.adopt(element, buffer)?));
+        Ok(self.shared.len() - 1)
+    }
+
+    #[inline]
+    fn take(&mut self, result: usize) -> Buffer {
+        match std::mem::replace(&mut self.outputs[result], Output::Scalar(false.into())) {
+            Output::Array(buffer) => buffer,
+            Output::Scalar(_) => unreachable!("an array is adopted once"),
+        }
+    }
+
+    fn integer(&self, result: usize, index: usize) -> i64 {
+        self.item(Element::I64, result, index).stored().bits() as i64
+    }
+
+    /// A result that is a scalar, or the item of one that is an array.
+    #[inline]
+    fn item(&self, element: Element, result: usize, index: usize) -> Number {
+        let adopted = self.shared.iter().find(|shared| shared.0 == result);
+        let data = match (adopted, &self.outputs[result]) {
+            (Some(shared), _) => shared.1,
+            (None, Output::Array(buffer)) => buffer.data(),
+            (None, Output::Scalar(scalar)) => return Number::from_stored(element, *scalar),
+        };
+        let size = element.size();
+        // SAFETY: a layout names only items that its graph makes, and their owner is alive.
+        Number::from_bytes(element, unsafe {
+            std::slice::from_raw_parts(data.add(index * size), size)
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! Kernels as Rust sees them.
+
+mod arguments;
+mod results;
+
+use std::{
+    fmt, fs,
+    path::Path,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
+
+pub use arguments::{IntoArgument, IntoArguments};
+use looplift_clif::{Options, Stage};
+use looplift_graph::Graph;
+
+use crate::{
+    call::{Call, Compiled, contained},
+    error::{Diagnostic, Result},
+    frontend::{CallTypes, ModuleResolver, translate},
+    signature::{ArgumentType, Handle, Layout},
+    value::FromValue,
+};
+
+/// A function that is compiled to native code on its first call, once for each combination of
+/// dtypes and ranks. Many threads may call it at once. Its code is freed with it.
+pub struct Kernel {
+    origin: Origin,
+    options: Options,
+    versions: Versions,
+}
+
+enum Origin {
+    /// The lock is held while translating, so that each version is made once.
+    Source {
+        module: Mutex<ModuleResolver>,
+        function: Handle,
+        fastmath: bool,
+    },
+    Built {
+        graph: Box<Graph>,
+        layout: Layout,
+        parameters: Vec<ArgumentType>,
+    },
+}
+
+/// A list that only grows, so that calls read it without a lock.
+type Versions = OnceLock<Box<Version>>;
+
+struct Version {
+    types: CallTypes,
+    compiled: Compiled,
+    next: Versions,
+}
+
+impl Kernel {
+    /// The function called `name` in the text of a Python module.
+    ///
+    /// The module is not run. The function sees its imports, `def`s and constant assignments.
+    pub fn from_source(text: &str, name: &str) -> Result<Self> {
+        Self::in_module("<source>", text, name)
+    }
+
+    /// As [`from_source`](Self::from_source), for the module in a file.
+    pub fn from_file(path: impl AsRef<Path>, name: &str) -> Result<Self> {
+        let file = path.as_ref().display().to_string();
+        let unreadable = |why| Diagnostic::new(format!("cannot read {file}: {why}"));
+        Self::in_module(&file, &fs::read_to_string(path).map_err(unreadable)?, name)
+    }
+
+    fn in_module(file: &str, text: &str, name: &str) -> Result<Self> {
+        contained(|| {
+            let module = ModuleResolver::new(file, text)?;
+            let function = module.function(name)?;
+            let fastmath = module.wants_fastmath(function);
+            Ok(Self::new(Origin::Source { module: Mutex::new(module), function, fastmath }))
+        })
+    }
+
+    /// A kernel that takes only arguments of these types.
+    pub(crate) fn from_graph(graph: Graph, layout: Layout, parameters: Vec<ArgumentType>) -> Self {
+        Self::new(Origin::Built { graph: Box::new(graph), layout, parameters })
+    }
+
+    fn new(origin: Origin) -> Self {
+        Self { origin, options: Options::default(), versions: Versions::new() }
+    }
+
+    /// The kernel with other options, such as a limit on threads.
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..Self::new(self.origin) }
+    }
+
+    /// The kernel with floating-point arithmetic that may be reassociated and contracted.
+    pub fn with_fastmath(mut self) -> Self {
+        match &mut self.origin {
+            Origin::Source { fastmath, .. } => *fastmath = true,
+            Origin::Built { graph, .. } => graph.fastmath = true,
+        }
+        Self { versions: Versions::new(), ..self }
+    }
+
+    /// The names of its parameters, in order.
+    pub fn parameters(&self) -> Vec<Arc<str>> {
+        match &self.origin {
+            Origin::Source { module, function, .. } => {
+                module.lock().unwrap_or_else(PoisonError::into_inner).parameters(*function)
+            }
+            Origin::Built { graph, .. } => {
+                let names = graph.parameters.iter().filter_map(|it| graph.name_of(it.value));
+                names.filter(|name| !name.contains('.')).cloned().collect()
+            }
+        }
+    }
+
+    /// Calls it with a tuple of [arguments](IntoArgument), and takes its result as an `R`.
+    #[inline]
+    pub fn call<'a, R: FromValue>(&self, arguments: impl IntoArguments<'a>) -> Result<R> {
+        self.call_until(arguments, || false)
+    }
+
+    /// As [`call`](Self::call), but a long call asks `cancelled` every few milliseconds, on this
+    /// thread, and ends with [`ErrorKind::Interrupted`](crate::ErrorKind) once it says `true`.
+    #[inline]
+    pub fn call_until<'a, R: FromValue>(
+        &self,
+        arguments: impl IntoArguments<'a>,
+        cancelled: impl Fn() -> bool,
+    ) -> Result<R> {
+        let mut call = Call::default();
+        let compiled = self.prepare(&mut call, arguments)?;
+        let outputs = compiled.run(&call, &cancelled)?;
+        R::from_value(compiled.assemble(outputs, &results::Values(&call))?)
+    }
+
+    /// The code for these arguments at one stage. `target` names another machine, as `aarch64` does.
+    pub fn dump<'a>(
+        &self,
+        arguments: impl IntoArguments<'a>,
+        stage: Stage,
+        target: Option<&str>,
+    ) -> Result<String> {
+        let mut call = Call::default();
+        self.prepare(&mut call, arguments)?.dump(Some(&call), stage, target)
+    }
+
+    /// For these arguments, what each loop carries, how it runs, and which copies remain.
+    pub fn explain<'a>(&self, arguments: impl IntoArguments<'a>) -> Result<String> {
+        let mut call = Call::default();
+        self.prepare(&mut call, arguments)?.explain(Some(&call))
+    }
+
+    /// Puts the arguments in `call`, and finds the version for them.
+    #[inline]
+    pub(crate) fn prepare<'a>(
+        &self,
+        call: &mut Call<'a>,
+        arguments: impl IntoArguments<'a>,
+    ) -> Result<&Compiled> {
+        if let Origin::Built { parameters, .. } = &self.origin {
+            call.keep_apart();
+            arguments.declare(call)?;
+            call.conform(parameters)?;
+            return self
+                .versions
+                .get()
+                .map_or_else(|| self.compile(call), |only| Ok(&only.compiled));
+        }
+        arguments.declare(call)?;
+        self.find(call).or_else(|_| self.compile(call))
+    }
+
+    /// The version for a call, or else the place for it.
+    #[inline]
+    fn find(&self, call: &Call<'_>) -> Result<&Compiled, &Versions> {
+        let mut rest = &self.versions;
+        while let Some(version) = rest.get() {
+            if call.has_types(&version.types) {
+                return Ok(&version.compiled);
+            }
+            rest = &version.next;
+        }
+        Err(rest)
+    }
+
+    #[cold]
+    fn compile(&self, call: &Call<'_>) -> Result<&Compiled> {
+        let version = |graph, layout| {
+            let compiled = Compiled::new(graph, layout, self.options);
+            Box::new(Version { types: call.types(), compiled, next: Versions::new() })
+        };
+        let (module, function, fastmath) = match &self.origin {
+            Origin::Source { module, function, fastmath } => (module, *function, *fastmath),
+            Origin::Built { graph, layout, .. } => {
+                return Ok(&self
+                    .versions
+                    .get_or_init(|| version(Graph::clone(graph), layout.clone()))
+                    .compiled);
+            }
+        };
+        let mut module = module.lock().unwrap_or_else(PoisonError::into_inner);
+        self.find(call).or_else(|end| {
+            let made =
+                contained(|| Ok(translate(&mut *module, function, &call.types(), fastmath)?))?;
+            Ok(&end.get_or_init(|| version(made.graph, made.layout)).compiled)
+        })
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("parameters", &self.parameters()).finish_non_exhaustive()
+    }
+}
