@@ -90,13 +90,14 @@ pub fn baseline() -> Baseline {
 #[cfg(test)]
 pub fn levels() -> Vec<fearless_simd::Level> {
     use fearless_simd::Level;
-    let mut levels = vec![Level::new()];
-    #[cfg(target_arch = "x86_64")]
-    {
-        levels.extend(Level::new().as_avx512().and(Level::new().as_avx2()).map(Level::Avx2));
-        levels.push(Level::Sse2(baseline()));
+    let best = Level::new();
+    cfg_select! {
+        target_arch = "x86_64" => {
+            let wide = [best.as_avx512().map(Level::Avx512), best.as_avx2().map(Level::Avx2)];
+            wide.into_iter().flatten().chain([Level::Sse2(baseline())]).collect()
+        }
+        _ => { vec![best] }
     }
-    levels
 }
 
 /// `f32` or `f64`.

@@ -41,8 +41,8 @@ impl<S: Simd, V: SimdFloat<S, Element: Float>> Lanes<S, V> {
     }
 
     #[inline(always)]
-    fn reduced_expm1(self) -> Self {
-        (self * self).fma(self.series(EXP), self)
+    fn reduced_exp(self) -> Self {
+        self.series(EXP).fma(self, 1.0).fma(self, 1.0)
     }
 
     /// `exp(self + rest)` for a reduced argument and a tiny `rest`. It is off by far less than half
@@ -50,8 +50,8 @@ impl<S: Simd, V: SimdFloat<S, Element: Float>> Lanes<S, V> {
     #[inline(always)]
     pub fn precise_reduced_exp(self, rest: Self) -> Self {
         let (linear, linear_rest) = self.constant(1.0).exact_sum(self);
-        let curve = (self * self) * self.series(EXP);
-        linear + rest.fma(linear + curve, linear_rest + curve)
+        let whole = self + rest;
+        linear + (whole * whole).fma(whole.series(EXP), linear_rest + rest)
     }
 
     /// `(n + ROUNDER, m)` with `exp(self) = 2^n m`. Single precision is for speed, but double
@@ -60,7 +60,7 @@ impl<S: Simd, V: SimdFloat<S, Element: Float>> Lanes<S, V> {
     fn unscaled_exp(self) -> (Self, Self) {
         if V::Element::SINGLE {
             let (rounded, r) = self.reduce();
-            return (rounded, r.reduced_expm1() + 1.0);
+            return (rounded, r.reduced_exp());
         }
         let (rounded, n, r) = self.halvings();
         (rounded, r.precise_reduced_exp(n * -Self::LN_2_REST))
@@ -89,7 +89,7 @@ impl<S: Simd, V: SimdFloat<S, Element: Float>> Lanes<S, V> {
         let x = self.at_most(limit).at_least(-limit);
         let rounded = x + Self::ROUNDER;
         let r = (x - (rounded - Self::ROUNDER)) * LN_2;
-        (r.reduced_expm1() + 1.0).scale_far(rounded).everywhere()
+        r.reduced_exp().scale_far(rounded).everywhere()
     }
 
     /// `exp(self) - 1`, for NaN and magnitudes up to `EXP_LIMIT`.
@@ -97,7 +97,7 @@ impl<S: Simd, V: SimdFloat<S, Element: Float>> Lanes<S, V> {
     fn bounded_expm1(self) -> Self {
         let (rounded, r) = self.reduce();
         let power = self.constant(1.0).scale(rounded);
-        r.reduced_expm1().fma(power, power - 1.0)
+        (r * r).fma(r.series(EXP), r).fma(power, power - 1.0)
     }
 
     #[inline(always)]

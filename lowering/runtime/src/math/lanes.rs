@@ -220,15 +220,15 @@ impl<S: Simd, V: SimdFloat<S, Element: Float>> Lanes<S, V> {
         if V::Element::SINGLE { self.estrin(series.single) } else { self.estrin(series.double) }
     }
 
-    /// Horner's rule in the square, over pairs of terms, halves the chain of dependent operations;
-    /// in the fourth power, for long polynomials, it quarters it.
+    /// Short polynomials go by Horner's rule, which takes the fewest instructions. Longer ones first
+    /// join their terms in pairs, or fours, to shorten the chain of dependent operations.
     #[inline(always)]
     fn estrin<const N: usize>(self, coefficients: [f64; N]) -> Self {
         let (mut terms, mut count, mut power) = ([self; N], N, self);
         for i in 0..N {
             terms[i] = self.constant(coefficients[i]);
         }
-        for _ in 0..if N > 6 { 2 } else { 1 } {
+        for _ in 0..usize::from(N > 5) + usize::from(N > 6) {
             for i in 0..N / 2 {
                 if i < count / 2 {
                     terms[i] = terms[2 * i + 1].fma(power, terms[2 * i]);

@@ -17,7 +17,7 @@ use crate::isa::{Float, Isa, choose_isa, with_isa};
 use fearless_simd::{Level, prelude::*};
 use lanes::{Answer, Lanes};
 use looplift_graph::{DType, MathFn};
-use std::slice;
+use std::{hint::black_box, slice};
 
 /// An `extern "C" fn(T) -> T` or `fn(T, T) -> T`, where `T` is the float `dtype`.
 pub fn scalar_routine(function: MathFn, dtype: DType) -> *const u8 {
@@ -26,7 +26,7 @@ pub fn scalar_routine(function: MathFn, dtype: DType) -> *const u8 {
 
 /// An `unsafe extern "C" fn(items: *mut T, count: usize)` that works in place. Second operands
 /// follow the first at `items[count..2 * count]`. `count` items fill a multiple of 16 bytes, and
-/// multiples of 64 bytes waste no work.
+/// a multiple of 64 bytes is fastest.
 pub fn lanes_routine(function: MathFn, dtype: DType) -> *const u8 {
     routines(Level::new(), function, dtype).lanes
 }
@@ -160,7 +160,21 @@ fn scalar<S: Isa, T: Float, F: Function>(isa: S, x: T, y: T) -> T {
         Lanes::new(T::Block::<S>::splat(isa, x)),
         Lanes::new(T::Block::<S>::splat(isa, y)),
     );
-    if answer.hard.any_true() { library::<T, F>(x, y) } else { answer.value.0[0] }
+    if answer.hard.any_true() { library::<T, F>(x, y) } else { first_lane(answer.value.0) }
+}
+
+/// Hides the other lanes' disuse from the compiler, which would otherwise move the last operations
+/// on bits to the integer unit and back, and make a short function take a fifth longer.
+#[inline(always)]
+fn first_lane<S: Simd, V: SimdFloat<S>>(#[allow(unused_mut)] mut block: V) -> V::Element {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a block is 16 bytes of floats, and the assembly is empty.
+    unsafe {
+        const { assert!(size_of::<V>() == 16) };
+        let register = &mut *(&raw mut block).cast::<std::arch::x86_64::__m128>();
+        std::arch::asm!("/* {} */", inout(xmm_reg) * register, options(pure, nomem, nostack));
+    }
+    block[0]
 }
 
 unsafe extern "C" fn unary<S: Isa, T: Float, F: Function>(x: T) -> T {
@@ -179,52 +193,69 @@ unsafe extern "C" fn binary<S: Isa, T: Float, F: Function>(x: T, y: T) -> T {
 unsafe extern "C" fn strip<S: Isa, T: Float, F: Function>(items: *mut T, count: usize) {
     // SAFETY: as in `unary`.
     let isa = unsafe { S::assume() };
-    with_isa!(isa, {
-        let (block, mut start) = (T::Block::<S>::LEN, 0);
-        while start < count {
-            // Past the end, the last block is repeated. Moving blocks one by one also lets the
-            // processor forward them from the caller's 16-byte stores.
-            let last = count - block;
-            let at = |index: usize| last.min(start + index * block);
-            let offsets = [start, at(1), at(2), at(3)];
-            // SAFETY: the blocks lie within the `count` items of each operand.
-            unsafe {
-                let x = gather(isa, items, offsets);
-                let y = if F::BINARY { gather(isa, items.add(count), offsets) } else { x };
-                let Answer { value, hard } = F::vector(Lanes::new(x), Lanes::new(y));
-                let mut value = value.0;
-                if hard.any_true() {
-                    let [mut copy, x, y] = [value, x, y];
-                    redo(
-                        library::<T, F>,
-                        hard.to_bitmask(),
-                        copy.as_mut_slice(),
-                        [x.as_slice(), y.as_slice()],
-                    );
-                    value = copy;
-                }
-                for (index, offset) in offsets.into_iter().enumerate() {
-                    let part =
-                        T::Block::<S>::from_slice(isa, &value.as_slice()[index * block..][..block]);
-                    part.store_slice(slice::from_raw_parts_mut(items.add(offset), block));
-                }
+    // SAFETY: every line lies within the `count` items of its operand.
+    with_isa!(isa, unsafe {
+        let line = T::Line::<S>::LEN;
+        if !count.is_multiple_of(line) {
+            return pad(strip::<S, T, F>, F::BINARY, items, count);
+        }
+        let twin = black_box(items);
+        for start in (0..count / line).map(|index| index * line) {
+            let x = gather(isa, [items, twin], start);
+            let y = if F::BINARY { gather(isa, [items, twin], count + start) } else { x };
+            let Answer { value, hard } = F::vector(Lanes::new(x), Lanes::new(y));
+            let results = slice::from_raw_parts_mut(items.add(start), line);
+            value.0.store_slice(results);
+            if hard.any_true() {
+                let [x, y] = [x, y];
+                redo(library::<T, F>, hard.to_bitmask(), results, [x.as_slice(), y.as_slice()]);
             }
-            start += T::Line::<S>::LEN;
         }
     })
 }
 
-/// The four blocks at `offsets` from `items`, which must be readable.
+/// Loads the line at `start` block by block, so that each can be forwarded from one of the caller's
+/// 16-byte stores. The two `copies` of the address keep the compiler from joining the loads.
 #[inline(always)]
-unsafe fn gather<S: Isa, T: Float>(isa: S, items: *const T, offsets: [usize; 4]) -> T::Line<S> {
+unsafe fn gather<S: Isa, T: Float>(isa: S, copies: [*mut T; 2], start: usize) -> T::Line<S> {
     let (block, mut line) = (T::Block::<S>::LEN, T::Line::<S>::splat(isa, T::default()));
-    for (index, offset) in offsets.into_iter().enumerate() {
-        // SAFETY: the caller's promise.
-        let part = unsafe { slice::from_raw_parts(items.add(offset), block) };
+    for index in 0..4 {
+        // SAFETY: the caller's line is readable.
+        let part =
+            unsafe { slice::from_raw_parts(copies[index % 2].add(start + index * block), block) };
         T::Block::<S>::from_slice(isa, part)
             .store_slice(&mut line.as_mut_slice()[index * block..][..block]);
     }
     line
+}
+
+/// Runs `strip` on padded copies, one line at a time. The padding repeats items, so that it is no
+/// harder than they are.
+#[inline(never)]
+unsafe fn pad<T: Float>(
+    strip: unsafe extern "C" fn(*mut T, usize),
+    binary: bool,
+    items: *mut T,
+    count: usize,
+) {
+    type Block = [u8; 16];
+    let (items, blocks) = (items.cast::<Block>(), count * size_of::<T>() / size_of::<Block>());
+    let mut lines = [0_u128; 8];
+    let lines = lines.as_mut_ptr().cast::<Block>();
+    for start in (0..blocks).step_by(4) {
+        let positions = [0, 1, 2, 3].map(|index| (index, (start + index).min(blocks - 1)));
+        // SAFETY: there are `blocks` blocks for each operand, and a line for each in `lines`.
+        unsafe {
+            for (index, position) in positions {
+                *lines.add(index) = *items.add(position);
+                *lines.add(4 + index) = *items.add(position + if binary { blocks } else { 0 });
+            }
+            strip(lines.cast(), 4 * size_of::<Block>() / size_of::<T>());
+            positions
+                .iter()
+                .for_each(|&(index, position)| *items.add(position) = *lines.add(index));
+        }
+    }
 }
 
 /// Replaces the `values` whose bit is set in `hard`.

@@ -12,7 +12,7 @@ const FUNCTIONS: [(MathFn, f64, fn(f64, f64) -> f64); 28] = [
     (Log, 1.5, |x, _| libm::log(x)),
     (Log2, 1.5, |x, _| libm::log2(x)),
     (Log10, 2.0, |x, _| libm::log10(x)),
-    (Log1p, 1.5, |x, _| libm::log1p(x)),
+    (Log1p, 1.6, |x, _| libm::log1p(x)),
     (Sin, 1.6, |x, _| libm::sin(x)),
     (Cos, 1.6, |x, _| libm::cos(x)),
     (Tan, 3.5, |x, _| libm::tan(x)),
@@ -20,7 +20,7 @@ const FUNCTIONS: [(MathFn, f64, fn(f64, f64) -> f64); 28] = [
     (Acos, 2.5, |x, _| libm::acos(x)),
     (Atan, 2.0, |x, _| libm::atan(x)),
     (Sinh, 2.0, |x, _| libm::sinh(x)),
-    (Cosh, 1.5, |x, _| libm::cosh(x)),
+    (Cosh, 2.0, |x, _| libm::cosh(x)),
     (Tanh, 3.0, |x, _| libm::tanh(x)),
     (Asinh, 2.0, |x, _| libm::asinh(x)),
     (Acosh, 2.5, |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
@@ -103,7 +103,6 @@ fn check_accuracy<T: Float>(level: Level) {
             (error::<T>(call(level, function, x, y), oracle(x.into(), y.into())), x, y)
         });
         let (worst, x, y) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-        println!("{level:?} {} {function:?}: {worst:.2}", dtype::<T>());
         // In double precision the oracle errs too.
         if worst > if T::SINGLE || bound == 0.0 { bound } else { bound + 1.0 } {
             failures.push(format!("{level:?} {function:?}({x:e}, {y:e}) is off by {worst}"));

@@ -8,6 +8,8 @@ use fearless_simd::prelude::*;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// A product of a vector and a matrix of up to this extent fits the second level of cache.
+const SMALL: usize = 256;
 /// What fits in the first level of cache.
 const NEAR_BYTES: usize = 32 << 10;
 /// A packed part of the right operand stays in the second level while all rows pass over it.
@@ -36,27 +38,54 @@ pub unsafe extern "C" fn matmul<S: Isa, T: Float>(
     // SAFETY: the contract of `MatrixFn`, for an instruction set that `routine` found.
     unsafe {
         let (isa, workspace) = (S::assume(), &mut scratch.products);
-        let &[a, b, c] = Matrix::<T>::arguments(matrices);
-        let (c, lanes) = (c.dense(), T::Native::<S>::LEN);
-        if c.rows == 0 || c.columns == 0 || a.columns == 0 {
-            (0..c.rows * c.columns).for_each(|i| *c.data.add(i) = T::default());
-            return true;
-        }
-        // A single column is a single row of the transposed product.
-        let (x, w) = if c.columns == 1 { (b.transposed(), a.transposed()) } else { (a, b) };
-        let out = Matrix::row_major(c.data, x.rows, w.columns, w.columns);
-        if x.rows <= 4 && w.row_stride == 1 && w.rows >= lanes {
-            by_dots(isa, x, w, out, workspace, threads).is_some()
-        } else if x.rows <= 2 && w.column_stride == 1 && w.columns >= lanes {
-            by_rows(isa, x, w, out, workspace, threads);
-            true
-        } else if b.column_stride == 1 && is_near(b) && useful_threads(c, a.columns, threads) == 1 {
-            tiles::block(isa, &Product { a, b, c, accumulate: false }, false);
-            true
+        let matrices @ &[a, b, c] = Matrix::<T>::arguments(matrices);
+        // The products in loops are small, and planning would cost as much as they do.
+        let depth = a.columns;
+        let small = [c.rows, depth, c.columns].iter().all(|extent| (1..=SMALL).contains(extent));
+        let (product, lanes) =
+            (Product { a, b, c: c.dense(), accumulate: false }, T::Native::<S>::LEN);
+        let by_row = small && b.column_stride == 1;
+        let by_column = small && a.column_stride == 1 && b.row_stride == 1;
+        let near_and_brief = || is_near(b) && useful_threads(c, depth, threads) == 1;
+        if by_row && c.rows == 1 && c.columns >= lanes {
+            workspace.backwards ^= !is_near(b);
+            tiles::row(isa, product, workspace.backwards);
+        } else if by_column && c.columns == 1 && depth >= lanes {
+            tiles::dots(isa, &matrices[0], b.data, c.data);
+        } else if by_row && c.rows > 2 && c.columns > 1 && near_and_brief() {
+            tiles::block(isa, &product, false);
         } else {
-            by_blocks(isa, [a, b, c], false, workspace, threads).is_some()
+            return planned(isa, matrices, workspace, threads).is_some();
         }
     }
+    true
+}
+
+/// `c = a b`, for any shapes and layouts.
+#[inline(never)]
+unsafe fn planned<S: Isa, T: Float>(
+    isa: S,
+    &[a, b, c]: &[Matrix<T>; 3],
+    workspace: &mut Workspace,
+    threads: usize,
+) -> Option<()> {
+    let (c, lanes) = (c.dense(), T::Native::<S>::LEN);
+    // A single column is a single row of the transposed product.
+    let (x, w) = if c.columns == 1 { (b.transposed(), a.transposed()) } else { (a, b) };
+    let out = Matrix::row_major(c.data, x.rows, w.columns, w.columns);
+    // SAFETY: the caller's matrices are valid.
+    unsafe {
+        if c.rows == 0 || c.columns == 0 || a.columns == 0 {
+            (0..c.rows * c.columns).for_each(|i| *c.data.add(i) = T::default());
+        } else if x.rows <= 4 && w.row_stride == 1 && w.rows >= lanes {
+            by_dots(isa, x, w, out, workspace, threads)?;
+        } else if x.rows <= 2 && w.column_stride == 1 && w.columns >= lanes {
+            by_rows(isa, x, w, out, workspace, threads);
+        } else {
+            by_blocks(isa, [a, b, c], false, workspace, threads)?;
+        }
+    }
+    Some(())
 }
 
 /// Whether the rows of `matrix`, with any gaps between them, fit in the nearest cache.
@@ -78,6 +107,9 @@ unsafe fn share(threads: usize, tasks: usize, work: &dyn Fn(usize, usize)) {
     struct Shared<'a>(&'a dyn Fn(usize, usize));
     // SAFETY: the caller's tasks capture only addresses and sizes, and write to separate memory.
     unsafe impl Sync for Shared<'_> {}
+    if threads == 1 {
+        return (0..tasks).for_each(|task| work(0, task));
+    }
     let (shared, next) = (&Shared(work), AtomicUsize::new(0));
     crate::pool::broadcast(threads.min(tasks), &|thread| {
         let Shared(work) = shared;
@@ -100,7 +132,8 @@ unsafe fn share_columns<T>(
         1 => work(0..columns),
         threads => {
             let grains = (columns / COLUMN_GRAIN).max(1);
-            let tasks = grains.min(2 * threads);
+            // No more ranges than threads, since long runs of memory stream best.
+            let tasks = grains.min(threads);
             let edge = move |task| {
                 if task == tasks { columns } else { grains * task / tasks * COLUMN_GRAIN }
             };
@@ -174,7 +207,7 @@ unsafe fn by_rows<S: Isa, T: Float>(
                             c: c.rows(row..row + 1).columns(columns.clone()),
                             accumulate: depths.start > 0,
                         };
-                        tiles::row(isa, &part, backwards);
+                        tiles::row(isa, part, backwards);
                     }
                 }
             },

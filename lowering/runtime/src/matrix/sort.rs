@@ -114,7 +114,7 @@ unsafe fn sort_rows<T: Sortable>(
     sort: SortKeys<T::Key>,
 ) -> Option<()> {
     let (keys, count): (*mut T::Key, _) = (reserve(from, scratch)?, from.columns);
-    for row in 0..from.rows {
+    for row in (0..from.rows).take_while(|_| count > 0) {
         // SAFETY: positions are within the caller's matrices and the room for keys.
         unsafe {
             (0..count).for_each(|i| *keys.add(i) = (*from.at(row, i)).key());
@@ -136,7 +136,7 @@ unsafe fn argsort_rows<T: Sortable>(
     let (keys, count): (*mut i64, _) = (reserve(from, scratch)?, from.columns);
     let position_bits = usize::BITS - count.leading_zeros();
     let position = |word: i64| word & ((1 << position_bits) - 1);
-    for row in 0..from.rows {
+    for row in (0..from.rows).take_while(|_| count > 0) {
         // SAFETY: positions are within the caller's matrices and the room for keys.
         unsafe {
             let rank = |position: usize| (*from.at(row, position)).rank();

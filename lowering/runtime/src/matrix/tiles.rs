@@ -34,11 +34,17 @@ impl Panels {
     /// Uses the widest vectors that fit in `columns`.
     #[inline(always)]
     pub fn new<S: Isa, T: Float>(columns: usize) -> Self {
-        let (lanes, vectors) = match columns {
-            _ if columns >= T::Native::<S>::LEN => (T::Native::<S>::LEN, S::REGISTERS / 8),
-            _ if columns >= T::Block::<S>::LEN => (T::Block::<S>::LEN, 2),
-            _ => (1, 2),
-        };
+        let widths = [T::Native::<S>::LEN, T::Block::<S>::LEN];
+        Self::of_lanes::<S, T>(
+            columns,
+            widths.into_iter().find(|&lanes| lanes <= columns).unwrap_or(1),
+        )
+    }
+
+    /// A tile of the widest vectors takes three quarters of the registers.
+    #[inline(always)]
+    const fn of_lanes<S: Isa, T: Float>(columns: usize, lanes: usize) -> Self {
+        let vectors = if lanes == T::Native::<S>::LEN { S::REGISTERS / 8 } else { 2 };
         Self { columns, lanes, vectors }
     }
 
@@ -82,8 +88,7 @@ unsafe fn block_of<S: Isa, V: SimdFloat<S, Element: Float>, const SCALAR: bool>(
 ) {
     with_isa!(isa, {
         let Product { a, b, c, .. } = *product;
-        let vectors = const { vectors_across::<S, V, SCALAR>() };
-        let panels = Panels { columns: c.columns, lanes: if SCALAR { 1 } else { V::LEN }, vectors };
+        let panels = Panels::of_lanes::<S, V::Element>(c.columns, if SCALAR { 1 } else { V::LEN });
         let mut row = 0;
         while row < c.rows {
             let left = c.rows - row;
@@ -102,13 +107,13 @@ unsafe fn block_of<S: Isa, V: SimdFloat<S, Element: Float>, const SCALAR: bool>(
                     ($($across:literal)*) => {
                         match columns.len().div_ceil(panels.lanes) {
                             // SAFETY: the tile covers exactly this part.
-                            $($across => if const { $across <= vectors_across::<S, V, SCALAR>() } { unsafe {
+                            $($across if const { $across <= widest::<S, V, SCALAR>() } => unsafe {
                                 if height == 4 {
                                     tile::<S, V, SCALAR, 4, $across>(isa, part, 0)
                                 } else {
                                     tile::<S, V, SCALAR, TILE_ROWS, $across>(isa, part, 0)
                                 }
-                            }})*
+                            })*
                             _ => {}
                         }
                     };
@@ -120,13 +125,9 @@ unsafe fn block_of<S: Isa, V: SimdFloat<S, Element: Float>, const SCALAR: bool>(
     })
 }
 
-/// The vectors across a whole tile, as in [`Panels::new`].
-const fn vectors_across<S: Isa, V: SimdFloat<S, Element: Float>, const SCALAR: bool>() -> usize {
-    if !SCALAR && V::LEN == <V::Element as SimdFloatElement>::Native::<S>::LEN {
-        S::REGISTERS / 8
-    } else {
-        2
-    }
+/// The most vectors across a tile; wider ones are not compiled.
+const fn widest<S: Isa, V: SimdFloat<S, Element: Float>, const SCALAR: bool>() -> usize {
+    Panels::of_lanes::<S, V::Element>(0, if SCALAR { 1 } else { V::LEN }).vectors
 }
 
 /// Computes a product of at most `ROWS` rows and `VECTORS` vectors. All vectors but the first and
@@ -163,6 +164,7 @@ unsafe fn tile<
                 }
             }
         }
+        std::hint::assert_unchecked(a.columns > 0);
         for k in 0..a.columns {
             let mut across = [zero; VECTORS];
             for j in 0..VECTORS {
@@ -191,45 +193,41 @@ unsafe fn read<S: Isa, V: SimdFloat<S>, const SCALAR: bool>(isa: S, from: *const
 }
 
 /// Computes a product of one row and at least a vector of columns, from the right if `backwards`.
-#[inline]
-pub unsafe fn row<S: Isa, T: Float>(isa: S, product: &Product<T>, backwards: bool) {
-    const MOST_VECTORS: usize = 10;
-    with_isa!(isa, {
-        let Product { b, c, .. } = *product;
-        let lanes = T::Native::<S>::LEN;
-        // This is bound by loads, and one across two cache lines counts twice. So where rows are
-        // equally misaligned, a further vector at the start brings the others into line.
-        let alike = b.row_stride % lanes as isize == 0 && c.columns >= 3 * lanes;
-        let skew = if alike { b.data.addr() / size_of::<T>() % lanes } else { 0 };
-        let vectors = (c.columns + skew).div_ceil(lanes);
-        // Equal tiles, as one with few vectors would wait on its additions.
-        let tiles = vectors.div_ceil(MOST_VECTORS);
-        let (least, spare) =
-            if tiles == 1 { (vectors, 0) } else { (vectors / tiles, vectors % tiles) };
-        for step in 0..tiles {
-            let index = if backwards { tiles - 1 - step } else { step };
-            let (first, count) =
-                (index * least + index.min(spare), least + usize::from(index < spare));
-            let end = c.columns.min((first + count) * lanes - skew);
-            let (columns, skew) =
-                if index == 0 { (0..end, skew) } else { (first * lanes - skew..end, 0) };
-            let part = Product {
-                b: Matrix { column_stride: 1, ..b }.columns(columns.clone()),
-                c: Matrix { column_stride: 1, ..c }.columns(columns),
-                ..*product
-            };
-            macro_rules! tiles {
-                ($($across:literal)*) => {
-                    match count {
-                        // SAFETY: the tile covers exactly this part.
-                        $($across => unsafe { tile::<S, T::Native<S>, false, 1, $across>(isa, part, skew) })*
-                        _ => {}
-                    }
-                };
-            }
-            tiles!(1 2 3 4 5 6 7 8 9 10);
-        }
-    })
+#[inline(always)]
+pub unsafe fn row<S: Isa, T: Float>(isa: S, product: Product<T>, backwards: bool) {
+    type Tile<S, T> = unsafe fn(S, &Product<T>, usize);
+    macro_rules! tiles {
+        ($($vectors:literal)*) => { const { &[$(row_tile::<S, T, $vectors>),*] } };
+    }
+    let by_width: &[Tile<S, T>] = tiles!(1 2 3 4 5 6 7 8 9 10 11 12);
+    let (Product { b, c, .. }, lanes) = (product, T::Native::<S>::LEN);
+    // This is bound by loads, and one across two cache lines counts twice. So where rows are
+    // equally misaligned, a further vector at the start brings the others into line.
+    let alike = b.row_stride % lanes as isize == 0 && c.columns >= 3 * lanes;
+    let skew = if alike { b.data.addr() / size_of::<T>() % lanes } else { 0 };
+    let vectors = (c.columns + skew).div_ceil(lanes);
+    // Eight vectors hide the latency of their additions. A few left over join the last tile.
+    let tiles = ((vectors + 3) / 8).max(1);
+    for step in 0..tiles {
+        let index = if backwards { tiles - 1 - step } else { step };
+        let first = 8 * index;
+        let count = if index == tiles - 1 { vectors - first } else { 8 };
+        let end = c.columns.min((first + count) * lanes - skew);
+        let (columns, skew) =
+            if index == 0 { (0..end, skew) } else { (first * lanes - skew..end, 0) };
+        let part = Product { b: b.columns(columns.clone()), c: c.columns(columns), ..product };
+        // SAFETY: `count` is a width in the table, and its tile covers exactly this part.
+        unsafe { by_width.get_unchecked(count - 1)(isa, &part, skew) };
+    }
+}
+
+unsafe fn row_tile<S: Isa, T: Float, const VECTORS: usize>(
+    isa: S,
+    product: &Product<T>,
+    skew: usize,
+) {
+    // SAFETY: the caller's promise.
+    with_isa!(isa, unsafe { tile::<S, T::Native<S>, false, 1, VECTORS>(isa, *product, skew) })
 }
 
 /// [`dots`] takes this many rows together, and sums any left over in another order.
@@ -298,8 +296,9 @@ unsafe fn partial_dots<S: Isa, T: Float, const ROWS: usize, const CHAINS: usize>
             k += lanes;
         }
         if k < depth {
-            let fresh = SimdMask::from_bitmask(isa, !0 << (k + lanes - depth));
-            let fresh: <T::Native<S> as SimdBase<S>>::Mask = fresh;
+            // The last vector overlaps the one before, so only its new lanes count.
+            let fresh =
+                <T::Native<S> as SimdBase<S>>::Mask::from_bitmask(isa, !0 << (k + lanes - depth));
             for i in 0..ROWS {
                 sums[i][0] = fresh.select(step!(i, 0, depth - lanes), sums[i][0]);
             }
