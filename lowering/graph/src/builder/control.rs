@@ -153,6 +153,7 @@ impl Builder {
             };
             let shape: SmallVec<[_; 4]> = (0..self.rank(first)).map(kept).collect();
             let output = self.output(node, self.ty(first), &shape);
+            self.set_interval(output, self.interval(during));
             if last == during || last == first { first } else { output }
         };
         (0..next.len()).map(result).collect()

@@ -127,7 +127,15 @@ impl Builder {
             Some(Linear { terms, offset: 0 }) if matches!(terms[..], [(_, 1)]) => {
                 return terms[0].0;
             }
-            Some(linear) => Key::Sum(linear.clone()),
+            Some(linear) => {
+                // A multiple of a multiple is one multiplication.
+                if let (ScalarOp::Mul, &[(atom, factor)], 0) =
+                    (op, &linear.terms[..], linear.offset)
+                {
+                    operands = Values::from_slice(&[atom, self.int(factor)]);
+                }
+                Key::Sum(linear.clone())
+            }
             None => Key::Node(Op::Scalar(op), operands.clone()),
         };
         let node = self.shared(key, || {

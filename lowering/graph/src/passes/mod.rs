@@ -8,6 +8,8 @@ mod presize;
 mod rebuild;
 mod simplify;
 mod specialise;
+#[cfg(test)]
+mod tests;
 mod unroll;
 mod vectorise;
 

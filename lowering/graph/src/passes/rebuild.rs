@@ -39,7 +39,9 @@ impl<'g> Rebuild<'g> {
         };
         let shape: SmallVec<[_; 4]> = self.old.shape(old).iter().enumerate().map(extent).collect();
         let name = self.old.name_of(old).map_or("", |name| name);
-        self.bind(old, self.b.shaped_parameter(name, self.old.ty(old), &shape));
+        let new = self.b.shaped_parameter(name, self.old.ty(old), &shape);
+        self.b.set_interval(new, self.old.interval(old));
+        self.bind(old, new);
     }
 
     /// Ends the new graph, given what its body yields.
@@ -185,6 +187,7 @@ pub(crate) trait Pass<'g> {
         let open = cx.b.begin_loop_keeping(info.clone(), inputs[0], inputs[1], &inputs[2..], keeps);
         let mut params = open.params();
         for k in 1..body.params.len() {
+            cx.b.set_interval(params[k], cx.old.interval(body.params[k]));
             if body.yields[k] == body.params[k] || body.yields[k] == node.inputs[k + 1] {
                 params[k] = inputs[k + 1];
             }

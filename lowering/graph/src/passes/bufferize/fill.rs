@@ -4,8 +4,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Context, Lowering, View, overlap::reads_what_it_writes};
 use crate::{
-    LoopInfo, MachineOp, Node, NodeId, Overrun, ScalarOp, Type, Value, Values, Window,
-    analysis::cost,
+    LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Type, Value, Values,
+    Window,
+    analysis::{cost, independence::use_count},
 };
 
 /// Work below this is never worth a thread.
@@ -89,7 +90,39 @@ impl Lowering<'_, '_> {
         let may_spread =
             self.context.get().loop_depth == 0 || cost::repeats(node).iter().all(steady);
         let work = cost::of_region(old, body).saturating_add(1);
-        self.fill(targets, overrun, work, may_spread, &|index| self.items(body, index));
+        let merged = self.mergeable_axes(body, targets);
+        let targets: SmallVec<[View; 2]> =
+            targets.iter().map(|view| view.merged(self.b, merged)).collect();
+        self.fill(&targets, overrun, work, may_spread, &|index| self.items(body, index));
+    }
+
+    /// How many of the last axes can be one long one, because every array that the region touches
+    /// runs through them in the same order without gaps. Short rows then fill vectors.
+    fn mergeable_axes(&self, body: RegionId, targets: &[View]) -> usize {
+        let (old, shape) = (self.old, &targets[0].shape);
+        let can_merge = |&count: &usize| {
+            let indices = &old[body].params[shape.len() - count..];
+            let inner = &shape[shape.len() - count + 1..];
+            let runs_through = |view: &View| {
+                view.shape.ends_with(inner)
+                    && view.strides.last() == Some(&self.b.int(1))
+                    && view.is_dense_from(self.b, view.shape.len() - count)
+            };
+            let mut plain_uses = 0;
+            old.walk(body, &mut |read| {
+                let is_plain = read.op == Op::Read
+                    && read.inputs.ends_with(indices)
+                    && old.depth(read.inputs[0]) < old[body].depth
+                    && runs_through(&self.view(read.inputs[0]));
+                plain_uses += if is_plain { count } else { 0 };
+            });
+            targets.iter().all(runs_through)
+                && use_count(old, body, |value| indices.contains(&value)) == plain_uses
+        };
+        (2..=shape.len())
+            .rev()
+            .find(|count| self.settings.optimise && can_merge(count))
+            .unwrap_or(1)
     }
 
     /// Stores `items(index)`, which take `work`, at each index of `targets`. `overrun` says whether

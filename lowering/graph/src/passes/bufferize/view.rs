@@ -51,8 +51,14 @@ impl View {
 
     /// Whether the items are known to lie side by side in row-major order.
     pub fn is_dense(&self, b: &Builder) -> bool {
+        self.is_dense_from(b, 0)
+    }
+
+    /// Whether that is so of the axes from `first` on.
+    pub fn is_dense_from(&self, b: &Builder, first: usize) -> bool {
         let dense = b.dense_strides(&self.shape);
-        (0..dense.len()).all(|k| self.strides[k] == dense[k] || b.as_int(self.shape[k]) == Some(1))
+        (first..dense.len())
+            .all(|k| self.strides[k] == dense[k] || b.as_int(self.shape[k]) == Some(1))
     }
 
     /// The slot, if this is a row-major array in one.
@@ -71,6 +77,17 @@ impl View {
     /// The same memory as a row-major array of these extents.
     pub fn reshaped(&self, b: &Builder, shape: &[Value]) -> Self {
         Self { shape: shape.into(), strides: b.dense_strides(shape), ..self.clone() }
+    }
+
+    /// The same items, with those of the last `count` axes, which are dense, all along the last.
+    pub fn merged(&self, b: &Builder, count: usize) -> Self {
+        let mut merged = self.clone();
+        if count > 1 {
+            let (first, last) = (self.shape.len() - count, self.shape.len() - 1);
+            merged.shape[first..].fill(b.int(1));
+            merged.shape[last] = b.product(&self.shape[first..]);
+        }
+        merged
     }
 
     pub fn slice(&self, b: &Builder, window: &Window) -> Self {

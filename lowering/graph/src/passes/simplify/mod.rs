@@ -153,8 +153,9 @@ impl<'g> Simplify<'_, 'g> {
                     || !cx.is_own_extent(params[k], axis)
             };
             let (open, during) = self.begin_loop(node, inputs, keeps);
-            let bounds = counters::bounds(b, old, node, inputs);
-            bounds.iter().for_each(|&(k, bounds)| b.set_interval(open.carried[k], bounds));
+            for (k, bounds) in counters::bounds(b, old, node, inputs) {
+                b.set_interval(open.carried[k], bounds);
+            }
             let next = self.region(node.regions[0], &during);
             let changed = |&&(k, axis): &&(usize, usize)| {
                 keeps(k, axis) && b.extent(next[k + 1], axis) != b.extent(inputs[k + 2], axis)
@@ -162,10 +163,7 @@ impl<'g> Simplify<'_, 'g> {
             let changed: Values =
                 own.iter().filter(changed).map(|&(k, axis)| old.shape(params[k])[axis]).collect();
             if changed.is_empty() {
-                let results = b.end_loop(open, next[0], &next[1..]);
-                let counted = bounds.iter().filter(|&&(k, _)| results[k] != inputs[k + 2]);
-                counted.for_each(|&(k, bounds)| b.set_interval(results[k], bounds));
-                return results;
+                return b.end_loop(open, next[0], &next[1..]);
             }
             self.changing.borrow_mut().extend(changed);
             b.abandon_loop(open);

@@ -1,0 +1,232 @@
+//! Each pass on small graphs, one behaviour to a test. A snapshot shows the graph before and after.
+
+use smallvec::smallvec;
+
+use super::*;
+use crate::{Builder, DType, ErrorKind, MathFn, Routine, ScalarOp, Type, Value, Values, Window};
+
+const ONE_THREAD: Settings = Settings { optimise: true, threads: false };
+
+fn vector(b: &Builder, name: &str) -> Value {
+    b.parameter(name, Type::array(DType::F64, 1))
+}
+
+fn sized(b: &Builder, name: &str, shape: &[Value]) -> Value {
+    let shape: Vec<_> = shape.iter().copied().map(Some).collect();
+    b.shaped_parameter(name, Type::array(DType::F64, shape.len()), &shape)
+}
+
+fn float(b: &Builder, value: f64) -> Value {
+    b.number(DType::F64, value)
+}
+
+/// `x[index]`, wrapped and checked.
+fn item(b: &Builder, x: Value, index: Value) -> Value {
+    let extent = b.extent(x, 0);
+    let wrapped = b.select(b.lt(index, b.int(0)), b.add(index, extent), index);
+    b.check(b.in_range(wrapped, extent), ErrorKind::Index, "out of range", &[]);
+    b.read(x, &[wrapped])
+}
+
+fn each(b: &Builder, x: Value, function: impl Fn(Value) -> Value) -> Value {
+    b.map(&b.shape(x), |at| function(b.read(x, at)))
+}
+
+fn exp(b: &Builder, x: Value) -> Value {
+    each(b, x, |item| b.math(MathFn::Exp, &[item]))
+}
+
+fn sum(b: &Builder, x: Value) -> Value {
+    b.reduce(ScalarOp::Add, b.extent(x, 0), float(b, 0.0), |i| b.read(x, &[i]))
+}
+
+/// A loop that carries one value.
+fn fold(b: &Builder, trips: Value, first: Value, body: impl Fn(Value, Value) -> Value) -> Value {
+    b.repeat(trips, &[first], |trip, carried| smallvec![body(trip, carried[0])])[0]
+}
+
+fn dense(graph: &Graph) -> Vec<Layout> {
+    let layout = |value| Layout { dense_axes: graph.ty(value).rank.into(), ..Layout::default() };
+    graph.parameters.iter().map(|parameter| layout(parameter.value)).collect()
+}
+
+fn lowered(graph: &Graph) -> Graph {
+    bufferize::run(graph, &dense(graph), ONE_THREAD)
+}
+
+/// Defines tests that build a graph with one result and run a pass on it.
+macro_rules! snapshots {
+    ($pass:expr; $($name:ident: |$b:ident| $result:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            let builder = Builder::new("f");
+            let result = { let $b = &builder; $result };
+            let before = checked("building", builder.finish(&[result]));
+            let after = checked("the pass", $pass(&before));
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(format!("{before}\n{after}"));
+            });
+        }
+    )*};
+}
+
+snapshots! { |graph: &Graph| {
+        let known = |extent| Layout { extents: smallvec![extent], ..Layout::default() };
+        specialise::run(graph, &[KnownExtent::Any, KnownExtent::SameAs(0, 0), KnownExtent::Is(3)].map(known))
+    };
+    specialise_folds_equal_and_constant_extents: |b| {
+        let [x, y, z] = ["x", "y", "z"].map(|name| b.extent(vector(b, name), 0));
+        b.check(b.eq(x, y), ErrorKind::Value, "shapes differ", &[]);
+        b.mul(z, z)
+    };
+}
+
+snapshots! { simplify::run;
+    simplify_drops_checks_that_loop_bounds_prove: |b| {
+        let x = vector(b, "x");
+        fold(b, b.sub(b.extent(x, 0), b.int(1)), float(b, 0.0), |i, total| {
+            b.add(total, b.mul(item(b, x, i), item(b, x, b.add(i, b.int(1)))))
+        })
+    };
+    simplify_keeps_a_check_that_can_fail: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), float(b, 0.0), |i, total| b.add(total, item(b, x, b.add(i, b.int(1)))))
+    };
+    simplify_hoists_scalar_invariants: |b| {
+        let (x, rate) = (vector(b, "x"), b.parameter("rate", Type::scalar(DType::F64)));
+        each(b, x, |item| b.mul(item, b.sub(float(b, 1.0), rate)))
+    };
+    simplify_knows_that_a_counter_cannot_overflow: |b| {
+        fold(b, b.parameter("n", Type::INDEX), b.int(0), |_, count| {
+            let overflows = b.apply(ScalarOp::AddOverflows, &[count, b.int(1)]);
+            b.check(b.not(overflows), ErrorKind::Overflow, "too large", &[]);
+            b.add(count, b.int(1))
+        })
+    };
+    simplify_appends_without_a_branch: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), b.empty(DType::F64, &[b.int(0)]), |i, kept| {
+            let item = b.read(x, &[i]);
+            let keep = || smallvec![b.append(kept, &[], |_| item)];
+            b.branch(b.gt(item, float(b, 0.0)), keep, || smallvec![kept])[0]
+        })
+    };
+    simplify_keeps_a_branch_that_guards_a_read: |b| {
+        let (x, i) = (vector(b, "x"), b.parameter("i", Type::INDEX));
+        let read = || smallvec![b.read(x, &[i])];
+        b.branch(b.in_range(i, b.extent(x, 0)), read, || smallvec![float(b, 0.0)])[0]
+    };
+    simplify_finds_extents_that_a_loop_keeps: |b| {
+        let x = sized(b, "x", &[b.int(8)]);
+        fold(b, b.parameter("n", Type::INDEX), x, |_, x| exp(b, x))
+    };
+}
+
+snapshots! { |graph: &Graph| fuse::run(graph.clone());
+    fuse_inlines_a_chain_into_its_reduction: |b| sum(b, exp(b, each(b, vector(b, "x"), |v| b.neg(v))));
+    fuse_keeps_costly_items_that_are_read_twice: |b| {
+        let weights = exp(b, vector(b, "x"));
+        let total = sum(b, weights);
+        each(b, weights, |weight| b.div(weight, total))
+    };
+    fuse_does_not_repeat_work_along_a_broadcast: |b| {
+        let weights = exp(b, vector(b, "x"));
+        b.map(&[b.extent(weights, 0); 2], |at| b.read(weights, &at[1..]))
+    };
+    fuse_does_not_read_past_a_write: |b| {
+        let x = vector(b, "x");
+        let negated = each(b, x, |item| b.neg(item));
+        b.write_back(x, b.write(x, &[b.int(0)], float(b, 1.0)));
+        sum(b, negated)
+    };
+}
+
+snapshots! { unroll::run;
+    unroll_carries_a_small_product_as_scalars: |b| {
+        let (f, x) = (sized(b, "f", &[b.int(2); 2]), sized(b, "x", &[b.int(2), b.int(1)]));
+        let open = b.begin_loop_keeping(Default::default(), b.parameter("n", Type::INDEX), b.boolean(true), &[x], |_, _| true);
+        let next = b.kernel(Routine::MatMul, &[f, open.carried[0]]);
+        b.end_loop(open, b.boolean(true), &next)[0]
+    };
+    unroll_leaves_a_row_that_fills_vectors: |b| sum(b, sized(b, "x", &[b.int(16)]));
+}
+
+snapshots! { hoist::run;
+    hoist_moves_an_invariant_expression: |b| {
+        let x = vector(b, "x");
+        fold(b, b.parameter("n", Type::INDEX), float(b, 1.0), |_, total| b.mul(total, sum(b, x)))
+    };
+    hoist_moves_nothing_past_a_check_that_stays: |b| {
+        let x = vector(b, "x");
+        fold(b, b.parameter("n", Type::INDEX), float(b, 1.0), |i, total| {
+            b.add(b.mul(total, item(b, x, i)), b.read(x, &[b.int(0)]))
+        })
+    };
+}
+
+snapshots! { presize::run;
+    presize_fills_a_table_in_place_of_appending: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), b.empty(DType::F64, &[b.int(0)]), |i, list| b.append(list, &[], |_| b.read(x, &[i])))
+    };
+    presize_leaves_rows_of_differing_lengths: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), b.empty(DType::F64, &[b.int(0)]), |i, list| b.append(list, &[i], |at| b.read(x, at)))
+    };
+}
+
+snapshots! { forward::run;
+    forward_carries_the_item_just_written: |b| {
+        let x = vector(b, "x");
+        fold(b, b.sub(b.extent(x, 0), b.int(1)), x, |i, row| b.write(row, &[b.add(i, b.int(1))], b.sqrt(b.read(row, &[i]))))
+    };
+    forward_writes_an_accumulated_item_once: |b| {
+        let (x, totals) = (vector(b, "x"), vector(b, "totals"));
+        fold(b, b.extent(x, 0), totals, |i, totals| {
+            b.write(totals, &[b.int(0)], b.add(b.read(totals, &[b.int(0)]), b.read(x, &[i])))
+        })
+    };
+}
+
+snapshots! { lowered;
+    bufferize_rotates_a_carried_array_between_two_slots: |b| {
+        let first = b.map(&[b.int(8)], |_| float(b, 1.0));
+        fold(b, b.parameter("n", Type::INDEX), first, |_, x| exp(b, x))
+    };
+    bufferize_writes_an_argument_in_place: |b| {
+        let x = vector(b, "x");
+        b.write_back(x, b.update(x, &Window::whole(b, &b.shape(x)), |at| b.neg(b.read(x, at))));
+        b.int(0)
+    };
+    bufferize_sets_aside_a_value_that_overlaps_its_target: |b| {
+        let x = sized(b, "x", &[b.int(8)]);
+        b.write_back(x, b.update(x, &Window::whole(b, &b.shape(x)), |at| b.read(x, &[b.sub(b.int(7), at[0])])));
+        b.int(0)
+    };
+    bufferize_copies_an_array_that_is_still_needed: |b| {
+        let x = b.pack(&[2], &[b.parameter("a", Type::scalar(DType::F64)); 2]);
+        let changed = b.write(x, &[b.parameter("i", Type::INDEX)], float(b, 1.0));
+        b.add(sum(b, changed), sum(b, x))
+    };
+}
+
+snapshots! { |graph: &Graph| bufferize::run(graph, &dense(graph), Settings { threads: true, ..ONE_THREAD });
+    bufferize_spreads_a_long_map_over_threads: |b| exp(b, vector(b, "x"));
+}
+
+snapshots! { |graph: &Graph| vectorise::run(&lowered(graph));
+    vectorise_needs_no_loop_for_a_known_count: |b| sum(b, sized(b, "x", &[b.int(10)]));
+    vectorise_masks_the_last_vector_of_a_reduction: |b| sum(b, vector(b, "x"));
+    vectorise_assumes_checks_that_hold_at_both_ends: |b| {
+        let (x, out) = (vector(b, "x"), vector(b, "out"));
+        let last = fold(b, b.extent(out, 0), out, |i, out| b.write(out, &[i], item(b, x, i)));
+        b.write_back(out, last);
+        b.int(0)
+    };
+    vectorise_takes_the_outer_loop_of_a_column_sum: |b| {
+        let rows = b.extent(vector(b, "like"), 0);
+        let x = sized(b, "x", &[rows, b.int(8)]);
+        let column = |at: &[Value]| b.reduce(ScalarOp::Add, rows, float(b, 0.0), |i| b.read(x, &[i, at[0]]));
+        b.map_many(&[b.int(8)], |at| Values::from_slice(&[column(at)]))[0]
+    };
+}
