@@ -38,6 +38,8 @@ pub mod call;
 pub mod error;
 pub mod frontend;
 mod kernel;
+#[cfg(feature = "models")]
+mod models;
 pub mod ops;
 pub mod signature;
 mod value;
@@ -49,6 +51,8 @@ pub use kernel::{IntoArgument, IntoArguments, Kernel};
 pub use looplift_clif::{Options, Stage};
 pub use looplift_graph::ErrorKind;
 pub use looplift_runtime::Fault;
+#[cfg(feature = "models")]
+pub use models::{Input, LoadOptions, Model, Port, load};
 pub use ndarray;
 pub use num_complex;
 pub use ops::Element;

@@ -3,17 +3,19 @@
 from ._eager import eager
 from ._hints import TensorArray, loop_options, set_element_type
 from ._jit import jit
-from ._native import CompileError, Kernel, Ragged, __version__
+from ._native import CompileError, Kernel, Model, Ragged, __version__, load
 from ._ragged import ragged
 
 __all__ = [
     "CompileError",
     "Kernel",
+    "Model",
     "Ragged",
     "TensorArray",
     "__version__",
     "eager",
     "jit",
+    "load",
     "loop_options",
     "ragged",
     "set_element_type",

@@ -7,6 +7,7 @@ mod errors;
 mod gil;
 mod guards;
 mod kernel;
+mod model;
 mod ragged;
 mod resolver;
 mod results;
@@ -21,5 +22,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<ragged::Ragged>()?;
     module.add_function(wrap_pyfunction!(kernel::set_eager, module)?)?;
+    module.add_class::<model::Model>()?;
+    module.add_function(wrap_pyfunction!(model::load, module)?)?;
     Ok(())
 }

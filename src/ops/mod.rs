@@ -18,6 +18,7 @@ mod einsum;
 mod element;
 mod error;
 mod index;
+pub mod nn;
 mod order;
 mod reduce;
 mod signal;

@@ -1,0 +1,23 @@
+//! ONNX and OpenVINO models, compiled whole.
+//!
+//! A reader turns a file into a [`net::Definition`]. Each combination of input types and ranks is
+//! then [translated](translate) onto the op library, once, into a [variant](variant).
+
+mod call;
+mod control;
+mod datum;
+mod fold;
+mod model;
+mod net;
+mod onnx;
+mod openvino;
+mod operators;
+mod problem;
+mod sequence;
+mod source;
+mod translate;
+mod variant;
+mod weights;
+
+pub use model::{Input, LoadOptions, Model, load};
+pub use net::Port;
