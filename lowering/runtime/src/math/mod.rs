@@ -13,11 +13,11 @@ mod series;
 #[cfg(test)]
 mod tests;
 
-use crate::isa::{Float, Isa, choose_isa, with_isa};
+use crate::isa::{Baseline, Float, Isa, choose_isa, with_isa};
 use fearless_simd::{Level, prelude::*};
 use lanes::{Answer, Lanes};
 use looplift_graph::{DType, MathFn};
-use std::{hint::black_box, slice};
+use std::{hint::black_box, mem::MaybeUninit, slice};
 
 /// An `extern "C" fn(T) -> T` or `fn(T, T) -> T`, where `T` is the float `dtype`.
 pub fn scalar_routine(function: MathFn, dtype: DType) -> *const u8 {
@@ -95,6 +95,11 @@ macro_rules! functions {
     };
 }
 
+unsafe extern "C" {
+    /// The platform's is quicker than the `libm` crate's, and `std` does not offer it.
+    safe fn erfc(x: f64) -> f64;
+}
+
 functions! {
     Exp(x, _): x.exp(), x.exp();
     Exp2(x, _): x.exp2(), x.exp2();
@@ -117,7 +122,7 @@ functions! {
     Atanh(x, _): libm::atanh(x), x.atanh();
     Cbrt(x, _): x.cbrt(), x.cbrt();
     Erf(x, _): libm::erf(x), x.erf();
-    Erfc(x, _): libm::erfc(x);
+    Erfc(x, _): erfc(x);
     Gamma(x, _): libm::tgamma(x);
     LogGamma(x, _): libm::lgamma(x);
     Pow(x, y): x.powf(y), x.pow(y);
@@ -238,23 +243,26 @@ unsafe fn pad<T: Float>(
     items: *mut T,
     count: usize,
 ) {
-    type Block = [u8; 16];
-    let (items, blocks) = (items.cast::<Block>(), count * size_of::<T>() / size_of::<Block>());
-    let mut lines = [0_u128; 8];
-    let lines = lines.as_mut_ptr().cast::<Block>();
-    for start in (0..blocks).step_by(4) {
-        let positions = [0, 1, 2, 3].map(|index| (index, (start + index).min(blocks - 1)));
-        // SAFETY: there are `blocks` blocks for each operand, and a line for each in `lines`.
+    let (block, mut lines) =
+        (T::Block::<Baseline>::LEN, MaybeUninit::<[T::Line<Baseline>; 2]>::uninit());
+    let (line, lines) = (4 * block, lines.as_mut_ptr().cast::<T>());
+    let mut start = 0;
+    while start < count {
+        let position = |index: usize| (start + index * block).min(count - block);
+        // SAFETY: there are `count` items for each operand, and a line for each in `lines`.
         unsafe {
-            for (index, position) in positions {
-                *lines.add(index) = *items.add(position);
-                *lines.add(4 + index) = *items.add(position + if binary { blocks } else { 0 });
+            for operand in 0..1 + usize::from(binary) {
+                for index in 0..4 {
+                    let from = items.add(operand * count + position(index));
+                    from.copy_to_nonoverlapping(lines.add(operand * line + index * block), block);
+                }
             }
-            strip(lines.cast(), 4 * size_of::<Block>() / size_of::<T>());
-            positions
-                .iter()
-                .for_each(|&(index, position)| *items.add(position) = *lines.add(index));
+            strip(lines, line);
+            for index in 0..((count - start) / block).min(4) {
+                lines.add(index * block).copy_to_nonoverlapping(items.add(position(index)), block);
+            }
         }
+        start += line;
     }
 }
 

@@ -27,7 +27,7 @@ const FUNCTIONS: [(MathFn, f64, fn(f64, f64) -> f64); 28] = [
     (Atanh, 2.0, |x, _| libm::atanh(x)),
     (Cbrt, 1.0, |x, _| libm::cbrt(x)),
     (Erf, 2.0, |x, _| libm::erf(x)),
-    (Erfc, 1.0, |x, _| libm::erfc(x)),
+    (Erfc, 3.0, |x, _| libm::erfc(x)),
     (Gamma, 1.0, |x, _| libm::tgamma(x)),
     (LogGamma, 1.0, |x, _| libm::lgamma(x)),
     (Pow, 1.2, f64::powf),
