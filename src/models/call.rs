@@ -74,7 +74,7 @@ impl Call<'_> {
     pub fn number(&self, input: usize) -> Result<Tensor> {
         let x = self.tensor(input)?;
         self.precision.set(self.precision.get().or(Some(x.element)));
-        if x.element.is_storage_only() { self.translator.cast(x, Element::F32) } else { Ok(x) }
+        if x.element.is_storage_only() { self.translator.widen(x) } else { Ok(x) }
     }
 
     /// A [`number`](Self::number) that must hold floats, of the same type as the first one read.

@@ -44,6 +44,8 @@ pub struct Translator<'a> {
     names: &'a [Arc<str>],
     values: RefCell<Vec<Option<Datum>>>,
     weights: weights::Cache,
+    /// What each half-precision result was before it was rounded.
+    unrounded: RefCell<FxHashMap<Value, Tensor>>,
     visits: Cell<usize>,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Translator<'a> {
             names: &definition.names,
             values: vec![None; definition.names.len()].into(),
             weights: weights::Cache::default(),
+            unrounded: RefCell::default(),
             visits: Cell::new(0),
         }
     }
@@ -69,6 +72,14 @@ impl<'a> Translator<'a> {
     pub fn cast(&self, x: Tensor, to: Element) -> Result<Tensor> {
         let widened = (x.element != to).then(|| self.weights.widened(self.b, x)).flatten();
         Ok(ops::cast(self.b, widened.unwrap_or(x), to)?)
+    }
+
+    /// A half-precision tensor as `float32`. A chain of arithmetic is rounded only at its end.
+    pub fn widen(&self, x: Tensor) -> Result<Tensor> {
+        let exact = self.unrounded.borrow().get(&x.value).copied();
+        exact
+            .filter(|exact| self.b.is_visible(exact.value) && self.b.as_constant(x.value).is_none())
+            .map_or_else(|| self.cast(x, Element::F32), Ok)
     }
 
     fn get(&self, id: Id) -> Result<Datum> {
@@ -133,7 +144,8 @@ impl<'a> Translator<'a> {
                     return refuse(format!("an output has more than {MAX_RANK} axes"));
                 }
                 if let (Some(half), Element::F32) = (half, tensor.element) {
-                    *tensor = ops::cast(b, *tensor, half)?;
+                    let exact = std::mem::replace(tensor, ops::cast(b, *tensor, half)?);
+                    self.unrounded.borrow_mut().insert(tensor.value, exact);
                 }
                 if tensor.value.index() >= first {
                     tensor.value = spell_out(b, tensor.value, first).unwrap_or(tensor.value);

@@ -24,10 +24,7 @@ use crate::{
 
 pub fn single(kind: &str) -> Option<One> {
     Some(match kind {
-        "AveragePool" => |c| {
-            Ok(layers::pool(c, c.float(0)?, "kernel_shape")?
-                .mean(c.b, c.flag("count_include_pad", false)?)?)
-        },
+        "AveragePool" => average_pool,
         "BatchNormalization" => |c| match c.flag("training_mode", false)? {
             true => refuse("training mode is not supported"),
             false => layers::batch_normalisation(c),
@@ -58,8 +55,8 @@ pub fn single(kind: &str) -> Option<One> {
         "Det" => |c| Ok(ops::determinant(c.b, c.float(0)?)?),
         "Einsum" => layers::einsum,
         "Gemm" => |c| {
-            if c.tensor(0)?.rank(c.b) != 2 || c.tensor(1)?.rank(c.b) != 2 {
-                return mismatch("its first two inputs must be matrices");
+            if c.tensor(1)?.rank(c.b) != 2 {
+                return mismatch("input 1 must be a matrix");
             }
             let product =
                 scaled(c, layers::matrix_product(c, ["transA", "transB"])?, c.real("alpha", 1.0)?)?;
@@ -156,6 +153,19 @@ pub fn several(kind: &str) -> Option<Many> {
         },
         _ => return None,
     })
+}
+
+fn average_pool(c: &Call) -> Result<Tensor> {
+    let count_margins = c.flag("count_include_pad", false)?;
+    let is_dilated = c.ints("dilations")?.is_some_and(|all| all.iter().any(|&step| step != 1));
+    // PyTorch settles what an overhanging window counts, but it has no dilated pooling.
+    if count_margins && is_dilated && c.flag("ceil_mode", false)? {
+        return refuse(
+            "dilations with ceil_mode and count_include_pad are not supported: \
+             ONNX and ONNX Runtime disagree on the result",
+        );
+    }
+    Ok(layers::pool(c, c.float(0)?, "kernel_shape")?.mean(c.b, count_margins)?)
 }
 
 fn groups(c: &Call) -> Result<Value> {

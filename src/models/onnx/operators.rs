@@ -181,9 +181,8 @@ fn several(kind: &str) -> Option<Many> {
         "Unique" => |c| index::unique(c, c.int("axis")?, Element::I64, Element::I64),
         "Dropout" => |c| {
             let (b, x) = (c.b, c.tensor(0)?);
-            let ratio = || c.optional(1, Call::constant).map(|ratio| ratio.unwrap_or(0.5));
-            if c.optional(2, Call::constant)?.is_some_and(|training| training != 0.0)
-                && ratio()? != 0.0
+            let keeps_all = matches!(c.optional(1, Call::constant), Ok(Some(0.0)));
+            if !keeps_all && c.optional(2, Call::constant)?.is_some_and(|training| training != 0.0)
             {
                 return refuse("dropping items at random, in training mode, is not supported");
             }

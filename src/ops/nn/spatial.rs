@@ -125,14 +125,20 @@ pub fn pad_or_crop(
 ) -> Result<Tensor> {
     let (zero, mut window) = (b.int(0), x.whole(b));
     ensure!(widths.len() == x.rank(b), of_value, "there must be two pads for each axis");
-    for (axis, pair) in widths.iter().enumerate() {
+    let mut widths = widths.to_vec();
+    for (axis, pair) in widths.iter_mut().enumerate() {
         let extent = x.extent(b, axis);
-        let [before, after] = pair.map(|width| b.neg(b.max(b.min(width, zero), b.int(-1 << 60))));
-        let left = b.sub(extent, b.add(before, after));
-        b.check(b.ge(left, zero), ErrorKind::Value, "the pads crop more than {} items", &[extent]);
-        (window.starts[axis], window.axes[axis].extent) = (before, b.max(left, zero));
+        let [before, after] =
+            pair.map(|width| b.max(b.min(width, b.int(1 << 60)), b.int(-1 << 60)));
+        let total = b.add(extent, b.add(before, after));
+        b.check(b.ge(total, zero), ErrorKind::Value, "the pads crop more than {} items", &[extent]);
+        let [skipped, dropped] = [before, after].map(|width| b.neg(b.min(width, zero)));
+        let left = b.max(b.sub(extent, b.add(skipped, dropped)), zero);
+        (window.starts[axis], window.axes[axis].extent) = (skipped, left);
+        // Cropping beyond the items eats into the margin on the other side.
+        let before = b.max(b.min(before, total), zero);
+        *pair = [before, b.sub(total, b.add(before, left))];
     }
-    let widths: Vec<_> = widths.iter().map(|pair| pair.map(|width| b.max(width, zero))).collect();
     let cropped = view(b, x, &window);
     if widths.iter().flatten().all(|&width| width == zero) {
         return Ok(cropped);
