@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use looplift::{Array, Error, Input, LoadOptions, Port, Value};
+use looplift::{Array, Error, Input, LoadOptions, Options, Port, Value};
 use numpy::PyUntypedArray;
 use pyo3::{
     prelude::*,
@@ -27,9 +27,15 @@ pub struct Model(looplift::Model);
 /// With bytes of XML, `weights` are the bytes of the `.bin` file. If `verbose`, each trip of each
 /// loop is written to standard error.
 #[pyfunction]
-#[pyo3(signature = (path, verbose = false, *, weights = None))]
-pub fn load(path: &Bound<'_, PyAny>, verbose: bool, weights: Option<Vec<u8>>) -> PyResult<Model> {
-    let (py, options) = (path.py(), LoadOptions { verbose, ..LoadOptions::default() });
+#[pyo3(signature = (path, verbose = false, *, weights = None, _optimise = true))]
+pub fn load(
+    path: &Bound<'_, PyAny>,
+    verbose: bool,
+    weights: Option<Vec<u8>>,
+    _optimise: bool,
+) -> PyResult<Model> {
+    let compile = if _optimise { Options::default() } else { Options::UNOPTIMISED };
+    let (py, options) = (path.py(), LoadOptions { verbose, compile });
     let model = match path.extract::<std::borrow::Cow<[u8]>>() {
         Ok(bytes) => py.detach(|| looplift::Model::from_bytes(bytes.into(), weights, options)),
         Err(_) if weights.is_some() => {

@@ -107,7 +107,7 @@ pub fn power(c: &Call) -> Result<Tensor> {
 }
 
 pub fn select(c: &Call) -> Result<Tensor> {
-    let (condition, x, y) = (c.tensor(0)?, c.tensor(1)?, c.tensor(2)?);
+    let (condition, x, y) = (c.tensor(0)?, c.number(1)?, c.number(2)?);
     c.choice("auto_broadcast", &[("numpy", ()), ("none", ())])?;
     c.alike(&[x, y])?;
     Ok(ops::select(c.b, condition, x, y)?)

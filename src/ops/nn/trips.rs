@@ -2,7 +2,7 @@
 
 use looplift_graph::{Builder, ErrorKind, Type, Value, Values, Window};
 
-use crate::ops::{Element, Error, Result, Tensor, axis_index, flip_window, move_axis, view};
+use crate::ops::{Element, Error, Pile, Result, Tensor, axis_index, flip_window, move_axis, view};
 
 /// How an array is cut into one part for each trip. The axis stays, with extent `part_size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,7 +141,7 @@ impl Joined {
         let each = shape.remove(self.axis);
         shape
             .insert(0, if each == part.shape(b)[self.axis] { b.mul(trips, each) } else { last[1] });
-        let rows = Tensor { value: b.slice(last[0], &Window::packed(b, b.int(0), &shape)), ..part };
+        let rows = Pile { scalars: last[0], element: part.element }.shaped(b, &shape);
         move_axis(b, self.oriented(b, rows), 0, self.axis)
     }
 
