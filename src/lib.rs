@@ -33,8 +33,12 @@ macro_rules! for_tuples {
 
 #[cfg(feature = "arrow")]
 pub mod arrow;
+pub mod builder;
 #[doc(hidden)]
 pub mod call;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod error;
 pub mod frontend;
 mod kernel;

@@ -14,8 +14,8 @@ def ragged(rows: Iterable[Any]) -> Ragged:
     Each level of lists is a ragged level. An array's axes after its first stay dense.
     """
     if isinstance(rows, Ragged):
-        splits = [level.astype(np.int64) for level in rows.nested_row_splits]
-        return Ragged.from_nested_row_splits(rows.flat_values.copy(), splits)
+        levels = [level.astype(np.int64) for level in rows.nested_row_splits]
+        return Ragged.from_nested_row_splits(rows.flat_values.copy(), levels)
     rows = list(rows)
     splits = np.zeros(len(rows) + 1, np.int64)
     np.cumsum([len(row) for row in rows], out=splits[1:])

@@ -58,8 +58,8 @@ impl Place {
                 let value = ffi::PyDict_GetItemWithError(container.as_ptr(), key.as_ptr());
                 Bound::from_borrowed_ptr_or_opt(py, value)
             },
-            // SAFETY: an attribute's key is a string.
             Access::Attribute => {
+                // SAFETY: an attribute's key is a string.
                 container.getattr(unsafe { key.cast_unchecked::<PyString>() }).ok()
             }
             Access::Item => container.get_item(key).ok(),

@@ -127,10 +127,17 @@ pub fn parse_stage(name: &str) -> Result<Stage> {
 /// Runs part of the compiler, and reports a panic in it as an error.
 #[inline]
 pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no details");
+    catch_panic(work).unwrap_or_else(|details| {
         let help = "this is a fault in looplift, not in the kernel: please report it";
-        Err(Diagnostic::new(format!("the compiler failed: {text}")).help(help).into())
+        Err(Diagnostic::new(format!("the compiler failed: {details}")).help(help).into())
+    })
+}
+
+/// What `work` gives, or the message that it panicked with.
+#[inline]
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no details").into()
     })
 }

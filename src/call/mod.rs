@@ -9,6 +9,8 @@ mod results;
 
 use std::sync::Arc;
 
+#[cfg(feature = "cli")]
+pub(crate) use compiled::catch_panic;
 pub use compiled::{Compiled, contained, parse_stage};
 use looplift_runtime::{Argument, Lent};
 pub use results::{Assembler, Locate, Owner, Piece};

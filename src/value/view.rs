@@ -114,7 +114,7 @@ impl<'a> View<'a> {
     }
 
     /// The items `offset` bytes on, with other extents and strides. Panics if they reach further.
-    pub(crate) fn select(&self, offset: isize, shape: &[usize], strides: &[isize]) -> View<'_> {
+    pub(crate) fn select(self, offset: isize, shape: &[usize], strides: &[isize]) -> Self {
         let span = |shape: &[usize], strides: &[isize], start: isize| {
             let moves = shape.iter().zip(strides).map(|(&n, stride)| (n as isize - 1) * stride);
             moves.fold((start, start), |(low, high), by| (low + by.min(0), high + by.max(0)))
@@ -129,15 +129,21 @@ impl<'a> View<'a> {
     }
 
     /// The items whose first index is in `range`. Panics if that is out of bounds.
-    pub fn slice(&self, range: std::ops::Range<usize>) -> View<'_> {
+    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
         let (mut shape, strides) = (Dims::from_slice(self.shape()), self.strides());
         shape[0] = range.len();
         self.select(range.start as isize * strides[0], &shape, &strides)
     }
 
+    /// The items with this first index, without that axis. Panics if it is out of bounds.
+    pub fn row(self, index: usize) -> Self {
+        let (shape, strides) = (Dims::from_slice(self.shape()), self.strides());
+        self.select(index as isize * strides[0], &shape[1..], &strides[1..])
+    }
+
     /// The view as ndarray's, or a `TypeError` if it has another dtype or rank.
     pub fn as_ndarray<T: Item, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
-        let (shape, strides) = (self.typed_shape::<T, D>()?, self.strides());
+        let (shape, strides) = (typed_shape::<T, D>(self.element, self.shape())?, self.strides());
         if shape.size() == 0 {
             return ArrayView::from_shape(shape, &[]).map_err(|why| Error::value(why.to_string()));
         }
@@ -156,10 +162,6 @@ impl<'a> View<'a> {
             view.invert_axis(ndarray::Axis(axis));
         }
         Ok(view)
-    }
-
-    fn typed_shape<T: Item, D: Dimension>(&self) -> Result<D> {
-        typed_shape::<T, D>(self.element, self.shape())
     }
 
     /// Calls `visit` with each item, in row-major order.

@@ -1,0 +1,274 @@
+//! Where results go. A file appears under its name only once it is complete.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_ipc::writer::FileWriter;
+use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
+use tempfile::NamedTempFile;
+
+use super::{
+    columns::Format,
+    failure::{Failure, Outcome, about, fail},
+    input::extension,
+    json, npy,
+};
+use crate::{Array, Ragged, Value, arrow::Column};
+
+/// A Parquet row group stays in memory until it is this large.
+const ROW_GROUP_BYTES: usize = 4 << 20;
+
+/// Takes one result whole, or the results of batches one after another.
+pub struct Sink {
+    /// The file's name and its draft, or `None` for standard output.
+    file: Option<(PathBuf, NamedTempFile)>,
+    encoder: Encoder,
+}
+
+enum Encoder {
+    Json {
+        out: BufWriter<Box<dyn Write>>,
+        rows: usize,
+    },
+    Npy(BufWriter<File>),
+    /// The writer starts with the first rows, which tell the types.
+    Table {
+        format: Format,
+        file: File,
+        name: String,
+        writer: Option<Box<TableWriter>>,
+        last: Option<RecordBatch>,
+    },
+}
+
+#[expect(clippy::large_enum_variant, reason = "there is one, in a box")]
+enum TableWriter {
+    Parquet(ArrowWriter<File>),
+    Arrow(FileWriter<BufWriter<File>>),
+}
+
+impl Sink {
+    /// `name` is that of the column, if the result becomes one.
+    pub fn create(path: Option<&Path>, name: &str) -> Outcome<Self> {
+        let json = |out| Encoder::Json { out: BufWriter::new(out), rows: 0 };
+        let Some(path) = path else {
+            return Ok(Self { file: None, encoder: json(Box::new(io::stdout())) });
+        };
+        about(path.display(), || {
+            let folder =
+                path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+            // Unlike a temporary file, the draft has the permissions that the result should have.
+            let draft = tempfile::Builder::new()
+                .prefix(".looplift-")
+                .make_in(folder, |path| File::create_new(path))?;
+            let file = draft.as_file().try_clone()?;
+            let encoder = match (&*extension(path), Format::of(path)) {
+                ("json", _) => json(Box::new(file)),
+                ("npy", _) => Encoder::Npy(BufWriter::new(file)),
+                (_, Some(format)) => {
+                    Encoder::Table { format, file, name: name.into(), writer: None, last: None }
+                }
+                _ => fail!("an output's name must end in .json, .npy, .parquet or .arrow"),
+            };
+            Ok(Self { file: Some((path.into(), draft)), encoder })
+        })
+    }
+
+    /// Writes the only result.
+    pub fn write_whole(mut self, value: Value) -> Outcome {
+        match &mut self.encoder {
+            Encoder::Json { out, .. } => {
+                json::write(out, &value)?;
+                writeln!(out)?;
+                out.flush()?;
+            }
+            Encoder::Npy(out) => {
+                let Value::Array(array) = as_array(value)? else {
+                    fail!(
+                        "a .npy file holds one plain array: write this result to .json, .parquet or .arrow"
+                    );
+                };
+                npy::write(out, &array)?;
+                out.flush()?;
+            }
+            Encoder::Table { .. } => {
+                self.append(value)?;
+                return self.finish();
+            }
+        }
+        self.publish()
+    }
+
+    /// Writes the rows of one batch's result after those before.
+    pub fn append(&mut self, value: Value) -> Outcome {
+        match &mut self.encoder {
+            Encoder::Json { out, rows } => {
+                let Some(count) =
+                    json::row_count(&value).filter(|_| !matches!(value, Value::Tuple(_)))
+                else {
+                    fail!(
+                        "only arrays and lists stream to JSON; a tuple of them streams to .parquet or .arrow"
+                    );
+                };
+                if count > 0 {
+                    out.write_all(if *rows == 0 { b"[" } else { b", " })?;
+                    json::write_rows(out, &value)?;
+                }
+                *rows += count;
+                Ok(())
+            }
+            Encoder::Npy(_) => fail!("--batch-rows writes .parquet, .arrow or .json, not .npy"),
+            Encoder::Table { format, file, name, writer, last } => {
+                let batch = table(name, value)?;
+                if batch.num_rows() == 0 {
+                    *last = Some(batch);
+                    return Ok(());
+                }
+                match writer {
+                    Some(writer) => writer.write(&batch),
+                    None => writer.insert(TableWriter::start(*format, file, &batch)?).write(&batch),
+                }
+            }
+        }
+    }
+
+    /// Ends what [`append`](Self::append) has written, at least once.
+    pub fn finish(mut self) -> Outcome {
+        match &mut self.encoder {
+            Encoder::Json { out, rows } => {
+                writeln!(out, "{}", if *rows == 0 { "[]" } else { "]" })?;
+                out.flush()?;
+            }
+            Encoder::Table { writer: Some(writer), .. } => writer.finish()?,
+            Encoder::Table { format, file, last: Some(empty), .. } => {
+                TableWriter::start(*format, file, empty)?.finish()?;
+            }
+            _ => {}
+        }
+        self.publish()
+    }
+
+    fn publish(self) -> Outcome {
+        let Some((path, draft)) = self.file else { return Ok(()) };
+        about(path.display(), || {
+            draft.as_file().sync_all()?;
+            Ok(draft.persist(&path).map(drop).map_err(|failed| failed.error)?)
+        })
+    }
+}
+
+impl TableWriter {
+    fn start(format: Format, file: &File, first: &RecordBatch) -> Outcome<Box<Self>> {
+        let (file, schema) = (file.try_clone()?, first.schema());
+        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        Ok(Box::new(match format {
+            Format::Parquet => Self::Parquet(
+                ArrowWriter::try_new(file, schema, Some(properties)).map_err(Failure::new)?,
+            ),
+            Format::Arrow => {
+                Self::Arrow(FileWriter::try_new_buffered(file, &schema).map_err(Failure::new)?)
+            }
+        }))
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Outcome {
+        match self {
+            Self::Parquet(writer) => {
+                writer.write(batch).map_err(Failure::new)?;
+                if writer.memory_size() >= ROW_GROUP_BYTES {
+                    writer.flush().map_err(Failure::new)
+                } else {
+                    Ok(())
+                }
+            }
+            Self::Arrow(writer) => writer.write(batch).map_err(Failure::new),
+        }
+    }
+
+    fn finish(&mut self) -> Outcome {
+        match self {
+            Self::Parquet(writer) => writer.finish().map(drop).map_err(Failure::new),
+            Self::Arrow(writer) => writer.finish().map_err(Failure::new),
+        }
+    }
+}
+
+/// A result as columns: one called `name`, a tuple's numbered after it, or a dictionary's by key.
+fn table(name: &str, value: Value) -> Outcome<RecordBatch> {
+    let named: Vec<(String, Value)> = match value {
+        Value::Tuple(items) => {
+            items.into_iter().enumerate().map(|(at, item)| (format!("{name}_{at}"), item)).collect()
+        }
+        Value::Dict(entries) => {
+            let key = |at, key| {
+                if let Value::Str(key) = key { key.to_string() } else { format!("{name}_{at}") }
+            };
+            entries
+                .into_iter()
+                .enumerate()
+                .map(|(at, (name, item))| (key(at, name), item))
+                .collect()
+        }
+        single => vec![(name.into(), single)],
+    };
+    let columns = named.into_iter().map(|(name, value)| Ok((name, column(value)?, true)));
+    let columns = columns.collect::<Outcome<Vec<_>>>()?;
+    if let Some((other, rows, _)) =
+        columns.iter().find(|column| column.1.len() != columns[0].1.len())
+    {
+        let (first, expected) = (&columns[0].0, columns[0].1.len());
+        fail!(
+            "columns must be equally long, but `{first}` has {expected} rows and `{other}` has {}",
+            rows.len()
+        );
+    }
+    RecordBatch::try_from_iter_with_nullable(columns).map_err(Failure::new)
+}
+
+fn column(value: Value) -> Outcome<ArrayRef> {
+    let column = match as_array(value)? {
+        Value::Ragged(rows) => Column::from(rows),
+        Value::Array(scalar) if scalar.shape().is_empty() => scalar.reshape(&[1])?.try_into()?,
+        Value::Array(array) => array.try_into()?,
+        _ => fail!("a column must be an array, a ragged array or a list of numbers or arrays"),
+    };
+    Ok(column.to_arrow()?)
+}
+
+/// A number or a list of numbers as an array, a list of arrays as a ragged one, and else the value.
+fn as_array(value: Value) -> Outcome<Value> {
+    let items = match value {
+        Value::Number(item) | Value::Scalar(item) => {
+            return Ok(Array::from_bytes(item.element(), &[], item.bytes())?.into());
+        }
+        Value::List(items) => items.into_iter().map(as_array).collect::<Outcome<Vec<_>>>()?,
+        other => return Ok(other),
+    };
+    let arrays =
+        items.iter().map(|item| if let Value::Array(array) = item { Some(array) } else { None });
+    let Some(arrays) = arrays.collect::<Option<Vec<_>>>() else { return Ok(Value::List(items)) };
+    // An empty list has lost its dtype, so it goes along with any.
+    let Some(&model) = arrays.iter().find(|array| array.size() > 0).or(arrays.first()) else {
+        return Ok(Array::from(Vec::<f64>::new()).into());
+    };
+    let alike = |array: &&Array| {
+        array.shape() == [0]
+            || (array.element(), array.shape().get(1..))
+                == (model.element(), model.shape().get(1..))
+    };
+    if !arrays.iter().all(alike) {
+        return Ok(Value::List(items));
+    }
+    let bytes = Vec::from_iter(arrays.iter().flat_map(|array| array.bytes()).copied());
+    let Some(inner) = model.shape().get(1..) else {
+        return Ok(Array::from_bytes(model.element(), &[arrays.len()], &bytes)?.into());
+    };
+    let lengths = Vec::from_iter(arrays.iter().map(|array| array.shape()[0]));
+    let values =
+        Array::from_bytes(model.element(), &[&[lengths.iter().sum()], inner].concat(), &bytes)?;
+    Ok(Ragged::from_row_splits(values, json::splits_of(&lengths))?.into())
+}

@@ -1,0 +1,109 @@
+//! The `looplift` binary. Files that other programs write and read are tested from Python.
+
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
+
+fn command(kernel: &str, arguments: &[&str]) -> Command {
+    let (action, name) = kernel.split_once(' ').unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_looplift"));
+    command.arg(action).arg(format!("examples/kernels.py:{name}")).args(arguments);
+    command
+}
+
+/// What a command such as `run row_sums` prints when it succeeds.
+fn output(kernel: &str, arguments: &[&str]) -> String {
+    let done = command(kernel, arguments).output().unwrap();
+    assert!(done.status.success() && done.stderr.is_empty(), "{done:?}");
+    String::from_utf8(done.stdout).unwrap()
+}
+
+/// What it says when it fails.
+fn complaint(kernel: &str, arguments: &[&str]) -> String {
+    let done = command(kernel, arguments).output().unwrap();
+    assert!(done.status.code() == Some(1) && done.stdout.is_empty(), "{done:?}");
+    String::from_utf8(done.stderr).unwrap()
+}
+
+#[test]
+fn json_goes_in_and_comes_out() {
+    assert_eq!(output("run row_sums", &["rows=[[1.0, 2.0], [], [3.0]]"]), "[3.0, 0.0, 3.0]\n");
+    assert_eq!(output("run row_sums", &["rows=[[1, 2], [3, 4]]"]), "[3, 7]\n");
+    assert_eq!(output("run row_sums", &["rows=[[NaN], [1, -Infinity]]"]), "[NaN, -Infinity]\n");
+    assert_eq!(
+        output("run softmax_rows", &["scores:ragged[f32]=[[1, 1], [0]]"]),
+        "[[0.5, 0.5], [1.0]]\n"
+    );
+    assert_eq!(output("run smooth", &["alpha=0.25", "x=[4, 0]"]), "[4.0, 3.0]\n");
+    assert_eq!(output("run fibonacci", &["n=10"]), "55.0\n");
+}
+
+#[test]
+fn results_can_be_read_back_from_every_format() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["out.json", "out.npy", "out.parquet", "out.arrow"] {
+        let file = folder.path().join(name).display().to_string();
+        assert_eq!(output("run smooth", &["x=[4.0, 0.0]", "-o", &file]), "");
+        assert_eq!(output("run smooth", &[&format!("x={file}")]), "[4.0, 3.0]\n");
+    }
+}
+
+#[test]
+fn a_failed_run_leaves_the_output_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("out.json");
+    fs::write(&file, "before").unwrap();
+    complaint("run smooth", &["x=[]", "-o", file.to_str().unwrap()]);
+    assert_eq!(fs::read_to_string(file).unwrap(), "before");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+}
+
+#[test]
+fn mistakes_are_explained() {
+    let mistakes: [(&str, &[&str]); 13] = [
+        ("run smooth", &["x=[]"]),
+        ("run smooth", &[]),
+        ("run smooth", &["y=1"]),
+        ("run smooth", &["x=[1]", "x=[2]"]),
+        ("run smooth", &["[1]"]),
+        ("run smooth", &["x=[1, 2"]),
+        ("run smooth", &["x=[[1], [2, null]]"]),
+        ("run smooth", &["x:u8[:]=[1, 256]"]),
+        ("run smooth", &["x:f32[:, :]=[[1], []]"]),
+        ("run smooth", &["x=absent.npy"]),
+        ("run smooth", &["x=f32[:]"]),
+        ("run smooth", &["x=[1]", "-o", "out.csv"]),
+        ("run absent", &[]),
+    ];
+    insta::assert_snapshot!(
+        mistakes.map(|(kernel, arguments)| complaint(kernel, arguments)).concat()
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let mut dump = command("dump-clif softmax_rows", &["scores=ragged[f32]"]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let done = dump.stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert!(done.status.success() && done.stderr.is_empty(), "{done:?}");
+}
+
+#[test]
+fn carried_scalars_are_named_parameters_of_a_loop_block() {
+    let dump = output("dump-clif fibonacci", &["n=int", "--target", "x86_64"]);
+    insta::assert_snapshot!(dump);
+}
+
+#[test]
+fn every_stage_and_another_machine_can_be_shown() {
+    let dump =
+        |options: &[&str]| output("dump-clif row_sums", &[&["rows=ragged[f32]"], options].concat());
+    let stages = ["graph", "lowered", "clif", "opt", "asm"].map(|stage| dump(&["--stage", stage]));
+    assert!(stages.iter().all(|text| text.contains("row_sums")));
+    assert!(stages.windows(2).all(|pair| pair[0] != pair[1]));
+    assert!(dump(&["--stage", "asm", "--target", "aarch64"]).contains("fadd"));
+    assert!(dump(&["--dot"]).starts_with("digraph"));
+    assert!(output("explain smooth", &["x=f64[:]"]).contains("level"));
+}
