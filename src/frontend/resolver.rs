@@ -37,7 +37,8 @@ pub struct Source {
     pub text: Arc<str>,
     /// The line of the file on which `text` starts, counted from 1.
     pub first_line: u32,
-    /// The line of the file on which the function, or its first decorator, starts.
+    /// The line of the file on which the function, or its first decorator, starts; or 0 if
+    /// `text` is just a lambda.
     pub line: u32,
     /// For a lambda, a line of the file and a byte column that lie in its body.
     pub lambda: Option<(u32, u32)>,
@@ -77,6 +78,8 @@ pub enum Binding {
     List(Vec<Binding>),
     /// A dictionary, which the kernel may only read.
     Dict(Vec<(Binding, Binding)>),
+    /// The value of calling this function without arguments, which the kernel may only read.
+    Computed(Handle),
     /// A value that is passed on every call, after the declared arguments.
     Hidden(Handle, ArgumentType),
 }

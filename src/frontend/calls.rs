@@ -1,0 +1,282 @@
+//! Calls of Python functions, all of which are inlined.
+
+use std::{rc::Rc, sync::Arc};
+
+use ruff_python_ast as ast;
+use ruff_text_size::Ranged;
+
+use super::{
+    heap::{Id, Role},
+    object::{Atom, Class, Kind, Object},
+    syntax::{Body, Definition},
+    translator::{Closure, Exits, Flow, Frame, Stop, Translator, refuse, type_error},
+};
+
+/// How deeply calls may nest.
+const MAX_CALLS: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub positional: Vec<Object>,
+    pub keywords: Vec<(Arc<str>, Object)>,
+}
+
+impl<const N: usize> From<[Object; N]> for Arguments {
+    fn from(positional: [Object; N]) -> Self {
+        Self { positional: positional.into(), keywords: Vec::new() }
+    }
+}
+
+impl Arguments {
+    /// Positional ones, then keywords.
+    pub fn all(&self) -> Vec<Object> {
+        self.positional.iter().chain(self.keywords.iter().map(|it| &it.1)).cloned().collect()
+    }
+
+    pub fn after(mut self, receiver: &Object) -> Self {
+        self.positional.insert(0, receiver.clone());
+        self
+    }
+
+    /// One argument for each of `names`, of which the first `required` must be given.
+    pub fn bind<const N: usize>(
+        &self,
+        function: &str,
+        names: [&str; N],
+        required: usize,
+    ) -> Flow<[Option<Object>; N]> {
+        let bound = self.bind_all(function, &names, required)?;
+        Ok(std::array::from_fn(|position| bound[position].clone()))
+    }
+
+    fn bind_all(
+        &self,
+        function: &str,
+        names: &[&str],
+        required: usize,
+    ) -> Flow<Vec<Option<Object>>> {
+        if self.positional.len() > names.len() {
+            let (most, given) = (names.len(), self.positional.len());
+            return type_error(format!(
+                "{function}() takes at most {most} positional arguments but {given} were given"
+            ));
+        }
+        let mut bound: Vec<_> =
+            (0..names.len()).map(|it| self.positional.get(it).cloned()).collect();
+        for (name, value) in &self.keywords {
+            let Some(position) = names.iter().position(|it| *it == &**name) else {
+                return type_error(format!(
+                    "{function}() got an unexpected keyword argument '{name}'"
+                ));
+            };
+            if bound[position].replace(value.clone()).is_some() {
+                return type_error(format!(
+                    "{function}() got multiple values for argument '{name}'"
+                ));
+            }
+        }
+        match bound[..required].iter().position(Option::is_none) {
+            Some(position) => missing(function, names[position]),
+            None => Ok(bound),
+        }
+    }
+}
+
+fn missing<T>(function: &str, parameter: &str) -> Flow<T> {
+    type_error(format!("{function}() missing required argument '{parameter}'"))
+}
+
+impl<'a> Translator<'a> {
+    pub fn call_expression(&mut self, call: &'a ast::ExprCall) -> Flow<Object> {
+        let callee = self.attempt(|this| {
+            let callee = this.evaluate(&call.func)?;
+            this.within(call.func.range(), |this| this.check_callable(&callee)).map(|()| callee)
+        })?;
+        let mut arguments = Arguments {
+            positional: self.evaluate_all(&call.arguments.args)?,
+            keywords: Vec::new(),
+        };
+        for keyword in &call.arguments.keywords {
+            let value = self.evaluate(&keyword.value)?;
+            match &keyword.arg {
+                Some(name) => arguments.keywords.push((name.as_str().into(), value)),
+                None => arguments.keywords.extend(self.named_values(&value)?),
+            }
+        }
+        self.call(&callee.ok_or(Stop::Reported)?, arguments)
+    }
+
+    pub fn call(&mut self, callee: &Object, arguments: Arguments) -> Flow<Object> {
+        self.split(callee, &mut |this, callee| match &callee {
+            Object::Atom(Atom::Library(name)) => this.call_library(name, arguments.clone()),
+            Object::Atom(Atom::Function(function)) => {
+                let closure =
+                    Closure { code: this.external(*function)?, parent: None, defaults: Vec::new() };
+                this.invoke(&closure, arguments.clone())
+            }
+            Object::Ref(Class::Closure, id) => {
+                this.invoke(&this.closures[id].clone(), arguments.clone())
+            }
+            Object::Record(Kind::Method(name), receiver) => {
+                this.call_method(&receiver[0], name, arguments.clone())
+            }
+            Object::Atom(Atom::NamedTuple(class, fields)) => {
+                let names: Vec<_> = fields.iter().map(|it| &**it).collect();
+                let mut items = Vec::new();
+                for item in arguments.bind_all("a named tuple", &names, 0)? {
+                    items.push(
+                        item.map_or_else(|| refuse("a field is left out", "give every field"), Ok)?,
+                    );
+                }
+                this.bounded(Object::record(Kind::Named(Some(*class), fields.clone()), items))
+            }
+            Object::Atom(Atom::Exception(_)) => refuse(
+                "an exception must be made where it is raised",
+                "write `raise ValueError(...)`",
+            ),
+            Object::Atom(Atom::Namespace(_)) => {
+                refuse("this object cannot be called in a kernel", "call a plain function")
+            }
+            _ => type_error(format!("'{}' object is not callable", callee.type_name())),
+        })
+    }
+
+    /// A function, lambda or comprehension that is defined here.
+    pub fn closure(&mut self, definition: Definition<'a>) -> Flow<Object> {
+        let (parent, mut defaults) = (self.frame.clone(), Vec::new());
+        for parameter in
+            definition.parameters.into_iter().flat_map(|all| all.iter_non_variadic_params())
+        {
+            if let Some(default) = parameter.default() {
+                defaults.push((parameter.name().as_str(), self.evaluate(default)?));
+            }
+        }
+        let code = self.code(parent.code.unit, definition, parent.code.globals);
+        let id = self.allocate(Role::Local, Object::Dead);
+        self.closures.insert(id, Closure { code, parent: Some(parent), defaults });
+        Ok(Object::Ref(Class::Closure, id))
+    }
+
+    /// Unset variables for a run of `closure`, and the context that names its cells.
+    pub fn new_frame(&mut self, closure: &Closure<'a>) -> (Rc<Frame<'a>>, Id) {
+        let context = self.allocate(Role::Local, Object::Dead);
+        let variable = |(slot, &name): (usize, &&'a str)| {
+            let id = self.heap.id(context, u32::MAX, slot as u32);
+            self.heap.create(id, Role::Variable(name), Object::Unset)
+        };
+        let variables = closure.code.scope.names.iter().enumerate().map(variable).collect();
+        (
+            Frame { code: closure.code.clone(), variables, parent: closure.parent.clone() }.into(),
+            context,
+        )
+    }
+
+    /// Translates code whose `break` and `return` are its own.
+    pub fn with_own_exits<T>(&mut self, translate: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let not_taken = Object::number(self.b, self.b.boolean(false));
+        let cells = [not_taken.clone(), not_taken.clone(), not_taken, Object::Dead];
+        let cells @ [skipping, broke, returned, result] =
+            cells.map(|it| self.allocate(Role::Variable(""), it));
+        let outer = std::mem::replace(&mut self.exits, Exits { skipping, broke, returned, result });
+        let value = translate(self);
+        self.exits = outer;
+        for id in cells {
+            self.state.changed.remove(&id);
+        }
+        value
+    }
+
+    pub fn invoke(&mut self, closure: &Closure<'a>, arguments: Arguments) -> Flow<Object> {
+        let code = &closure.code;
+        // The prelude recurses only over what is known now, such as an array's axes.
+        if code.globals.is_some() && self.calls.iter().any(|outer| Rc::ptr_eq(outer, code)) {
+            let message =
+                format!("`{}` calls itself, and recursion is not supported", code.definition.name);
+            return refuse(message, "use a loop, with a list as the stack");
+        }
+        if self.calls.len() == MAX_CALLS {
+            return refuse(format!("calls nest more than {MAX_CALLS} deep here"), "use a loop");
+        }
+        let (frame, context) = self.new_frame(closure);
+        self.calls.push(code.clone());
+        let value = self.in_frame(frame.clone(), context, |this| {
+            this.bind_parameters(closure, arguments)?;
+            this.with_own_exits(|this| {
+                match code.definition.body {
+                    Body::Block(statements) => {
+                        this.block(statements)?;
+                        this.unless(this.flag(this.exits.returned), &mut |this| {
+                            this.leave(Object::NONE)
+                        })?;
+                    }
+                    Body::Value(value) | Body::Items(value, _) => {
+                        let value = this.evaluate(value)?;
+                        this.leave(value)?;
+                    }
+                }
+                this.content(this.exits.result)
+            })
+        });
+        self.calls.pop();
+        for (id, _) in frame.variables.iter().zip(&code.scope.captured).filter(|it| !it.1) {
+            self.state.changed.remove(id);
+        }
+        value
+    }
+
+    fn bind_parameters(&mut self, closure: &Closure<'a>, mut arguments: Arguments) -> Flow<()> {
+        let Definition { name: function, parameters, .. } = closure.code.definition;
+        let Some(parameters) = parameters else {
+            return arguments.bind_all(function, &[], 0).map(drop);
+        };
+        let named: Vec<_> = parameters.iter_non_variadic_params().collect();
+        let names: Vec<_> = named.iter().map(|it| it.name().as_str()).collect();
+        let (only_positional, positional) =
+            (parameters.posonlyargs.len(), named.len() - parameters.kwonlyargs.len());
+        let extra = arguments.positional.split_off(arguments.positional.len().min(positional));
+        let (keywords, unknown) = arguments
+            .keywords
+            .into_iter()
+            .partition::<Vec<_>, _>(|it| names[only_positional..].contains(&&*it.0));
+        match &parameters.vararg {
+            Some(rest) => self.store(&rest.name, Object::tuple(extra))?,
+            None if extra.is_empty() => {}
+            None => {
+                let given = positional + extra.len();
+                return type_error(format!(
+                    "{function}() takes at most {positional} positional arguments but {given} were given"
+                ));
+            }
+        }
+        match (&parameters.kwarg, unknown.first()) {
+            (Some(rest), _) => {
+                let table = self.new_table(
+                    Class::Dict,
+                    unknown.into_iter().map(|(name, it)| (Object::text(name), it)),
+                );
+                self.store(&rest.name, table)?;
+            }
+            (None, Some((name, _))) => {
+                return type_error(format!(
+                    "{function}() got an unexpected keyword argument '{name}'"
+                ));
+            }
+            (None, None) => {}
+        }
+        let bound = Arguments { positional: arguments.positional, keywords }
+            .bind_all(function, &names, 0)?;
+        for ((parameter, name), given) in named.into_iter().zip(names).zip(bound) {
+            let made_here = closure.defaults.iter().find(|it| it.0 == name).map(|it| it.1.clone());
+            let value = match (given.or(made_here), closure.code.globals, parameter.default()) {
+                (Some(value), ..) => Some(value),
+                (None, None, Some(default)) => Some(self.evaluate(default)?),
+                (None, Some(handle), _) if closure.parent.is_none() => {
+                    self.default(handle, name)?
+                }
+                _ => None,
+            };
+            self.store(name, value.map_or_else(|| missing(function, name), Ok)?)?;
+        }
+        Ok(())
+    }
+}

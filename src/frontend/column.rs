@@ -1,0 +1,634 @@
+//! Lists whose length is known only at run time, as arrays of the graph.
+//!
+//! Entries are stored by column: scalars in one array, tuples in a column for each field, and
+//! arrays or lists as runs of an inner column. A list that is only appended to never reads where
+//! its runs start, so the graph keeps just flat values and extents, which is a ragged array.
+
+use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values, Window};
+
+use super::object::{Kind, Scalar, ScalarType};
+use crate::ops::{self, Element, Error, Pile, Result, Tensor};
+
+/// The type of a list's entries.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ItemType {
+    /// No entry has shown it.
+    Unknown,
+    Scalar(ScalarType),
+    Tuple(Kind, Vec<ItemType>),
+    Array(Element, usize),
+    List(Box<ItemType>),
+}
+
+/// An entry, by value.
+#[derive(Clone)]
+pub enum Item {
+    /// What stands beside a `None`.
+    Blank,
+    Scalar(Scalar),
+    Tuple(Kind, Vec<Item>),
+    Array(Tensor),
+    List(Run),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Column {
+    /// This many entries of no type yet.
+    Blank(Value),
+    /// The scalars that make up each entry.
+    Scalars(ScalarType, Value),
+    Tuple(Kind, Vec<Column>),
+    Runs(Box<Runs>),
+}
+
+/// Entries that each own consecutive entries of another column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Runs {
+    pub inner: Column,
+    /// Whether they are arrays, in row-major order, rather than lists.
+    pub arrays: bool,
+    pub starts: Value,
+    /// How many inner entries each owns, used or not.
+    rooms: Value,
+    /// An array for each axis.
+    pub extents: Vec<Value>,
+    /// Whether the runs lie in order, and use all of `inner`.
+    compact: Value,
+}
+
+/// Consecutive entries of a column.
+#[derive(Clone)]
+pub struct Run {
+    pub column: Column,
+    pub start: Value,
+    pub length: Value,
+}
+
+const FLAG: ScalarType = ScalarType { element: Element::Bool, weak: true };
+
+impl ItemType {
+    /// The type that holds entries of both types.
+    pub fn join(&self, b: &Builder, other: &Self) -> Result<Self> {
+        use ItemType::*;
+        Ok(match (self, other) {
+            (Unknown, it) | (it, Unknown) => it.clone(),
+            (Scalar(first), Scalar(second)) => Scalar(first.join(b, *second)?),
+            (List(first), List(second)) => List(first.join(b, second)?.into()),
+            (Tuple(kind, first), Tuple(same, second))
+                if kind == same && first.len() == second.len() =>
+            {
+                let fields = first.iter().zip(second).map(|(first, second)| first.join(b, second));
+                Tuple(kind.clone(), fields.collect::<Result<_>>()?)
+            }
+            (Tuple(Kind::Optional, fields), it) | (it, Tuple(Kind::Optional, fields)) => {
+                Tuple(Kind::Optional, vec![Scalar(FLAG), fields[1].join(b, it)?])
+            }
+            _ if self == other => self.clone(),
+            _ => {
+                let [first, second] = [self, other].map(Self::describe);
+                return Err(Error::unsupported(format!(
+                    "a list that grows or is indexed at run time holds both {first} and {second}"
+                )));
+            }
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Unknown | Self::Tuple(Kind::Optional, _) => "`None`".into(),
+            Self::Scalar(scalar) => format!("{} scalars", scalar.name()),
+            Self::Tuple(_, fields) => format!("tuples of {}", fields.len()),
+            Self::Array(element, rank) => format!("{rank}-d {element} arrays"),
+            Self::List(_) => "lists".into(),
+        }
+    }
+
+    /// Whether no entry is, or holds, anything that can be changed.
+    pub fn is_plain(&self) -> bool {
+        match self {
+            Self::Unknown | Self::Scalar(_) => true,
+            Self::Tuple(_, fields) => fields.iter().all(Self::is_plain),
+            Self::Array(..) | Self::List(_) => false,
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Tuple(_, fields) => 1 + fields.iter().map(Self::depth).max().unwrap_or(0),
+            Self::List(inner) => 1 + inner.depth(),
+            _ => 0,
+        }
+    }
+}
+
+impl Item {
+    pub fn optional(present: Value, item: Self) -> Self {
+        Self::Tuple(Kind::Optional, vec![Self::Scalar(FLAG.of(present)), item])
+    }
+
+    pub fn ty(&self, b: &Builder) -> ItemType {
+        match self {
+            Self::Blank => ItemType::Unknown,
+            Self::Scalar(scalar) => ItemType::Scalar(scalar.ty()),
+            Self::Tuple(kind, fields) => {
+                ItemType::Tuple(kind.clone(), fields.iter().map(|field| field.ty(b)).collect())
+            }
+            Self::Array(tensor) => ItemType::Array(tensor.element, tensor.rank(b)),
+            Self::List(run) => ItemType::List(run.column.ty().into()),
+        }
+    }
+
+    /// Its part for each field of a column of tuples.
+    fn fields(&self, b: &Builder, kind: &Kind, count: usize) -> Vec<Self> {
+        match self {
+            Self::Tuple(own, fields) if own == kind => fields.clone(),
+            Self::Blank => vec![Self::Blank; count],
+            _ => vec![Self::Scalar(FLAG.of(b.boolean(true))), self.clone()],
+        }
+    }
+
+    fn extents(&self, b: &Builder) -> Shape {
+        match self {
+            Self::Array(tensor) => tensor.shape(b),
+            Self::List(run) => Shape::from_slice(&[run.length]),
+            _ => Shape::new(),
+        }
+    }
+
+    /// The same item in storage of its own, so that its list's can be changed in place.
+    pub fn copy(&self, b: &Builder) -> Result<Self> {
+        Ok(match self {
+            Self::Array(it) => {
+                Self::Array(it.with(b.map(&b.shape(it.value), |at| b.read(it.value, at))))
+            }
+            Self::List(run) => Self::List(run.copy(b)?.whole(b)),
+            Self::Tuple(kind, fields) => Self::Tuple(
+                kind.clone(),
+                fields.iter().map(|it| it.copy(b)).collect::<Result<_>>()?,
+            ),
+            Self::Blank | Self::Scalar(_) => self.clone(),
+        })
+    }
+}
+
+/// The window onto a column's scalars for items with this shape, from entry `start` on.
+fn stored(b: &Builder, element: Element, start: Value, shape: &[Value]) -> Window {
+    let parts = b.int(element.parts() as i64);
+    let shape: Shape = shape.iter().copied().chain(element.is_complex().then_some(parts)).collect();
+    Window::packed(b, b.mul(start, parts), &shape)
+}
+
+fn appended(b: &Builder, array: Value, items: Value) -> Value {
+    b.append(array, &b.shape(items), |at| b.read(items, at))
+}
+
+impl Column {
+    pub fn empty(b: &Builder, ty: &ItemType) -> Self {
+        let none = |dtype| b.empty(dtype, &[b.int(0)]);
+        let runs = |inner, arrays, rank| {
+            let [starts, rooms] = [none(DType::I64), none(DType::I64)];
+            let extents = (0..rank).map(|_| none(DType::I64)).collect();
+            Self::Runs(
+                Runs { inner, arrays, starts, rooms, extents, compact: b.boolean(true) }.into(),
+            )
+        };
+        match ty {
+            ItemType::Unknown => Self::Blank(b.int(0)),
+            ItemType::Scalar(scalar) => Self::Scalars(*scalar, none(scalar.element.storage())),
+            ItemType::Tuple(kind, fields) => {
+                Self::Tuple(kind.clone(), fields.iter().map(|it| Self::empty(b, it)).collect())
+            }
+            &ItemType::Array(element, rank) => {
+                let inner = ItemType::Scalar(ScalarType { element, weak: false });
+                runs(Self::empty(b, &inner), true, rank)
+            }
+            ItemType::List(inner) => runs(Self::empty(b, inner), false, 1),
+        }
+    }
+
+    /// A column of these items, whose types have been joined into `ty`.
+    pub fn of(b: &Builder, ty: &ItemType, items: &[Item]) -> Result<Self> {
+        let mut column = Self::empty(b, ty);
+        match &mut column {
+            Self::Scalars(ty, scalars) if !items.is_empty() => {
+                let widened = |item: &Item| match item {
+                    Item::Scalar(scalar) => scalar.widened(b, *ty),
+                    _ => Ok(ops::zeros(b, ty.element, &[])),
+                };
+                let items = items.iter().map(widened).collect::<Result<Vec<_>>>()?;
+                *scalars = Pile::of(b, ops::pack(b, ty.element, &[items.len()], &items)).scalars;
+            }
+            Self::Tuple(kind, fields) => {
+                let rows: Vec<_> =
+                    items.iter().map(|it| it.fields(b, kind, fields.len())).collect();
+                for (k, field) in fields.iter_mut().enumerate() {
+                    let items: Vec<_> = rows.iter().map(|row| row[k].clone()).collect();
+                    *field = Self::of(b, &field.ty(), &items)?;
+                }
+            }
+            column => items.iter().try_for_each(|item| column.push(b, item))?,
+        }
+        Ok(column)
+    }
+
+    pub fn ty(&self) -> ItemType {
+        match self {
+            Self::Blank(_) => ItemType::Unknown,
+            Self::Scalars(scalar, _) => ItemType::Scalar(*scalar),
+            Self::Tuple(kind, fields) => {
+                ItemType::Tuple(kind.clone(), fields.iter().map(Self::ty).collect())
+            }
+            Self::Runs(runs) => match runs.inner.ty() {
+                ItemType::Scalar(it) if runs.arrays => {
+                    ItemType::Array(it.element, runs.extents.len())
+                }
+                inner => ItemType::List(inner.into()),
+            },
+        }
+    }
+
+    pub fn length(&self, b: &Builder) -> Value {
+        match self {
+            Self::Blank(length) => *length,
+            Self::Scalars(ty, all) => b.div(b.extent(*all, 0), b.int(ty.element.parts() as i64)),
+            Self::Tuple(_, fields) => fields[0].length(b),
+            Self::Runs(runs) => b.extent(runs.extents[0], 0),
+        }
+    }
+
+    pub fn whole(self, b: &Builder) -> Run {
+        Run { start: b.int(0), length: self.length(b), column: self }
+    }
+
+    /// Every value of the graph that it is made of.
+    pub fn values(&mut self) -> Vec<&mut Value> {
+        match self {
+            Self::Blank(value) | Self::Scalars(_, value) => vec![value],
+            Self::Tuple(_, fields) => fields.iter_mut().flat_map(Self::values).collect(),
+            Self::Runs(runs) => {
+                let Runs { inner, starts, rooms, extents, compact, .. } = &mut **runs;
+                inner.values().into_iter().chain(extents).chain([starts, rooms, compact]).collect()
+            }
+        }
+    }
+
+    fn save(&mut self) -> Values {
+        self.values().into_iter().map(|value| *value).collect()
+    }
+
+    fn restore(&mut self, values: &[Value]) {
+        self.values().into_iter().zip(values).for_each(|(slot, &value)| *slot = value);
+    }
+
+    /// Changes the column in each of `trips` trips.
+    fn repeat(
+        &mut self,
+        b: &Builder,
+        trips: Value,
+        change: impl FnOnce(&mut Self, Value) -> Result<()>,
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        let last = b.repeat(trips, &self.save(), |trip, carried| {
+            self.restore(carried);
+            outcome = change(self, trip);
+            self.save()
+        });
+        self.restore(&last);
+        outcome
+    }
+
+    /// The column at the end of a path, each step of which is a field or the way into runs.
+    pub fn descend(&mut self, path: &[usize]) -> &mut Self {
+        path.iter().fold(self, |column, &step| match column.values_of_optional() {
+            Self::Tuple(_, fields) => &mut fields[step],
+            Self::Runs(runs) => &mut runs.inner,
+            Self::Blank(_) | Self::Scalars(..) => unreachable!("paths end at runs"),
+        })
+    }
+
+    /// The runs at the end of a path.
+    pub fn runs(&mut self, path: &[usize]) -> &mut Runs {
+        match self.descend(path).values_of_optional() {
+            Self::Runs(runs) => runs,
+            _ => unreachable!("entries are runs"),
+        }
+    }
+
+    /// Paths skip this step, so that they stay valid when a list first holds `None`.
+    fn values_of_optional(&mut self) -> &mut Self {
+        match self {
+            Self::Tuple(Kind::Optional, fields) => &mut fields[1],
+            other => other,
+        }
+    }
+
+    /// Changes the type to one that its own has been joined into.
+    pub fn widen(&mut self, b: &Builder, to: &ItemType) -> Result<()> {
+        match (&mut *self, to) {
+            (Self::Blank(length), _) => {
+                let length = *length;
+                *self = Self::empty(b, to);
+                self.pad(b, length);
+            }
+            (Self::Scalars(own, scalars), ItemType::Scalar(to)) => {
+                if own.element != to.element {
+                    let items = Pile { scalars: *scalars, element: own.element }.vector(b);
+                    if own.weak && own.element.is_integer() && to.element.is_integer() {
+                        check_fit(b, items, to.element)?;
+                    }
+                    *scalars = Pile::of(b, ops::cast(b, items, to.element)?).scalars;
+                }
+                *own = *to;
+            }
+            (Self::Tuple(own, fields), ItemType::Tuple(kind, to)) if own == kind => {
+                fields.iter_mut().zip(to).try_for_each(|(field, to)| field.widen(b, to))?;
+            }
+            (_, ItemType::Tuple(Kind::Optional, to)) => {
+                self.widen(b, &to[1])?;
+                let present = Self::Scalars(FLAG, b.map(&[self.length(b)], |_| b.boolean(true)));
+                *self = Self::Tuple(Kind::Optional, vec![present, self.clone()]);
+            }
+            (Self::Runs(runs), ItemType::List(to)) => runs.inner.widen(b, to)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Applies `change` to each array that has entries' own data, with its scalars per entry.
+    fn each_array(&mut self, change: &mut dyn FnMut(Value, i64) -> Value) {
+        match self {
+            Self::Blank(_) => {}
+            Self::Scalars(ty, all) => *all = change(*all, ty.element.parts() as i64),
+            Self::Tuple(_, fields) => fields.iter_mut().for_each(|field| field.each_array(change)),
+            Self::Runs(runs) => {
+                let Runs { starts, rooms, extents, .. } = &mut **runs;
+                extents.iter_mut().chain([starts, rooms]).for_each(|it| *it = change(*it, 1));
+            }
+        }
+    }
+
+    /// Adds entries that are zero or empty.
+    fn pad(&mut self, b: &Builder, count: Value) {
+        match self {
+            _ if b.as_int(count) == Some(0) => return,
+            Self::Blank(length) => *length = b.add(*length, count),
+            Self::Tuple(_, fields) => return fields.iter_mut().for_each(|it| it.pad(b, count)),
+            Self::Runs(runs) => runs.compact = b.and(runs.compact, b.eq(count, b.int(0))),
+            Self::Scalars(..) => {}
+        }
+        self.each_array(&mut |array, parts| {
+            b.append(array, &[b.mul(count, b.int(parts))], |_| b.zero(b.dtype(array)))
+        });
+    }
+
+    /// Drops all but the first `length` entries.
+    pub fn truncate(&mut self, b: &Builder, length: Value) {
+        let before = self.length(b);
+        match self {
+            Self::Blank(own) => *own = length,
+            Self::Tuple(_, fields) => {
+                return fields.iter_mut().for_each(|it| it.truncate(b, length));
+            }
+            Self::Runs(runs) => {
+                let used = runs.inner.length(b);
+                let freed = || {
+                    let start = b.read(runs.starts, &[length]);
+                    let at_end = b.eq(b.add(start, b.read(runs.rooms, &[length])), used);
+                    let last = b.and(b.eq(b.add(length, b.int(1)), before), at_end);
+                    Values::from_slice(&[b.select(b.or(runs.compact, last), start, used)])
+                };
+                let kept = b.branch(b.lt(length, before), freed, || Values::from_slice(&[used]));
+                runs.inner.truncate(b, kept[0]);
+            }
+            Self::Scalars(..) => {}
+        }
+        self.each_array(&mut |array, parts| {
+            b.slice(array, &Window::packed(b, b.int(0), &[b.mul(length, b.int(parts))]))
+        });
+    }
+
+    /// The scalars from entry `start` on, as a tensor with this shape.
+    pub fn tensor(&self, b: &Builder, start: Value, shape: &[Value]) -> Tensor {
+        let Self::Scalars(ScalarType { element, .. }, all) = *self else {
+            unreachable!("arrays are runs of scalars")
+        };
+        Tensor { value: b.slice(all, &stored(b, element, start, shape)), element }
+    }
+
+    pub fn get(&self, b: &Builder, position: Value) -> Item {
+        match self {
+            Self::Blank(_) => Item::Blank,
+            Self::Scalars(ty, _) => Item::Scalar(ty.of(self.tensor(b, position, &[]).value)),
+            Self::Tuple(kind, fields) => {
+                Item::Tuple(kind.clone(), fields.iter().map(|it| it.get(b, position)).collect())
+            }
+            Self::Runs(runs) => runs.get(b, position),
+        }
+    }
+
+    /// Adds an item, whose type the column's includes; likewise for the methods that follow.
+    pub fn push(&mut self, b: &Builder, item: &Item) -> Result<()> {
+        match (&mut *self, item) {
+            (Self::Scalars(ty, all), Item::Scalar(scalar)) => {
+                *all = appended(b, *all, scalar.widened(b, *ty)?.value);
+            }
+            (Self::Scalars(_, all), Item::Array(tensor)) => *all = appended(b, *all, tensor.value),
+            (Self::Tuple(kind, fields), _) => {
+                let parts = item.fields(b, kind, fields.len());
+                fields.iter_mut().zip(&parts).try_for_each(|(field, part)| field.push(b, part))?;
+            }
+            (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
+                let shape = item.extents(b);
+                runs.starts = appended(b, runs.starts, runs.inner.length(b));
+                runs.rooms = appended(b, runs.rooms, b.product(&shape));
+                runs.extents
+                    .iter_mut()
+                    .zip(shape)
+                    .for_each(|(all, it)| *all = appended(b, *all, it));
+                match item {
+                    Item::List(run) => runs.inner.extend(b, run)?,
+                    _ => runs.inner.push(b, item)?,
+                }
+            }
+            _ => self.pad(b, b.int(1)),
+        }
+        Ok(())
+    }
+
+    /// Adds the items `item(k)` for each `k` below `count`.
+    pub fn push_each(
+        &mut self,
+        b: &Builder,
+        count: Value,
+        item: &dyn Fn(Value) -> Item,
+    ) -> Result<()> {
+        match self {
+            Self::Scalars(ty, all) => {
+                let pile = Pile { scalars: *all, element: ty.element };
+                let scalar = |at: &[Value]| match item(at[0]) {
+                    Item::Scalar(scalar) => ops::cast_item(b, scalar.tensor, ty.element),
+                    _ => ops::zeros(b, ty.element, &[]),
+                };
+                *all = pile.add(b, &[count], scalar).scalars;
+            }
+            Self::Tuple(kind, fields) => {
+                let width = fields.len();
+                for (k, field) in fields.iter_mut().enumerate() {
+                    field.push_each(b, count, &|at| {
+                        item(at).fields(b, kind, width).swap_remove(k)
+                    })?;
+                }
+            }
+            Self::Runs(_) => self.repeat(b, count, |column, at| column.push(b, &item(at)))?,
+            Self::Blank(_) => self.pad(b, count),
+        }
+        Ok(())
+    }
+
+    pub fn extend(&mut self, b: &Builder, run: &Run) -> Result<()> {
+        let mut run = run.clone();
+        run.column.widen(b, &self.ty())?;
+        self.push_each(b, run.length, &|at| run.get(b, at))
+    }
+
+    /// Replaces an entry. Given an array, a column of scalars replaces as many as that has.
+    pub fn set(&mut self, b: &Builder, position: Value, item: &Item) -> Result<()> {
+        match (&mut *self, item) {
+            (Self::Scalars(ty, _), Item::Scalar(scalar)) => {
+                let items = Item::Array(scalar.widened(b, *ty)?);
+                self.set(b, position, &items)?;
+            }
+            (Self::Scalars(ty, all), Item::Array(items)) => {
+                let window = stored(b, ty.element, position, &items.shape(b));
+                *all = b.update(*all, &window, |at| b.read(items.value, at));
+            }
+            (Self::Tuple(kind, fields), _) => {
+                let parts = item.fields(b, kind, fields.len());
+                fields
+                    .iter_mut()
+                    .zip(&parts)
+                    .try_for_each(|(it, part)| it.set(b, position, part))?;
+            }
+            (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
+                let shape = item.extents(b);
+                let start = runs.reserve(b, position, b.product(&shape), b.int(0));
+                runs.extents
+                    .iter_mut()
+                    .zip(shape)
+                    .for_each(|(all, it)| *all = b.write(*all, &[position], it));
+                match item {
+                    Item::List(run) => runs.inner.repeat(b, run.length, |inner, at| {
+                        inner.set(b, b.add(start, at), &run.get(b, at))
+                    })?,
+                    _ => runs.inner.set(b, start, item)?,
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Raises as NumPy does when a Python integer meets a type that cannot hold it.
+fn check_fit(b: &Builder, items: Tensor, element: Element) -> Result<()> {
+    let back = ops::cast(b, ops::cast(b, items, element)?, items.element)?;
+    let same = |at| b.eq(b.read(back.value, &[at]), b.read(items.value, &[at]));
+    let fit = b.reduce(ScalarOp::And, items.extent(b, 0), b.boolean(true), same);
+    let message = format!("a Python integer in a list of {element} is out of bounds");
+    b.check(fit, ErrorKind::Overflow, message, &[]);
+    Ok(())
+}
+
+impl Runs {
+    /// Where an entry starts, and its extents.
+    pub fn locate(&self, b: &Builder, position: Value) -> (Value, Shape) {
+        let extents = self.extents.iter().map(|&all| b.read(all, &[position]));
+        (b.read(self.starts, &[position]), extents.collect())
+    }
+
+    pub fn get(&self, b: &Builder, position: Value) -> Item {
+        let (start, shape) = self.locate(b, position);
+        match self.arrays {
+            true => Item::Array(self.inner.tensor(b, start, &shape)),
+            false => Item::List(Run { column: self.inner.clone(), start, length: shape[0] }),
+        }
+    }
+
+    /// Gives an entry room for `size` inner entries, keeping its first `kept`, and says where it
+    /// now starts. Rooms at least double, so what is left behind never outgrows what is in use.
+    fn reserve(&mut self, b: &Builder, position: Value, size: Value, kept: Value) -> Value {
+        let (start, room) = (b.read(self.starts, &[position]), b.read(self.rooms, &[position]));
+        self.compact = b.and(self.compact, b.eq(size, room));
+        let mut unmoved = self.inner.save();
+        unmoved.extend([self.starts, self.rooms]);
+        let moved = || {
+            let (mut inner, room) = (self.inner.clone(), b.max(size, b.add(room, room)));
+            let end = inner.length(b);
+            inner.pad(b, room);
+            inner.each_array(&mut |array, parts| {
+                let [from, to, count] = [start, end, kept].map(|it| b.mul(it, b.int(parts)));
+                let window = Window::packed(b, to, &[count]);
+                b.update(array, &window, |at| b.read(array, &[b.add(from, at[0])]))
+            });
+            let mut values = inner.save();
+            values.push(b.write(self.starts, &[position], end));
+            values.push(b.write(self.rooms, &[position], room));
+            values
+        };
+        let values = b.branch(b.lt(room, size), moved, || unmoved);
+        self.inner.restore(&values);
+        (self.starts, self.rooms) = (values[values.len() - 2], values[values.len() - 1]);
+        b.read(self.starts, &[position])
+    }
+
+    /// Appends to the list that an entry is.
+    pub fn push_onto(&mut self, b: &Builder, position: Value, item: &Item) -> Result<()> {
+        let length = b.read(self.extents[0], &[position]);
+        let start = self.reserve(b, position, b.add(length, b.int(1)), length);
+        self.extents[0] = b.write(self.extents[0], &[position], b.add(length, b.int(1)));
+        self.compact = b.boolean(false);
+        self.inner.set(b, b.add(start, length), item)
+    }
+
+    /// Drops the first or the last item of the list that an entry is.
+    pub fn shorten(&mut self, b: &Builder, position: Value, front: bool) {
+        let add = |all, by| b.write(all, &[position], b.add(b.read(all, &[position]), b.int(by)));
+        self.extents[0] = add(self.extents[0], -1);
+        if front {
+            (self.starts, self.rooms) = (add(self.starts, 1), add(self.rooms, -1));
+        }
+        self.compact = b.boolean(false);
+    }
+
+    /// The inner entries of the runs in `run`, a run of this column, in order.
+    pub fn joined(&self, b: &Builder, run: &Run) -> Result<Run> {
+        let whole = b.as_int(run.start) == Some(0) && run.length == run.column.length(b);
+        if whole && b.as_bool(self.compact) == Some(true) {
+            return Ok(self.inner.clone().whole(b));
+        }
+        let mut joined = Column::empty(b, &self.inner.ty());
+        joined.repeat(b, run.length, |joined, at| match run.get(b, at) {
+            Item::List(part) => joined.extend(b, &part),
+            part => joined.push(b, &part),
+        })?;
+        Ok(joined.whole(b))
+    }
+}
+
+impl Run {
+    pub fn get(&self, b: &Builder, position: Value) -> Item {
+        self.column.get(b, b.add(self.start, position))
+    }
+
+    /// The same entries of another column.
+    pub fn of(&self, column: &Column) -> Self {
+        Self { column: column.clone(), ..*self }
+    }
+
+    /// Its entries in a column of their own.
+    pub fn copy(&self, b: &Builder) -> Result<Column> {
+        let mut column = Column::empty(b, &self.column.ty());
+        column.extend(b, self)?;
+        Ok(column)
+    }
+}

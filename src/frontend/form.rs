@@ -1,0 +1,501 @@
+//! What a cell can hold where paths join.
+//!
+//! A [`Form`] is grown until it covers the object on every path. Each path then *gathers* its
+//! object into the same list of graph values, a branch or loop joins those lists, and *scattering*
+//! the joined list gives the object from there on.
+
+use looplift_graph::{Interval, Value, Window, WindowAxis};
+
+use super::{
+    column::{Column, ItemType},
+    heap::{Id, Mark, Role},
+    object::{Class, Kind, Object, ScalarType, View},
+    translator::{Flow, Stop, Translator},
+};
+use crate::{
+    error::Diagnostic,
+    ops::{Element, Tensor},
+};
+
+/// Bounds on a form, which a variable such as `t = (t, 1)` would otherwise grow for ever.
+const MAX_DEPTH: usize = 12;
+const MAX_CASES: usize = 32;
+
+/// The cases that a cell's object may be in. With several, flags tell them apart at run time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Form(Vec<Case>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Case {
+    /// This very object, which needs no values.
+    Same(Object),
+    Scalar(ScalarType),
+    Record(Kind, Vec<Form>),
+    /// A window with axes like this one's, onto a cell that is older than the join.
+    View(Id, Element, Layout),
+    /// All of a cell that the join makes, with its origin.
+    NewArray(Id, Element, usize, Form),
+    /// A reference to a cell that the join makes, with its content.
+    New(Id, Class, Form),
+    Buffer(Element, usize),
+    Packed(ItemType),
+}
+
+/// The rank of a window's array, and the axis of it that each of the window's axes runs along.
+type Layout = (usize, Vec<Option<usize>>);
+
+fn layout(view: &View) -> Layout {
+    (view.window.starts.len(), view.window.axes.iter().map(|axis| axis.source).collect())
+}
+
+/// One place where paths join.
+#[derive(Clone, Copy)]
+pub struct Join {
+    /// Cells older than this exist on every path.
+    pub mark: Mark,
+    /// Names the cells that the join makes, with their number so far.
+    pub site: Id,
+    pub cells: u32,
+    /// Whether references to different older cells stay references, rather than become a copy.
+    pub exact: bool,
+    pub is_loop: bool,
+}
+
+/// The values of one path.
+#[derive(Default)]
+pub struct Gathered {
+    /// Each with whether it matters on this path.
+    pub values: Vec<(Value, bool)>,
+    /// Cells that the join makes, each with the cell that it takes its content from.
+    pub sources: Vec<(Id, Id)>,
+}
+
+impl Form {
+    fn blocked(object: Object) -> Self {
+        Self(vec![Case::Same(object)])
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        matches!(self.0[..], [Case::Same(Object::Blocked(_))])
+    }
+
+    /// Whether every cell that it refers to passes `test`.
+    pub fn refers_only_to(&self, test: &dyn Fn(Id) -> bool) -> bool {
+        self.0.iter().all(|case| match case {
+            Case::Same(Object::Ref(_, id)) | Case::View(id, ..) => test(*id),
+            Case::Record(_, parts) => parts.iter().all(|part| part.refers_only_to(test)),
+            Case::New(.., inner) => inner.refers_only_to(test),
+            _ => true,
+        })
+    }
+
+    /// The cells that scattering it makes.
+    pub fn new_cells(&self, cells: &mut Vec<Id>) {
+        for case in &self.0 {
+            match case {
+                Case::Record(_, parts) => parts.iter().for_each(|part| part.new_cells(cells)),
+                Case::NewArray(id, .., inner) | Case::New(id, _, inner) => {
+                    cells.push(*id);
+                    inner.new_cells(cells);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Case {
+    fn rank(&self) -> Option<usize> {
+        match self {
+            Self::Scalar(_) => Some(0),
+            Self::View(.., (_, axes)) => Some(axes.len()),
+            Self::NewArray(_, _, rank, _) => Some(*rank),
+            _ => None,
+        }
+    }
+}
+
+fn conflict(message: impl Into<String>, help: &str) -> Stop {
+    Stop::Blocked(Diagnostic::new(message).help(help))
+}
+
+impl Translator<'_> {
+    /// The case of `form` that `object` is in.
+    fn case_of(&self, form: &Form, object: &Object, join: &Join) -> Option<usize> {
+        let copied = |id| !join.exact || !self.heap.is_older(id, join.mark);
+        let holds = |case: &Case| match (case, object) {
+            (Case::Scalar(_), Object::Scalar(_)) => true,
+            (Case::Record(kind, forms), Object::Record(own, parts)) => {
+                kind == own && forms.len() == parts.len()
+            }
+            (Case::View(root, _, axes), Object::Array(view)) => {
+                *root == view.root && *axes == layout(view)
+            }
+            (&Case::NewArray(_, element, rank, _), Object::Array(view)) => {
+                (element, rank) == (view.element, view.rank()) && copied(view.root)
+            }
+            (Case::New(_, class, _), Object::Ref(own, id)) => class == own && copied(*id),
+            (Case::Buffer(..), _) => true,
+            (Case::Packed(_), _) => true,
+            _ => false,
+        };
+        let same = |case: &Case| matches!(case, Case::Same(own) if own == object);
+        form.0.iter().position(same).or_else(|| form.0.iter().position(holds))
+    }
+
+    /// Grows `form` towards covering `object`. Growing it for one object may call for more on
+    /// behalf of another, so this is repeated over all paths until nothing changes.
+    pub fn absorb(&mut self, form: &mut Form, object: &Object, join: &mut Join, depth: usize) {
+        if form.is_blocked() {
+            return;
+        }
+        *form = match self.try_absorb(form, object, join, depth) {
+            Ok(()) => return,
+            Err(Stop::Blocked(blocker)) => Form::blocked(Object::blocked(blocker)),
+            Err(Stop::Raise(_, message)) => {
+                Form::blocked(Object::blocked(Diagnostic::new(message)))
+            }
+            Err(Stop::Raised | Stop::Reported) => Form::blocked(Object::Blocked(None)),
+        };
+    }
+
+    fn try_absorb(
+        &mut self,
+        form: &mut Form,
+        object: &Object,
+        join: &mut Join,
+        depth: usize,
+    ) -> Flow<()> {
+        if depth > MAX_DEPTH || form.0.len() > MAX_CASES {
+            let message = "this takes too many different forms";
+            return Err(conflict(
+                message,
+                "keep a variable to one type, and use a list for what grows",
+            ));
+        }
+        match object {
+            Object::Dead => return Ok(()),
+            Object::Blocked(_) => {
+                *form = Form::blocked(object.clone());
+                return Ok(());
+            }
+            Object::OneOf(options) => {
+                options.iter().for_each(|(_, option)| self.absorb(form, option, join, depth));
+                return Ok(());
+            }
+            _ => {}
+        }
+        let position = match self.case_of(form, object, join) {
+            Some(position) => position,
+            None => self.add_case(form, object, join)?,
+        };
+        match (&mut form.0[position], object) {
+            (Case::Scalar(ty), Object::Scalar(scalar)) => {
+                *ty = ty.join(self.b, scalar.ty())?;
+                // A constant that the joined type cannot hold, such as -1 beside bytes, stays apart.
+                let range = Interval::of(ty.element.storage());
+                let constant = self.b.as_constant(scalar.tensor.value).and_then(|it| it.as_int());
+                let outside = constant.is_some_and(|it| it < range.low || it > range.high);
+                if outside && ty.element.is_integer() {
+                    form.0.push(Case::Same(object.clone()));
+                }
+            }
+            (Case::Record(_, forms), Object::Record(_, parts)) => {
+                for (form, part) in forms.iter_mut().zip(&**parts) {
+                    self.absorb(form, part, join, depth + 1);
+                }
+            }
+            (Case::NewArray(.., origin), Object::Array(view)) => {
+                self.content(self.owner(view.root))?;
+                let object = self.origin(view);
+                let mut exact = Join { exact: true, is_loop: false, ..*join };
+                self.absorb(origin, &object, &mut exact, depth);
+            }
+            (Case::New(.., content), Object::Ref(_, id)) => {
+                let object = self.peek(*id).clone();
+                self.absorb(content, &object, join, depth + 1);
+            }
+            (Case::Packed(ty), _) => {
+                *ty = ty.join(self.b, &self.item_type_in(object)?)?;
+                if ty.depth() > MAX_DEPTH {
+                    return Err(conflict("this list nests too deeply", "flatten it"));
+                }
+            }
+            (Case::Buffer(..), Object::Entry(entry)) => drop(self.content(entry.owner)?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Makes room for an object that no case holds, and says where.
+    fn add_case(&mut self, form: &mut Form, object: &Object, join: &mut Join) -> Flow<usize> {
+        let mut new_cell = |this: &mut Self| {
+            join.cells += 1;
+            this.heap.id(join.site, u32::MAX, join.cells)
+        };
+        let (mark, exact) = (join.mark, join.exact);
+        let case = match object {
+            Object::Scalar(scalar) => Case::Scalar(scalar.ty()),
+            Object::Array(view) => {
+                let rival = |case: &Case| {
+                    matches!(case, Case::View(_, element, _) if !exact && *element == view.element)
+                        && case.rank() == Some(view.rank())
+                };
+                if self.heap.is_older(view.root, mark) && !form.0.iter().any(rival) {
+                    Case::View(view.root, view.element, layout(view))
+                } else {
+                    form.0.retain(|case| !rival(case));
+                    Case::NewArray(new_cell(self), view.element, view.rank(), Form::default())
+                }
+            }
+            &Object::Ref(class, id) => {
+                let copyable = !matches!(class, Class::Closure | Class::Iterator);
+                let rival = |case: &Case| {
+                    copyable
+                        && !exact
+                        && matches!(case, Case::Same(Object::Ref(own, _)) if *own == class)
+                };
+                if self.heap.is_older(id, mark) && !form.0.iter().any(rival) {
+                    Case::Same(object.clone())
+                } else if copyable {
+                    form.0.retain(|case| !rival(case));
+                    Case::New(new_cell(self), class, Form::default())
+                } else {
+                    let message = format!("this {} is chosen at run time", object.type_name());
+                    return Err(conflict(
+                        message,
+                        "make it before the branch or loop, or use it inside",
+                    ));
+                }
+            }
+            Object::Buffer(tensor) => Case::Buffer(tensor.element, tensor.rank(self.b)),
+            Object::Record(Kind::Table(_), _) if !form.0.is_empty() => {
+                let message = "the keys of this dictionary depend on what happens at run time";
+                return Err(conflict(message, "give it all its keys before the branch or loop"));
+            }
+            Object::Record(kind, parts) if *kind != Kind::List || form.0.is_empty() => {
+                Case::Record(kind.clone(), vec![Form::default(); parts.len()])
+            }
+            Object::Record(..) | Object::Packed(..) | Object::Entry(_) => {
+                form.0.clear();
+                match object {
+                    Object::Entry(entry) => match self.entry_item(entry)?.ty(self.b) {
+                        ItemType::Array(element, rank) => Case::Buffer(element, rank),
+                        _ => Case::Packed(ItemType::Unknown),
+                    },
+                    _ => Case::Packed(ItemType::Unknown),
+                }
+            }
+            _ => Case::Same(object.clone()),
+        };
+        let mut ranks = form.0.iter().filter_map(Case::rank);
+        if let Some(new) = case.rank().filter(|_| join.is_loop)
+            && let Some(old) = ranks.find(|&old| old != new)
+        {
+            let message = format!("this changes its rank in a loop, from {old} to {new}");
+            return Err(conflict(
+                message,
+                "give it the same number of axes before the loop and in it",
+            ));
+        }
+        form.0.push(case);
+        Ok(form.0.len() - 1)
+    }
+
+    /// The view of an argument that an array is, on the paths where it is one; elsewhere `None`.
+    pub fn origin(&self, view: &View) -> Object {
+        let cell = self.heap.cell(view.root);
+        let through = |origin: &Object| match origin {
+            Object::Array(whole) => Object::Array(whole.select(self.b, &view.window)),
+            _ => Object::NONE,
+        };
+        match (cell.role, &cell.origin) {
+            (Role::Argument { .. }, _) => Object::Array(view.clone()),
+            (_, Object::OneOf(options)) => {
+                Object::OneOf(options.iter().map(|(flag, it)| (*flag, through(it))).collect())
+            }
+            (_, origin) => through(origin),
+        }
+    }
+
+    /// Adds the values of `object`, which `form` covers, and which the cell `holder` holds.
+    pub fn gather(
+        &mut self,
+        form: &Form,
+        object: &Object,
+        holder: Id,
+        join: &Join,
+        out: &mut Gathered,
+    ) -> Flow<()> {
+        let b = self.b;
+        let options = match self.narrow(object) {
+            _ if form.is_blocked() => return Ok(()),
+            Object::Dead => Vec::new(),
+            Object::OneOf(options) => options.to_vec(),
+            only => vec![(b.boolean(true), only)],
+        };
+        let cases: Vec<_> = options.iter().map(|(_, it)| self.case_of(form, it, join)).collect();
+        for (position, case) in form.0.iter().enumerate() {
+            let mine = options.iter().zip(&cases).filter(|(_, case)| **case == Some(position));
+            let (start, mut any) = (out.values.len(), b.boolean(false));
+            for (count, ((flag, option), _)) in mine.enumerate() {
+                let end = out.values.len();
+                self.gather_case(case, option, holder, join, out)?;
+                if count > 0 {
+                    let later: Vec<_> = out.values.drain(end..).collect();
+                    for (earlier, (value, matters)) in out.values[start..].iter_mut().zip(later) {
+                        let chosen =
+                            b.branch(*flag, || [value][..].into(), || [earlier.0][..].into());
+                        *earlier = (chosen[0], matters || earlier.1);
+                    }
+                }
+                any = b.or(any, *flag);
+            }
+            if !cases.contains(&Some(position)) {
+                self.gather_blanks(case, out);
+            }
+            if position + 1 < form.0.len() {
+                out.values.push((any, !options.is_empty()));
+            }
+        }
+        Ok(())
+    }
+
+    fn gather_case(
+        &mut self,
+        case: &Case,
+        object: &Object,
+        holder: Id,
+        join: &Join,
+        out: &mut Gathered,
+    ) -> Flow<()> {
+        let b = self.b;
+        match (case, object) {
+            (Case::Scalar(ty), Object::Scalar(scalar)) => {
+                let parts = scalar.widened(b, *ty)?.parts(b).into_iter();
+                out.values
+                    .extend(parts.map(|it| (self.known(it).map_or(it, |it| b.boolean(it)), true)));
+            }
+            (Case::Record(_, forms), Object::Record(_, parts)) => {
+                for (form, part) in forms.iter().zip(&**parts) {
+                    self.gather(form, part, holder, join, out)?;
+                }
+            }
+            (Case::View(..), Object::Array(view)) => {
+                let axes = view.window.axes.iter().flat_map(|axis| [axis.step, axis.extent]);
+                out.values
+                    .extend(view.window.starts.iter().copied().chain(axes).map(|it| (it, true)));
+            }
+            (Case::NewArray(id, .., origin), Object::Array(view)) => {
+                out.values.push((self.read(view)?.value, true));
+                out.sources.push((*id, self.standing_for(view.root)));
+                self.gather(
+                    origin,
+                    &self.origin(view),
+                    holder,
+                    &Join { exact: true, ..*join },
+                    out,
+                )?;
+            }
+            (Case::New(id, _, content), &Object::Ref(_, source)) => {
+                let (object, source) = (self.peek(source).clone(), self.standing_for(source));
+                out.sources.push((*id, source));
+                self.gather(content, &object, source, join, out)?;
+            }
+            (Case::Buffer(..), Object::Buffer(tensor)) => out.values.push((tensor.value, true)),
+            (Case::Buffer(..) | Case::Packed(_), Object::Entry(entry)) => {
+                let content = self.detached(holder, entry)?;
+                self.gather_case(case, &content, holder, join, out)?;
+            }
+            (Case::Packed(ty), _) => {
+                let (mut column, first) = self.packed(holder, object)?;
+                column.widen(b, ty)?;
+                out.values.extend(column.values().into_iter().map(|it| (*it, true)));
+                out.values.push((first, true));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Adds values that do not matter, for a case that this path is not in.
+    fn gather_blanks(&mut self, case: &Case, out: &mut Gathered) {
+        let b = self.b;
+        let array = |element, rank| b.placeholder(Tensor::storage(element, rank));
+        let (values, inner): (Vec<_>, &[Form]) = match case {
+            Case::Same(_) => return,
+            Case::Scalar(ty) => (vec![b.zero(ty.element.storage()); ty.element.parts()], &[]),
+            Case::Record(_, forms) => (Vec::new(), forms),
+            Case::View(.., (rank, axes)) => (vec![b.int(0); rank + 2 * axes.len()], &[]),
+            Case::NewArray(_, element, rank, origin) => {
+                (vec![array(*element, *rank)], std::slice::from_ref(origin))
+            }
+            Case::New(.., content) => (Vec::new(), std::slice::from_ref(content)),
+            Case::Buffer(element, rank) => (vec![array(*element, *rank)], &[]),
+            Case::Packed(ty) => {
+                let mut column = Column::empty(b, ty);
+                (column.values().into_iter().map(|it| *it).chain([b.int(0)]).collect(), &[])
+            }
+        };
+        out.values.extend(values.into_iter().map(|value| (value, false)));
+        for form in inner {
+            for (position, case) in form.0.iter().enumerate() {
+                self.gather_blanks(case, out);
+                out.values.extend((position + 1 < form.0.len()).then(|| (b.boolean(false), false)));
+            }
+        }
+    }
+
+    /// The object with this form that the next of `values` make.
+    pub fn scatter(&mut self, form: &Form, values: &mut dyn Iterator<Item = Value>) -> Object {
+        let (b, mut options, mut none) = (self.b, Vec::new(), self.b.boolean(true));
+        for (position, case) in form.0.iter().enumerate() {
+            let object = self.scatter_case(case, values);
+            if position + 1 == form.0.len() {
+                options.push((none, object));
+            } else {
+                let flag = values.next().expect("a form gathers what it scatters");
+                none = b.and(none, b.not(flag));
+                options.push((flag, object));
+            }
+        }
+        if options.is_empty() { Object::Dead } else { self.narrow(&Object::OneOf(options.into())) }
+    }
+
+    fn scatter_case(&mut self, case: &Case, values: &mut dyn Iterator<Item = Value>) -> Object {
+        let b = self.b;
+        let mut next = || values.next().expect("a form gathers what it scatters");
+        match *case {
+            Case::Same(ref object) => object.clone(),
+            Case::Scalar(ty) => {
+                let parts: Vec<_> = (0..ty.element.parts()).map(|_| next()).collect();
+                Object::Scalar(ty.of(Tensor::from_parts(b, ty.element, &parts).value))
+            }
+            Case::Record(ref kind, ref forms) => {
+                Object::record(kind.clone(), forms.iter().map(|form| self.scatter(form, values)))
+            }
+            Case::View(root, element, (rank, ref sources)) => {
+                let starts = (0..rank).map(|_| next()).collect();
+                let axis = |&source| WindowAxis { source, step: next(), extent: next() };
+                let window = Window { starts, axes: sources.iter().map(axis).collect() }.into();
+                Object::Array(View { root, element, window })
+            }
+            Case::NewArray(id, element, _, ref origin) => {
+                let tensor = Tensor { value: next(), element };
+                self.heap.create(id, Role::Local, Object::Buffer(tensor));
+                self.heap.cell_mut(id).origin = self.scatter(origin, values);
+                Object::Array(self.whole_view(id, tensor))
+            }
+            Case::New(id, class, ref content) => {
+                let content = self.scatter(content, values);
+                Object::Ref(class, self.heap.create(id, Role::Local, content))
+            }
+            Case::Buffer(element, _) => Object::Buffer(Tensor { value: next(), element }),
+            Case::Packed(ref ty) => {
+                let mut column = Column::empty(b, ty);
+                column.values().into_iter().for_each(|value| *value = next());
+                Object::Packed(column, next())
+            }
+        }
+    }
+}

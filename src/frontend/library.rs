@@ -1,0 +1,588 @@
+//! Calls of library functions and methods. Numeric ones go to [`numpy`]; those that are loops over
+//! Python objects are written in Python, in the prelude; the few that remain are here.
+
+use std::sync::LazyLock;
+
+use looplift_graph::{ErrorKind, Value};
+use ruff_python_ast::Stmt;
+use rustc_hash::FxHashMap;
+
+use super::{
+    calls::Arguments,
+    column::{Column, ItemType, Run},
+    heap::Declared,
+    lists::Listed,
+    numpy::{self, Operand, Outcome},
+    object::{Atom, Class, Kind, Object, Scalar},
+    syntax::{Definition, Unit},
+    translator::{Closure, Flow, REWRITE, Stop, Translator, refuse, type_error},
+};
+use crate::ops::{self, Element};
+
+static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
+    Unit::parse("<prelude>".into(), include_str!("prelude.py"), 1).expect("the prelude is Python")
+});
+
+/// The prelude's functions and methods by dotted name. `__` in a function's name stands for a dot.
+static DEFINITIONS: LazyLock<FxHashMap<String, Definition<'static>>> = LazyLock::new(|| {
+    let mut definitions = FxHashMap::default();
+    for statement in &PRELUDE.body {
+        if let Stmt::ClassDef(class) = statement {
+            let methods = class.body.iter().filter_map(Definition::of_statement);
+            definitions.extend(methods.map(|it| (format!("{}.{}", class.name, it.name), it)));
+        }
+        definitions
+            .extend(Definition::of_statement(statement).map(|it| (it.name.replace("__", "."), it)));
+    }
+    definitions
+});
+
+/// The prelude's classes whose instances kernels can make, by the names that make them.
+const CLASSES: [(&str, &str); 4] = [
+    ("looplift.TensorArray", "TensorArray"),
+    ("builtins.set", "Set"),
+    ("prelude.Keys", "Keys"),
+    ("prelude.Mapping", "Mapping"),
+];
+
+/// The functions that are translated in this file.
+const NATIVE: [&str; 20] = [
+    "builtins.dict",
+    "builtins.enumerate",
+    "builtins.isinstance",
+    "builtins.len",
+    "builtins.list",
+    "builtins.range",
+    "builtins.reversed",
+    "builtins.slice",
+    "builtins.tuple",
+    "builtins.zip",
+    "collections.deque",
+    "itertools.product",
+    "looplift.Ragged.from_nested_row_splits",
+    "looplift.Ragged.from_row_splits",
+    "looplift.loop_options",
+    "looplift.ragged",
+    "looplift.set_element_type",
+    "prelude.is_set",
+    "prelude.item_rank",
+    "prelude.refuse",
+];
+
+pub fn is_in_prelude(name: &str) -> bool {
+    DEFINITIONS.contains_key(name)
+}
+
+pub fn is_function(name: &str) -> bool {
+    numpy::is_function(name)
+        || NATIVE.contains(&name)
+        || CLASSES.iter().any(|it| it.0 == name)
+        || is_in_prelude(name)
+}
+
+fn unsupported<T>(name: &str) -> Flow<T> {
+    let help = match name {
+        "builtins.print" => "return the values, or run with LOOPLIFT_EAGER=1 to debug",
+        _ if name.contains("random") => "draw the numbers outside the kernel and pass them in",
+        _ => REWRITE,
+    };
+    refuse(format!("`{}` is not supported", name.trim_start_matches("builtins.")), help)
+}
+
+impl<'a> Translator<'a> {
+    /// The library object with this dotted name.
+    pub fn library(&mut self, name: &str) -> Flow<Object> {
+        Ok(numpy::constant(self.b, name)
+            .map_or_else(|| Object::library(name), |it| self.object(it)))
+    }
+
+    pub fn check_callable(&self, callee: &Object) -> Flow<()> {
+        match callee {
+            Object::Atom(Atom::Library(name)) if !is_function(name) => unsupported(name),
+            _ => Ok(()),
+        }
+    }
+
+    /// Calls one of the prelude's helpers.
+    pub fn prelude(
+        &mut self,
+        name: &str,
+        positional: impl IntoIterator<Item = Object>,
+    ) -> Flow<Object> {
+        self.call_prelude(
+            name,
+            Arguments { positional: positional.into_iter().collect(), keywords: Vec::new() },
+        )
+    }
+
+    fn call_prelude(&mut self, name: &str, arguments: Arguments) -> Flow<Object> {
+        let Some(&definition) = DEFINITIONS.get(name) else { return unsupported(name) };
+        let code = self.code(&PRELUDE, definition, None);
+        self.invoke(&Closure { code, parent: None, defaults: Vec::new() }, arguments)
+    }
+
+    pub fn call_library(&mut self, name: &str, mut arguments: Arguments) -> Flow<Object> {
+        arguments.positional.iter_mut().for_each(|it| *it = self.narrow(it));
+        if let Some(at) = arguments.positional.iter().position(|it| matches!(it, Object::OneOf(_)))
+        {
+            return self.split(&arguments.positional[at].clone(), &mut |this, option| {
+                arguments.positional[at] = option;
+                this.call_library(name, arguments.clone())
+            });
+        }
+        let first = arguments.positional.first();
+        let packed = first
+            .and_then(Object::as_list)
+            .filter(|_| first.and_then(|it| self.known_items(it)).is_none());
+        match name {
+            "builtins.min" | "builtins.max" => {
+                let is_vector =
+                    matches!(&arguments.positional[..], [Object::Array(view)] if view.rank() == 1);
+                let items = first
+                    .and_then(|it| self.known_items(it))
+                    .filter(|_| arguments.positional.len() == 1);
+                let are_plain = items
+                    .as_deref()
+                    .unwrap_or(&arguments.positional)
+                    .iter()
+                    .all(|it| it.is_plain() || matches!(it, Object::OneOf(_)));
+                match arguments.keywords.is_empty() && (is_vector || are_plain) {
+                    true => self.call_numpy(name, &arguments, numpy::call),
+                    false => self.call_prelude(name, arguments),
+                }
+            }
+            "numpy.stack" | "numpy.concatenate" | "numpy.concat" | "numpy.hstack"
+            | "numpy.vstack" | "numpy.column_stack"
+                if let Some(list) = packed =>
+            {
+                self.join_arrays(name, list, arguments)
+            }
+            _ if first.is_some_and(|it| matches!(it, Object::Record(Kind::Ragged { .. }, _)))
+                && name.starts_with("numpy.") =>
+            {
+                self.ragged_function(name, arguments)
+            }
+            _ if numpy::is_function(name) => self.call_numpy(name, &arguments, numpy::call),
+            _ if NATIVE.contains(&name) => self.call_native(name, &arguments),
+            _ if let Some(&(_, class)) = CLASSES.iter().find(|it| it.0 == name) => {
+                let instance = self.new_table(Class::Instance(class), []);
+                self.call_prelude(&format!("{class}.__init__"), arguments.after(&instance))?;
+                Ok(instance)
+            }
+            _ => self.call_prelude(name, arguments),
+        }
+    }
+
+    pub fn call_method(
+        &mut self,
+        receiver: &Object,
+        name: &str,
+        arguments: Arguments,
+    ) -> Flow<Object> {
+        self.split(receiver, &mut |this, receiver| {
+            let arguments = arguments.clone();
+            let class = match receiver {
+                Object::Array(_) | Object::Scalar(_) if name == "tolist" => "Array",
+                Object::Array(_) | Object::Scalar(_) if numpy::is_method(name) => {
+                    return this.call_numpy(name, &arguments.after(&receiver), numpy::method);
+                }
+                Object::Ref(Class::List | Class::Deque, list) => {
+                    match this.list_method(list, name, &arguments)? {
+                        Some(result) => return Ok(result),
+                        None => "List",
+                    }
+                }
+                Object::Ref(Class::Dict, table) => {
+                    return this.table_method(table, name, &arguments);
+                }
+                Object::Ref(Class::Instance(class), _) => class,
+                Object::Record(Kind::Ragged { .. }, _) => "Ragged",
+                Object::Record(Kind::Range, _) if name == "__contains__" => "Range",
+                _ if matches!(name, "__contains__" | "index" | "count") => "List",
+                _ => "",
+            };
+            let method = format!("{class}.{name}");
+            if !is_in_prelude(&method) {
+                return refuse(
+                    format!("the method `{name}` of a {} is not supported", receiver.type_name()),
+                    REWRITE,
+                );
+            }
+            this.call_prelude(&method, arguments.after(&receiver))
+        })
+    }
+
+    fn call_native(&mut self, name: &str, arguments: &Arguments) -> Flow<Object> {
+        let (b, short) = (self.b, name.rsplit('.').next().unwrap_or(name));
+        let only = || arguments.bind(short, ["object"], 1).map(|[it]| it.unwrap_or(Object::NONE));
+        let or_empty =
+            || arguments.bind(short, ["iterable"], 0).map(|[it]| it.unwrap_or(Object::tuple([])));
+        let number = |value: Value| Object::number(b, value);
+        match (short, &arguments.positional[..]) {
+            ("len", _) => Ok(number(self.length(&only()?)?)),
+            ("list", _) => self.list_of(&or_empty()?),
+            ("deque", _) if arguments.keywords.is_empty() && arguments.positional.len() < 2 => {
+                let list = self.list_of(&or_empty()?)?;
+                Ok(list.as_list().map_or(list, |id| Object::Ref(Class::Deque, id)))
+            }
+            ("deque", _) => {
+                refuse("`maxlen` is not supported", "call `popleft` when the deque is full")
+            }
+            ("tuple", _) => Ok(Object::tuple(self.all_items(&or_empty()?)?)),
+            ("dict", []) => self.new_dictionary(
+                arguments
+                    .keywords
+                    .iter()
+                    .map(|(name, it)| (Object::text(name.clone()), it.clone()))
+                    .collect(),
+            ),
+            ("range" | "slice", given @ ([_] | [_, _] | [_, _, _])) => {
+                let mut parts = [Object::NONE, Object::NONE, Object::NONE];
+                parts[usize::from(given.len() == 1)..][..given.len()].clone_from_slice(given);
+                if short == "slice" {
+                    return Ok(Object::record(Kind::Slice, parts));
+                }
+                let start = if given.len() > 1 { self.index(&parts[0])? } else { b.int(0) };
+                let stop = self.index(&parts[1])?;
+                let step = if given.len() > 2 { self.index(&parts[2])? } else { b.int(1) };
+                self.ensure(
+                    b.ne(step, b.int(0)),
+                    ErrorKind::Value,
+                    "range() arg 3 must not be zero",
+                    &[],
+                )?;
+                Ok(Object::record(Kind::Range, [start, stop, step].map(number)))
+            }
+            ("enumerate", _) => {
+                let [iterable, start] = arguments.bind(short, ["iterable", "start"], 1)?;
+                let source = self.source(&iterable.unwrap_or(Object::NONE))?;
+                let start = start.map_or(Ok(b.int(0)), |it| self.index(&it))?;
+                Ok(self.iterator(Object::record(Kind::Enumerate, [source, number(start)])))
+            }
+            ("reversed", _) if !matches!(only()?, Object::Ref(Class::Iterator, _)) => {
+                let sequence = self.sequence(&only()?)?;
+                let length = number(self.length(&sequence)?);
+                Ok(self.iterator(Object::record(Kind::Reversed, [sequence, length])))
+            }
+            ("zip", iterables) => {
+                let [strict] = Arguments { positional: Vec::new(), ..arguments.clone() }.bind(
+                    short,
+                    ["strict"],
+                    0,
+                )?;
+                let sources =
+                    iterables.iter().map(|it| self.source(it)).collect::<Flow<Vec<_>>>()?;
+                if let Some(strict) = strict {
+                    self.prelude("check_lengths", [strict, Object::tuple(sources.clone())])?;
+                }
+                Ok(self.iterator(Object::record(Kind::Zip, sources)))
+            }
+            ("product", iterables) => {
+                let [repeat] = Arguments { positional: Vec::new(), ..arguments.clone() }.bind(
+                    short,
+                    ["repeat"],
+                    0,
+                )?;
+                let factors =
+                    iterables.iter().map(|it| self.snapshot(it)).collect::<Flow<Vec<_>>>()?;
+                let count = repeat.map_or(Ok(b.int(1)), |it| self.index(&it))?;
+                let factors = self.repeated(&Object::tuple(factors), count)?;
+                let factors = self.all_items(&factors)?;
+                Ok(self.iterator(Object::record(Kind::Product, factors)))
+            }
+            ("isinstance", [object, class]) => Ok(number(b.boolean(is_instance(object, class)?))),
+            ("ragged", _) => self.ragged_of(&only()?),
+            ("from_row_splits" | "from_nested_row_splits", _) => {
+                let names = [["values", "row_splits"], ["flat_values", "nested_row_splits"]];
+                let nested = short != "from_row_splits";
+                let [values, splits] = arguments
+                    .bind(short, names[usize::from(nested)], 2)?
+                    .map(|it| it.unwrap_or(Object::NONE));
+                let levels = if nested { self.all_items(&splits)? } else { vec![splits] };
+                levels
+                    .iter()
+                    .try_rfold(values, |values, splits| self.ragged_from_splits(values, splits))
+            }
+            ("set_element_type", _) => {
+                let [items, dtype, shape] =
+                    arguments.bind(short, ["items", "dtype", "shape"], 2)?;
+                let Some(list) = items.as_ref().and_then(Object::as_list) else {
+                    return refuse(
+                        "`set_element_type` declares the items of a list",
+                        "pass a list",
+                    );
+                };
+                let element = self.operand(&dtype.unwrap_or(Object::NONE))?.to_element()?;
+                let shape = shape
+                    .filter(|it| *it != Object::NONE)
+                    .map(|it| self.pattern(&it))
+                    .transpose()?;
+                self.declare(list, Declared { element, shape }).map(|()| Object::NONE)
+            }
+            ("loop_options", _) => refuse(
+                "`loop_options` is misplaced",
+                "make it the first statement of a `for` or `while` body",
+            ),
+            ("refuse", [Object::Atom(Atom::Str(message)), Object::Atom(Atom::Str(help))]) => {
+                refuse(&**message, help)
+            }
+            ("is_set", [object]) => {
+                Ok(number(b.boolean(matches!(object, Object::Ref(Class::Instance("Set"), _)))))
+            }
+            ("item_rank", [Object::Ref(_, list)]) => {
+                Ok(match self.item_type_in(&self.content(*list)?)? {
+                    ItemType::Unknown => Object::NONE,
+                    ItemType::Array(_, rank) => number(b.int(rank as i64)),
+                    _ => number(b.int(0)),
+                })
+            }
+            ("dict", _) => {
+                refuse("`dict` takes only keywords here", "fill the dictionary in a loop")
+            }
+            _ => type_error(format!("{short}() cannot take these arguments")),
+        }
+    }
+
+    /// `numpy.stack` and its kin, on a packed list.
+    fn join_arrays(
+        &mut self,
+        name: &str,
+        list: super::heap::Id,
+        mut arguments: Arguments,
+    ) -> Flow<Object> {
+        let (b, short) = (self.b, &name["numpy.".len()..]);
+        let Listed::Packed { run, .. } = self.listed(list)? else { return Err(Stop::Reported) };
+        let message = format!(
+            "need at least one array to {}",
+            if short == "stack" { "stack" } else { "concatenate" }
+        );
+        self.ensure(b.gt(run.length, b.int(0)), ErrorKind::Value, message, &[])?;
+        let rank = match run.column.ty() {
+            ItemType::Unknown | ItemType::Scalar(_) => 0,
+            ItemType::Array(_, rank) => rank,
+            _ => 1,
+        };
+        let joined = match (short, rank) {
+            ("stack", _) => return self.call_numpy(name, &arguments, numpy::call),
+            ("concatenate" | "concat", _) => {
+                let [_, axis] = arguments.bind(short, ["arrays", "axis"], 1)?;
+                if let Some(axis) = axis.filter(|axis| axis.as_int(b) != Some(0)) {
+                    return self.prelude(
+                        "concatenated_along",
+                        [arguments.positional.swap_remove(0), axis],
+                    );
+                }
+                run.concatenated(b)?
+            }
+            _ if arguments.all().len() > 1 => {
+                return refuse(format!("`{name}` takes no options here"), "use `np.concatenate`");
+            }
+            ("hstack", 0) | ("vstack", 1) => run.stacked(b)?,
+            ("vstack", 0) => ops::expand(b, run.stacked(b)?, &[1]),
+            ("column_stack", 0) => ops::expand(b, run.stacked(b)?, &[0]),
+            ("column_stack", 1) => ops::move_axis(b, run.stacked(b)?, 0, 1),
+            ("hstack", 1) | ("vstack", _) => run.concatenated(b)?,
+            _ => {
+                return self.prelude(
+                    "concatenated_along",
+                    [arguments.positional.swap_remove(0), Object::number(b, b.int(1))],
+                );
+            }
+        };
+        Ok(Object::Array(self.new_array(joined)))
+    }
+
+    fn call_numpy(&mut self, name: &str, arguments: &Arguments, call: Callable) -> Flow<Object> {
+        let all = arguments.all();
+        self.split_all(&all, &mut |this| {
+            let all: Vec<_> = all.iter().map(|it| this.narrow(it)).collect();
+            let mut positional = all.iter().map(|it| this.operand(it)).collect::<Flow<Vec<_>>>()?;
+            let values = positional.split_off(arguments.positional.len());
+            let keywords: Vec<_> = arguments.keywords.iter().map(|it| &*it.0).zip(values).collect();
+            let outcome = call(this.b, name, &positional, &keywords)?;
+            this.outcome(outcome, &all)
+        })
+    }
+
+    /// `operator.index(object)`.
+    pub fn index(&mut self, object: &Object) -> Flow<Value> {
+        let index = self.split(object, &mut |this, object| match object {
+            Object::Scalar(_) | Object::Array(_) => {
+                Ok(Object::number(this.b, numpy::as_index(this.b, &this.operand(&object)?)?))
+            }
+            _ => type_error(format!(
+                "'{}' object cannot be interpreted as an integer",
+                object.type_name()
+            )),
+        })?;
+        let Object::Scalar(index) = index else { return Err(Stop::Reported) };
+        Ok(index.tensor.value)
+    }
+
+    /// An object as the numeric library sees it, with the items that it has now.
+    pub fn operand(&mut self, object: &Object) -> Flow<Operand> {
+        let b = self.b;
+        let each = |this: &mut Self, items: &[Object]| {
+            items.iter().map(|it| this.operand(it)).collect::<Flow<Vec<_>>>()
+        };
+        Ok(match self.narrow(object) {
+            Object::Scalar(scalar) => scalar.operand(),
+            Object::Array(view) => Operand::Array(self.read(&view)?),
+            Object::Atom(Atom::None) => Operand::None,
+            Object::Atom(Atom::Ellipsis) => Operand::Ellipsis,
+            Object::Atom(Atom::Str(text)) => Operand::Str(text),
+            Object::Atom(Atom::DType(element)) => Operand::DType(element),
+            Object::Atom(Atom::Limits(element)) => Operand::Limits(element),
+            Object::Atom(Atom::Library(name)) => Operand::Name(name),
+            Object::Record(Kind::Tuple | Kind::Named(..), items) => {
+                Operand::Tuple(each(self, &items)?)
+            }
+            Object::Record(Kind::Slice, parts) => Operand::Slice(
+                [self.operand(&parts[0])?, self.operand(&parts[1])?, self.operand(&parts[2])?]
+                    .into(),
+            ),
+            Object::Record(Kind::Range, parts) => {
+                let (start, step) = (self.index(&parts[0])?, self.index(&parts[2])?);
+                Operand::Array(ops::tabulate(b, &[self.length(object)?], |at| {
+                    b.add(start, b.mul(at[0], step))
+                }))
+            }
+            Object::Ref(Class::List | Class::Deque, list) => {
+                match (self.listed(list)?, self.heap.cell(list).declared.clone()) {
+                    (listed, Some(Declared { element, shape })) if listed.is_untyped() => {
+                        let extents = shape.into_iter().flatten().map(|it| it.unwrap_or(b.int(0)));
+                        let shape: Vec<_> = [b.int(0)].into_iter().chain(extents).collect();
+                        Operand::Array(ops::empty(b, element, &ops::checked_shape(b, &shape)))
+                    }
+                    (Listed::Known(items), _) => Operand::List(each(self, &items)?),
+                    (Listed::Packed { run: Run { column: Column::Blank(_), .. }, .. }, _) => {
+                        Operand::List(Vec::new())
+                    }
+                    (Listed::Packed { run, .. }, _) => Operand::Array(run.stacked(b)?),
+                }
+            }
+            Object::Blocked(blocker) => return Err(Stop::of(blocker)),
+            Object::Ref(Class::Iterator, _) => {
+                return refuse("NumPy does not run over an iterator", "put its items in a list");
+            }
+            other => {
+                return refuse(
+                    format!("a {} cannot be used here", other.type_name()),
+                    "pass a number, an array or a list",
+                );
+            }
+        })
+    }
+
+    /// The object for a value that the numeric library has made.
+    pub fn object(&mut self, operand: Operand) -> Object {
+        let mut each =
+            |items: Vec<Operand>| items.into_iter().map(|it| self.object(it)).collect::<Vec<_>>();
+        match operand {
+            Operand::Tuple(items) => Object::tuple(each(items)),
+            Operand::Slice(parts) => Object::record(Kind::Slice, each(parts.to_vec())),
+            Operand::List(items) => {
+                let items = each(items);
+                self.new_list(items)
+            }
+            Operand::Number(tensor) => Object::Scalar(Scalar { tensor, weak: true }),
+            Operand::Array(tensor) if tensor.rank(self.b) == 0 => {
+                Object::Scalar(Scalar { tensor, weak: false })
+            }
+            Operand::Array(tensor) => Object::Array(self.new_array(tensor)),
+            Operand::DType(element) => Object::Atom(Atom::DType(element)),
+            Operand::Limits(element) => Object::Atom(Atom::Limits(element)),
+            Operand::Name(name) => Object::library(name),
+            Operand::Str(text) => Object::text(text),
+            Operand::None => Object::NONE,
+            Operand::Ellipsis => Object::Atom(Atom::Ellipsis),
+        }
+    }
+
+    /// Carries out what the numeric library says that a call on these objects does.
+    pub fn outcome(&mut self, outcome: Outcome, operands: &[Object]) -> Flow<Object> {
+        let b = self.b;
+        Ok(match (outcome, operands.first()) {
+            (Outcome::New(operand), _) => self.object(operand),
+            (Outcome::Tuple(parts), _) => Object::tuple(
+                parts.into_iter().map(|it| self.outcome(it, operands)).collect::<Flow<Vec<_>>>()?,
+            ),
+            (Outcome::View(window), Some(Object::Array(view))) => {
+                Object::Array(view.select(b, &window))
+            }
+            (Outcome::Alias(tensor), Some(Object::Array(view))) => {
+                let (alias, source) = (self.new_array(tensor), self.standing_for(view.root));
+                self.state.links.same(alias.root, source);
+                Object::Array(alias)
+            }
+            (Outcome::Changed(tensor), Some(Object::Array(view))) => {
+                self.write(view, |root, window| match *window == root.whole(b) {
+                    true => Ok(tensor),
+                    false => ops::assign(b, root, window, tensor),
+                })?;
+                Object::NONE
+            }
+            (Outcome::Stored { target, items }, _)
+                if let Object::Array(view) = &operands[target] =>
+            {
+                self.overwrite(view, items)?;
+                operands[target].clone()
+            }
+            // A list stood for an array, which was a new one.
+            (Outcome::View(window), Some(list)) => {
+                let array = self.operand(list)?.to_array(b)?;
+                self.object(Operand::Array(ops::view(b, array, &window)))
+            }
+            (Outcome::Alias(tensor), _) => self.object(Operand::Array(tensor)),
+            _ => return type_error("only an array can be written in place"),
+        })
+    }
+}
+
+type Callable =
+    fn(&looplift_graph::Builder, &str, &[Operand], &[(&str, Operand)]) -> ops::Result<Outcome>;
+
+fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
+    let name = match (class, class.as_tuple()) {
+        (_, Some(classes)) => {
+            return classes.iter().try_fold(false, |any, it| Ok(any | is_instance(object, it)?));
+        }
+        (Object::Atom(Atom::Library(name)), _) => &**name,
+        (Object::Atom(Atom::NamedTuple(class, _)), _) => {
+            return Ok(
+                matches!(object, Object::Record(Kind::Named(Some(own), _), _) if own == class),
+            );
+        }
+        _ => "",
+    };
+    let (python, numpy) = match object {
+        Object::Scalar(scalar) => (
+            scalar.weak.then(|| scalar.ty().name()),
+            (!scalar.weak).then_some(scalar.tensor.element),
+        ),
+        _ => (Some(object.type_name()), None),
+    };
+    Ok(match name {
+        "builtins.int" => matches!(python, Some("int" | "bool")),
+        "builtins.float" => python == Some("float") || numpy == Some(Element::F64),
+        "builtins.complex" => python == Some("complex") || numpy == Some(Element::C128),
+        "builtins.bool" | "builtins.str" | "builtins.tuple" | "builtins.list"
+        | "builtins.range" | "builtins.slice" | "numpy.ndarray" | "looplift.Ragged" => {
+            python == name.rsplit('.').next()
+        }
+        "numpy.generic" => numpy.is_some(),
+        "numpy.number" => numpy.is_some_and(|it| it.is_integer() || it.is_inexact()),
+        "numpy.integer" => numpy.is_some_and(Element::is_integer),
+        "numpy.floating" => numpy.is_some_and(Element::is_float),
+        "numpy.complexfloating" => numpy.is_some_and(Element::is_complex),
+        _ => match Operand::Name(name.into()).to_element() {
+            Ok(element) => numpy == Some(element),
+            Err(_) => {
+                return refuse(
+                    "`isinstance` does not know this class",
+                    "test for a number, tuple, list or array class",
+                );
+            }
+        },
+    })
+}

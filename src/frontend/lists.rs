@@ -1,0 +1,559 @@
+//! Lists.
+//!
+//! While its length is known, a list simply holds objects. Once that depends on the run, it is
+//! packed into a [`Column`], which holds their values. An array or list that is then read from it
+//! is an [`Entry`]: a name for a place in the column, so that writes go straight there. Before the
+//! column's places change their meaning, its entries are *detached* into cells of their own.
+
+use std::rc::Rc;
+
+use looplift_graph::{ErrorKind, Value, Window};
+
+use super::{
+    calls::Arguments,
+    column::{Column, Item, ItemType, Run},
+    heap::{Declared, Id, Role},
+    loops::Pace,
+    object::{Atom, Class, Entry, Kind, Object},
+    translator::{Flow, Stop, Translator, refuse},
+};
+use crate::{
+    error::Diagnostic,
+    ops::{self, Pile, Tensor},
+};
+
+/// What a list holds now.
+pub enum Listed {
+    Known(Rc<[Object]>),
+    /// A run of the column at this path from the owner's.
+    Packed {
+        run: Run,
+        owner: Id,
+        path: Vec<usize>,
+    },
+}
+
+impl Listed {
+    /// Whether nothing has shown the type of its items.
+    pub fn is_untyped(&self) -> bool {
+        match self {
+            Self::Known(items) => items.is_empty(),
+            Self::Packed { run, .. } => run.column.ty() == ItemType::Unknown,
+        }
+    }
+}
+
+/// A failure to find one type for a list's items.
+fn mixed(error: ops::Error) -> Stop {
+    Stop::Blocked(
+        Diagnostic::new(error.message)
+            .help("give all its items one dtype and rank, or use a tuple"),
+    )
+}
+
+/// The condition under which an object is not `None`, and what it then is.
+fn as_optional(options: &[(Value, Object)]) -> Option<&(Value, Object)> {
+    match options {
+        [(_, Object::Atom(Atom::None)), other] | [other, (_, Object::Atom(Atom::None))] => {
+            Some(other)
+        }
+        _ => None,
+    }
+}
+
+impl Translator<'_> {
+    pub fn new_list(&mut self, items: Vec<Object>) -> Object {
+        Object::Ref(Class::List, self.allocate(Role::Local, Object::record(Kind::List, items)))
+    }
+
+    /// `list(iterable)`.
+    pub fn list_of(&mut self, iterable: &Object) -> Flow<Object> {
+        let list = self.allocate(Role::Local, Object::record(Kind::List, []));
+        self.extend(list, iterable)?;
+        Ok(Object::Ref(Class::List, list))
+    }
+
+    /// `[value] * count`.
+    pub fn list_of_copies(&mut self, value: &Object, count: Value) -> Flow<Object> {
+        let (b, list) = (self.b, self.allocate(Role::Local, Object::Dead));
+        // Twice, because the list holds the value more than once.
+        self.item(value, Some(list))?;
+        let item = self.item(value, Some(list))?;
+        let (mut column, count) = (Column::empty(b, &item.ty(b)), b.max(count, b.int(0)));
+        column.push_each(b, ops::checked_shape(b, &[count])[0], &|_| item.clone())?;
+        self.set(list, Object::Packed(column, b.int(0)));
+        Ok(Object::Ref(Class::List, list))
+    }
+
+    pub fn listed(&self, list: Id) -> Flow<Listed> {
+        let b = self.b;
+        Ok(match self.content(list)? {
+            Object::Record(_, items) => Listed::Known(items),
+            Object::Packed(column, start) => {
+                let run = Run { length: b.sub(column.length(b), start), start, column };
+                Listed::Packed { run, owner: list, path: Vec::new() }
+            }
+            Object::Entry(entry) if let Item::List(run) = self.entry_item(&entry)? => {
+                Listed::Packed { run, owner: entry.owner, path: [&entry.path[..], &[0]].concat() }
+            }
+            _ => return Err(Stop::Reported),
+        })
+    }
+
+    /// The column of a packed list, and its first position.
+    fn column(&self, owner: Id) -> Flow<(Column, Value)> {
+        match self.content(owner)? {
+            Object::Packed(column, start) => Ok((column, start)),
+            _ => Err(Stop::Reported),
+        }
+    }
+
+    /// The content of the list `holder` as a column, and its first position.
+    pub fn packed(&mut self, holder: Id, content: &Object) -> Flow<(Column, Value)> {
+        match content {
+            Object::Packed(column, start) => Ok((column.clone(), *start)),
+            _ => {
+                let ty = self.common_type(content.as_record())?;
+                let items = content
+                    .as_record()
+                    .iter()
+                    .map(|it| self.item(it, Some(holder)))
+                    .collect::<Flow<Vec<_>>>()?;
+                Ok((Column::of(self.b, &ty, &items)?, self.b.int(0)))
+            }
+        }
+    }
+
+    fn pack(&mut self, list: Id) -> Flow<()> {
+        if let content @ Object::Record(..) = self.content(list)? {
+            let (column, start) = self.packed(list, &content)?;
+            self.set(list, Object::Packed(column, start));
+        }
+        Ok(())
+    }
+
+    /// The items of a list by value, leaving it as it is.
+    pub fn run_of(&mut self, list: Id, holder: Option<Id>) -> Flow<Run> {
+        match self.listed(list)? {
+            Listed::Packed { run, .. } => Ok(run),
+            Listed::Known(items) => {
+                let ty = self.common_type(&items)?;
+                let items =
+                    items.iter().map(|it| self.item(it, holder)).collect::<Flow<Vec<_>>>()?;
+                Ok(Column::of(self.b, &ty, &items)?.whole(self.b))
+            }
+        }
+    }
+
+    pub fn common_type(&self, items: &[Object]) -> Flow<ItemType> {
+        items.iter().try_fold(ItemType::Unknown, |all, it| {
+            all.join(self.b, &self.item_type(it)?).map_err(mixed)
+        })
+    }
+
+    /// The type of the items in the content of a list's cell.
+    pub fn item_type_in(&self, content: &Object) -> Flow<ItemType> {
+        match content {
+            Object::Packed(column, _) => Ok(column.ty()),
+            Object::Entry(entry) if let Item::List(run) = self.entry_item(entry)? => {
+                Ok(run.column.ty())
+            }
+            _ => self.common_type(content.as_record()),
+        }
+    }
+
+    fn item_type(&self, object: &Object) -> Flow<ItemType> {
+        let none = Item::optional(self.b.boolean(false), Item::Blank);
+        Ok(match self.narrow(object) {
+            Object::Scalar(scalar) => ItemType::Scalar(scalar.ty()),
+            Object::Array(view) if view.rank() > 0 => ItemType::Array(view.element, view.rank()),
+            Object::Atom(Atom::None) => none.ty(self.b),
+            Object::OneOf(ref options) if let Some((_, value)) = as_optional(options) => {
+                none.ty(self.b).join(self.b, &self.item_type(value)?).map_err(mixed)?
+            }
+            Object::Record(kind @ (Kind::Tuple | Kind::Named(..)), fields)
+                if !fields.is_empty() =>
+            {
+                ItemType::Tuple(
+                    kind,
+                    fields.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
+                )
+            }
+            Object::Ref(Class::List, list) => {
+                ItemType::List(self.item_type_in(&self.content(list)?)?.into())
+            }
+            Object::Blocked(blocker) => return Err(Stop::of(blocker)),
+            other => {
+                let message = format!(
+                    "a list that grows or is indexed at run time cannot hold a {}",
+                    other.type_name()
+                );
+                return refuse(message, "keep numbers, arrays, tuples or lists in it");
+            }
+        })
+    }
+
+    /// The value of an object, which is about to be stored in the column of `holder`, if any.
+    pub fn item(&mut self, object: &Object, holder: Option<Id>) -> Flow<Item> {
+        let b = self.b;
+        let (item, cell) = match self.narrow(object) {
+            Object::Scalar(scalar) => return Ok(Item::Scalar(scalar)),
+            Object::Array(view) if view.rank() > 0 => (Item::Array(self.read(&view)?), view.root),
+            Object::Ref(Class::List, list) => (Item::List(self.run_of(list, holder)?), list),
+            Object::OneOf(ref options) if let Some((present, value)) = as_optional(options) => {
+                return Ok(Item::optional(*present, self.item(value, holder)?));
+            }
+            Object::Record(kind @ (Kind::Tuple | Kind::Named(..)), fields)
+                if !fields.is_empty() =>
+            {
+                return Ok(Item::Tuple(
+                    kind,
+                    fields.iter().map(|it| self.item(it, holder)).collect::<Flow<_>>()?,
+                ));
+            }
+            other => {
+                return self
+                    .item_type(&other)
+                    .map(|_| Item::optional(b.boolean(false), Item::Blank));
+            }
+        };
+        let Some(holder) = holder else { return Ok(item) };
+        if cell == holder {
+            return refuse("a list cannot hold itself", "append a copy");
+        }
+        let part = self.standing_for(cell);
+        self.state.links.holds(holder, part, true);
+        Ok(if self.owner(cell) == holder { item.copy(b)? } else { item })
+    }
+
+    /// The object for an item: a name for `place` if that is given, else one of its own.
+    pub fn object_of(&mut self, item: Item, place: Option<Entry>) -> Flow<Object> {
+        let b = self.b;
+        let content = match (&item, place) {
+            (Item::Blank, _) => {
+                return Err(Stop::raise(ErrorKind::Index, "list index out of range"));
+            }
+            (Item::Scalar(scalar), _) => return Ok(Object::Scalar(*scalar)),
+            (Item::Tuple(Kind::Optional, fields), place) => {
+                let [Item::Scalar(present), value] = &fields[..] else {
+                    return Err(Stop::Reported);
+                };
+                if matches!(value, Item::Blank) {
+                    return Ok(Object::NONE);
+                }
+                let present = present.tensor.value;
+                let options = [
+                    (b.not(present), Object::NONE),
+                    (present, self.object_of(value.clone(), place)?),
+                ];
+                return Ok(self.narrow(&Object::OneOf(options.into())));
+            }
+            (Item::Tuple(kind, fields), place) => {
+                let field = |(k, field): (usize, &Item)| {
+                    let inside = |it: &Entry| Entry { path: [&it.path[..], &[k]].concat(), ..*it };
+                    self.object_of(field.clone(), place.as_ref().map(inside))
+                };
+                return Ok(Object::record(
+                    kind.clone(),
+                    fields.iter().enumerate().map(field).collect::<Flow<Vec<_>>>()?,
+                ));
+            }
+            (_, Some(entry)) => Object::Entry(entry),
+            (Item::Array(tensor), None) => Object::Buffer(*tensor),
+            (Item::List(run), None) => Object::Packed(run.column.clone(), run.start),
+        };
+        let id = self.allocate(Role::Local, Object::Dead);
+        self.set(id, content);
+        Ok(match item {
+            Item::Array(tensor) => Object::Array(self.whole_view(id, tensor)),
+            _ => Object::Ref(Class::List, id),
+        })
+    }
+
+    pub fn entry_item(&self, entry: &Entry) -> Flow<Item> {
+        Ok(self.column(entry.owner)?.0.runs(&entry.path).get(self.b, entry.position))
+    }
+
+    /// The items of all the arrays in an entry's column, and the window that is the entry's.
+    pub fn entry_storage(&self, entry: &Entry) -> Flow<(Tensor, Window)> {
+        let (b, mut column) = (self.b, self.column(entry.owner)?.0);
+        let runs = column.runs(&entry.path);
+        let Column::Scalars(ty, scalars) = runs.inner else { return Err(Stop::Reported) };
+        let (start, shape) = runs.locate(b, entry.position);
+        Ok((Pile { scalars, element: ty.element }.vector(b), Window::packed(b, start, &shape)))
+    }
+
+    pub fn set_entry_storage(&mut self, entry: &Entry, items: Tensor) -> Flow<()> {
+        self.prepare_change(entry.owner, true)?;
+        let (mut column, start) = self.column(entry.owner)?;
+        *column.runs(&entry.path).inner.values()[0] = Pile::of(self.b, items).scalars;
+        self.set(entry.owner, Object::Packed(column, start));
+        Ok(())
+    }
+
+    /// What the cell `id`, which is this entry, holds once it no longer lives in its list.
+    pub fn detached(&mut self, id: Id, entry: &Entry) -> Flow<Object> {
+        self.state.links.taken(id, entry.owner, false);
+        match self.entry_item(entry)?.copy(self.b)? {
+            Item::Array(tensor) => Ok(Object::Buffer(tensor)),
+            Item::List(run) => Ok(Object::Packed(run.column, run.start)),
+            _ => Err(Stop::Reported),
+        }
+    }
+
+    /// Detaches the entries of the column at a path, and those inside them.
+    fn detach(&mut self, owner: Id, path: &[usize]) -> Flow<()> {
+        let below = |(&id, content): (&Id, &Object)| match content {
+            Object::Entry(entry) if entry.owner == owner && entry.path.starts_with(path) => {
+                Some((id, entry.clone()))
+            }
+            _ => None,
+        };
+        for (id, entry) in self.state.changed.iter().filter_map(below).collect::<Vec<_>>() {
+            let content = self.detached(id, &entry)?;
+            self.set(id, content);
+        }
+        Ok(())
+    }
+
+    /// Changes a packed list. `change` takes its owner's column and first position, and its entry
+    /// if it is one. If it stores `value`, it is given that too, and the column is wide enough.
+    fn change(
+        &mut self,
+        list: Id,
+        value: Option<&Object>,
+        moves_entries: bool,
+        change: impl FnOnce(&mut Column, &mut Value, Option<&Entry>, &Item) -> ops::Result<()>,
+    ) -> Flow<()> {
+        self.pack(list)?;
+        let Listed::Packed { owner, path, .. } = self.listed(list)? else {
+            return Err(Stop::Reported);
+        };
+        self.prepare_change(owner, owner != list)?;
+        let item = value.map_or(Ok(Item::Blank), |value| self.item(value, Some(owner)))?;
+        if moves_entries || owner != list {
+            self.detach(owner, &path)?;
+        }
+        let (b, (mut column, mut start)) = (self.b, self.column(owner)?);
+        let own = column.descend(&path);
+        own.widen(b, &own.ty().join(b, &item.ty(b)).map_err(mixed)?)?;
+        let entry = match self.peek(list) {
+            Object::Entry(entry) => Some(entry),
+            _ => None,
+        };
+        change(&mut column, &mut start, entry, &item)?;
+        self.set(owner, Object::Packed(column, start));
+        Ok(())
+    }
+
+    /// Changes a list whose length is known.
+    fn edit(
+        &mut self,
+        list: Id,
+        items: &[Object],
+        edit: impl FnOnce(&mut Vec<Object>),
+    ) -> Flow<()> {
+        self.prepare_change(list, false)?;
+        let mut items = items.to_vec();
+        edit(&mut items);
+        self.spend(items.len() / 16)?;
+        self.replace(list, Object::record(Kind::List, items))
+    }
+
+    /// Sets the content of a list or a table, which must not come to hold itself.
+    pub fn replace(&mut self, id: Id, content: Object) -> Flow<()> {
+        self.set(id, content.clone());
+        self.bounded(content).map(drop).inspect_err(|_| self.set(id, Object::Blocked(None)))
+    }
+
+    pub fn list_item(&mut self, list: Id, position: Value) -> Flow<Object> {
+        let b = self.b;
+        match self.listed(list)? {
+            Listed::Known(items) if b.as_int(position).is_none() && self.is_table(&items) => {
+                self.pack(list)?;
+                self.list_item(list, position)
+            }
+            Listed::Known(items) => self.pick(&items, position),
+            Listed::Packed { run, owner, path } => {
+                let place = Entry { owner, path, position: b.add(run.start, position) };
+                self.object_of(run.get(b, position), Some(place))
+            }
+        }
+    }
+
+    pub fn set_list_item(&mut self, list: Id, position: Value, value: &Object) -> Flow<()> {
+        let b = self.b;
+        self.check_declared(list, value)?;
+        match (self.listed(list)?, b.as_int(position)) {
+            (Listed::Known(items), Some(at)) => {
+                self.edit(list, &items, |all| all[at as usize] = value.clone())
+            }
+            // Items that cannot share a column can still be told apart by branching.
+            (Listed::Known(items), None) if self.common_type(&items).is_err() => {
+                (0..items.len() as i64).try_for_each(|at| {
+                    let set = |this: &mut Self| this.set_list_item(list, b.int(at), value);
+                    self.branch(b.eq(position, b.int(at)), &mut |this, here| {
+                        if here { set(this) } else { Ok(()) }
+                    })
+                })
+            }
+            _ => self.store_each(value, &mut |this, value| {
+                this.change(list, Some(value), true, |column, start, entry, item| match entry {
+                    None => column.set(b, b.add(*start, position), item),
+                    Some(entry) => {
+                        let runs = column.runs(&entry.path);
+                        let (start, _) = runs.locate(b, entry.position);
+                        runs.inner.set(b, b.add(start, position), item)
+                    }
+                })
+            }),
+        }
+    }
+
+    /// Applies `store` to `value`, or to each thing that it may be if no column could hold it.
+    fn store_each(
+        &mut self,
+        value: &Object,
+        store: &mut dyn FnMut(&mut Self, &Object) -> Flow<()>,
+    ) -> Flow<()> {
+        if self.item_type(value).is_ok() {
+            return store(self, value);
+        }
+        self.split_all(std::slice::from_ref(value), &mut |this| {
+            store(this, value).map(|()| Object::NONE)
+        })
+        .map(drop)
+    }
+
+    fn append(&mut self, list: Id, value: &Object) -> Flow<()> {
+        let b = self.b;
+        self.check_declared(list, value)?;
+        if let Listed::Known(items) = self.listed(list)? {
+            return self.edit(list, &items, |all| all.push(value.clone()));
+        }
+        self.store_each(value, &mut |this, value| {
+            this.change(list, Some(value), false, |column, _, entry, item| match entry {
+                None => column.push(b, item),
+                Some(entry) => column.runs(&entry.path).push_onto(b, entry.position, item),
+            })
+        })
+    }
+
+    pub fn extend(&mut self, list: Id, iterable: &Object) -> Flow<()> {
+        if let Some(items) = self.known_items(iterable) {
+            return items.iter().try_for_each(|item| self.append(list, item));
+        }
+        let aliased = iterable.as_list().is_some_and(|other| self.owner(other) == self.owner(list));
+        let iterable = if aliased { self.list_of(iterable)? } else { iterable.clone() };
+        self.with_own_exits(|this| {
+            this.iterate(&iterable, &Pace::default(), &mut |this, item| this.append(list, &item))
+        })
+    }
+
+    /// Removes the first or the last item.
+    fn pop(&mut self, list: Id, front: bool) -> Flow<Object> {
+        let b = self.b;
+        let length = self.length(&Object::Ref(Class::List, list))?;
+        self.ensure(b.gt(length, b.int(0)), ErrorKind::Index, "pop from an empty list", &[])?;
+        let (run, owner) = match self.listed(list)? {
+            Listed::Packed { run, owner, .. } => (run, owner),
+            Listed::Known(items) => {
+                let at = if front { 0 } else { items.len() - 1 };
+                return self
+                    .edit(list, &items, |all| drop(all.remove(at)))
+                    .map(|()| items[at].clone());
+            }
+        };
+        let last = b.sub(length, b.int(1));
+        let item = run.get(b, if front { b.int(0) } else { last }).copy(b)?;
+        self.change(list, None, true, |column, start, entry, _| {
+            match entry {
+                Some(entry) => column.runs(&entry.path).shorten(b, entry.position, front),
+                None if front => *start = b.add(*start, b.int(1)),
+                None => column.truncate(b, b.add(*start, last)),
+            }
+            Ok(())
+        })?;
+        let popped = self.object_of(item, None)?;
+        self.link_popped(&popped, owner);
+        Ok(popped)
+    }
+
+    fn link_popped(&mut self, popped: &Object, owner: Id) {
+        match popped {
+            Object::Array(view) => self.state.links.taken(view.root, owner, true),
+            Object::Ref(_, list) => self.state.links.taken(*list, owner, true),
+            Object::OneOf(options) => options.iter().for_each(|it| self.link_popped(&it.1, owner)),
+            _ => popped.as_record().iter().for_each(|part| self.link_popped(part, owner)),
+        }
+    }
+
+    /// The result of a method, unless it is one of those that the prelude builds on these.
+    pub fn list_method(
+        &mut self,
+        list: Id,
+        name: &str,
+        arguments: &Arguments,
+    ) -> Flow<Option<Object>> {
+        match (name, &arguments.all()[..]) {
+            ("append", [value]) => self.append(list, value)?,
+            ("extend", [iterable]) => self.extend(list, iterable)?,
+            ("pop" | "popleft", []) => return self.pop(list, name == "popleft").map(Some),
+            ("pop", [index]) if let Some(at @ (0 | -1)) = index.as_int(self.b) => {
+                return self.pop(list, at == 0).map(Some);
+            }
+            ("clear", []) if self.owner(list) == list => {
+                self.detach(list, &[])?;
+                self.edit(list, &[], |_| ())?;
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(Object::NONE))
+    }
+
+    /// `looplift.set_element_type`.
+    pub fn declare(&mut self, list: Id, declared: Declared) -> Flow<()> {
+        self.heap.cell_mut(list).declared = Some(declared);
+        let each = &mut |this: &mut Self, item: Object| this.check_declared(list, &item);
+        self.with_own_exits(|this| {
+            this.iterate(&Object::Ref(Class::List, list), &Pace::default(), each)
+        })
+    }
+
+    fn check_declared(&mut self, list: Id, value: &Object) -> Flow<()> {
+        let Some(Declared { element, shape: pattern }) = self.heap.cell(list).declared.clone()
+        else {
+            return Ok(());
+        };
+        let mut check = |this: &mut Self, value: Object| {
+            let (own, shape) = match &value {
+                Object::Scalar(scalar) => (Some(scalar.tensor.element), Default::default()),
+                Object::Array(view) => (Some(view.element), view.window.shape()),
+                _ => (None, Default::default()),
+            };
+            if own != Some(element) {
+                let own = own.map_or(value.type_name(), |own| own.name());
+                return refuse(
+                    format!("the list's items are declared as {element}, but this is {own}"),
+                    "cast it, or change the declaration",
+                );
+            }
+            let Some(pattern) = &pattern else { return Ok(Object::NONE) };
+            if pattern.len() != shape.len() {
+                let message = format!(
+                    "the list's items are declared with rank {}, but this has rank {}",
+                    pattern.len(),
+                    shape.len()
+                );
+                return refuse(message, "reshape it, or change the declaration");
+            }
+            let message = format!(
+                "shape {} contradicts `set_element_type`",
+                ops::shape_template(shape.len())
+            );
+            this.ensure(this.fits(&shape, pattern), ErrorKind::Value, message, &shape)
+                .map(|()| Object::NONE)
+        };
+        self.split(value, &mut check).map(drop)
+    }
+}

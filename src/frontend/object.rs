@@ -1,0 +1,306 @@
+//! What a Python value is while its function is being translated.
+
+use std::{rc::Rc, sync::Arc};
+
+use looplift_graph::{Builder, Value, Window};
+
+use super::{
+    column::Column,
+    heap::Id,
+    numpy::{self, Operand},
+};
+use crate::{
+    error::Diagnostic,
+    ops::{self, Element, Tensor},
+    signature::Handle,
+};
+
+/// A Python value: a structure that is known now, around values of the graph.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    Atom(Atom),
+    Scalar(Scalar),
+    Array(View),
+    /// Anything that is made of other objects and never changes.
+    Record(Kind, Rc<[Object]>),
+    /// Anything else that changes, or has an identity. Its cell holds what it is now.
+    Ref(Class, Id),
+    /// The option whose condition holds at run time. Exactly one does.
+    OneOf(Rc<[(Value, Object)]>),
+
+    /// In a variable: nothing has been assigned.
+    Unset,
+    /// In a variable: no path that comes this way reads it.
+    Dead,
+    /// In any cell: using it is this blocker, or one that has been reported.
+    Blocked(Option<Rc<Diagnostic>>),
+    /// In an array's cell: the present version of its items.
+    Buffer(Tensor),
+    /// In a list's cell: its entries, of which those before this position have been removed.
+    Packed(Column, Value),
+    /// In an array's or a list's cell: it lives in another list's column.
+    Entry(Entry),
+}
+
+/// A value that is wholly known.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Atom {
+    None,
+    Ellipsis,
+    Str(Arc<str>),
+    DType(Element),
+    /// What `finfo` and `iinfo` give.
+    Limits(Element),
+    /// A module, function or class, by its dotted name.
+    Library(Arc<str>),
+    /// A function that is defined outside the kernel.
+    Function(Handle),
+    Namespace(Handle),
+    Exception(Arc<str>),
+    /// The class of a named tuple.
+    NamedTuple(Handle, Fields),
+}
+
+pub type Fields = Rc<[Arc<str>]>;
+
+/// A Python number or a NumPy scalar.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scalar {
+    pub tensor: Tensor,
+    /// Whether it is Python's, and so takes the dtype of what it meets.
+    pub weak: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ScalarType {
+    pub element: Element,
+    pub weak: bool,
+}
+
+/// An array: a window onto the cell that owns its items. It is sliced afresh at each use, so it
+/// sees every write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub root: Id,
+    pub element: Element,
+    pub window: Rc<Window>,
+}
+
+/// Where an array or a list lies in a packed list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub owner: Id,
+    /// The way from the owner's column to the column of runs that holds it.
+    pub path: Vec<usize>,
+    pub position: Value,
+}
+
+/// What a [`Object::Record`] is, with its parts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Tuple,
+    /// A tuple with fields, and its class if that is known.
+    Named(Option<Handle>, Fields),
+    /// In a list's cell: its items, while their number is known.
+    List,
+    /// In a dictionary's or an instance's cell: the value for each of these constant keys.
+    Table(Rc<[Object]>),
+    /// Start, stop and step; likewise `Slice`.
+    Range,
+    Slice,
+    /// The values, then the splits, which start at 0 and use all the values if it is `whole`.
+    Ragged {
+        whole: bool,
+    },
+    /// The object whose method this is.
+    Method(Arc<str>),
+    /// Only in columns: whether there is a value rather than `None`, then the value.
+    Optional,
+
+    /// In an iterator's cell: the comprehension's closure, then what its first clause runs over.
+    Generator,
+    /// In an iterator's cell: the sequences.
+    Zip,
+    /// In an iterator's cell: the sequences, the last changing fastest.
+    Product,
+    /// In an iterator's cell: the sequence, then the first number.
+    Enumerate,
+    /// In an iterator's cell: the sequence, then its length.
+    Reversed,
+}
+
+/// What an [`Object::Ref`] is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    List,
+    Deque,
+    /// A dictionary whose keys are constants.
+    Dict,
+    /// An instance of the prelude's class with this name.
+    Instance(&'static str),
+    Iterator,
+    /// A function that is defined inside the kernel.
+    Closure,
+}
+
+impl Object {
+    pub const NONE: Self = Self::Atom(Atom::None);
+
+    /// A Python `bool`, `int` or `float`.
+    pub fn number(b: &Builder, value: Value) -> Self {
+        Self::Scalar(Scalar { tensor: Tensor::of(b, value), weak: true })
+    }
+
+    pub fn text(text: impl Into<Arc<str>>) -> Self {
+        Self::Atom(Atom::Str(text.into()))
+    }
+
+    pub fn library(name: impl Into<Arc<str>>) -> Self {
+        Self::Atom(Atom::Library(name.into()))
+    }
+
+    pub fn record(kind: Kind, parts: impl IntoIterator<Item = Self>) -> Self {
+        Self::Record(kind, parts.into_iter().collect())
+    }
+
+    pub fn tuple(items: impl IntoIterator<Item = Self>) -> Self {
+        Self::record(Kind::Tuple, items)
+    }
+
+    pub fn blocked(blocker: Diagnostic) -> Self {
+        Self::Blocked(Some(blocker.into()))
+    }
+
+    pub fn as_tuple(&self) -> Option<&Rc<[Self]>> {
+        match self {
+            Self::Record(Kind::Tuple | Kind::Named(..), items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_array(&self) -> Option<&View> {
+        match self {
+            Self::Array(view) => Some(view),
+            _ => None,
+        }
+    }
+
+    /// The parts of a record.
+    pub fn as_record(&self) -> &[Self] {
+        match self {
+            Self::Record(_, parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// The cell of a list or a deque.
+    pub fn as_list(&self) -> Option<Id> {
+        match self {
+            Self::Ref(Class::List | Class::Deque, id) => Some(*id),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Atom(Atom::Str(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value of a constant integer or boolean.
+    pub fn as_int(&self, b: &Builder) -> Option<i64> {
+        match self {
+            Self::Scalar(scalar) => b.as_int(scalar.tensor.value),
+            _ => None,
+        }
+    }
+
+    /// Whether it is made of scalars alone, so that a copy is as good as the original.
+    pub fn is_plain(&self) -> bool {
+        let plain_tuple =
+            |items: &Rc<[Self]>| !items.is_empty() && items.iter().all(Self::is_plain);
+        matches!(self, Self::Scalar(_)) || self.as_tuple().is_some_and(plain_tuple)
+    }
+
+    /// The name of its class, for messages.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Atom(Atom::None) => "NoneType",
+            Self::Atom(Atom::Ellipsis) => "ellipsis",
+            Self::Atom(Atom::Str(_)) => "str",
+            Self::Atom(Atom::DType(_)) => "dtype",
+            Self::Atom(Atom::Exception(_) | Atom::NamedTuple(..)) => "type",
+            Self::Atom(Atom::Library(_) | Atom::Function(_)) | Self::Ref(Class::Closure, _) => {
+                "function"
+            }
+            Self::Scalar(scalar) => scalar.ty().name(),
+            Self::Array(_) => "ndarray",
+            Self::Record(Kind::Tuple | Kind::Named(..), _) => "tuple",
+            Self::Record(Kind::Range, _) => "range",
+            Self::Record(Kind::Slice, _) => "slice",
+            Self::Record(Kind::Ragged { .. }, _) => "Ragged",
+            Self::Record(Kind::Method(_), _) => "method",
+            Self::Ref(Class::List, _) => "list",
+            Self::Ref(Class::Deque, _) => "deque",
+            Self::Ref(Class::Dict, _) => "dict",
+            Self::Ref(Class::Instance(name), _) => name,
+            Self::Ref(Class::Iterator, _) => "iterator",
+            _ => "object",
+        }
+    }
+}
+
+impl Scalar {
+    pub fn ty(self) -> ScalarType {
+        ScalarType { element: self.tensor.element, weak: self.weak }
+    }
+
+    pub fn operand(self) -> Operand {
+        if self.weak { Operand::Number(self.tensor) } else { Operand::Array(self.tensor) }
+    }
+
+    /// Its value as a type that its own has been joined into.
+    pub fn widened(self, b: &Builder, to: ScalarType) -> ops::Result<Tensor> {
+        match self.tensor.element == to.element {
+            true => Ok(self.tensor),
+            false => numpy::convert(b, &self.operand(), to.element),
+        }
+    }
+}
+
+impl ScalarType {
+    pub fn of(self, value: Value) -> Scalar {
+        Scalar { tensor: Tensor { value, element: self.element }, weak: self.weak }
+    }
+
+    /// The type that holds scalars of both types.
+    pub fn join(self, b: &Builder, other: Self) -> ops::Result<Self> {
+        let weak = self.weak && other.weak;
+        if self.element == other.element {
+            return Ok(Self { weak, ..self });
+        }
+        let [first, second] = [self, other].map(|ty| ty.of(ops::empty(b, ty.element, &[]).value));
+        Ok(Self { element: numpy::common_element(&[&first.operand(), &second.operand()])?, weak })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.element {
+            Element::I64 | Element::U64 if self.weak => "int",
+            Element::F64 if self.weak => "float",
+            Element::C128 if self.weak => "complex",
+            element => element.name(),
+        }
+    }
+}
+
+impl View {
+    pub fn rank(&self) -> usize {
+        self.window.axes.len()
+    }
+
+    /// The view that `inner`, a window onto this one, selects.
+    pub fn select(&self, b: &Builder, inner: &Window) -> Self {
+        Self { window: self.window.compose(b, inner).into(), ..*self }
+    }
+}

@@ -1,0 +1,646 @@
+"""The library functions that are loops over Python objects, for the front end to inline.
+
+CPython never runs this file. `__` in a function's name stands for a dot. `List`, `Array`, `Range`
+and `Ragged` only group the methods of those types. Tests on types and constants cost nothing,
+because the side that is not taken is never translated.
+"""
+
+import itertools
+
+import numpy as np
+import prelude
+
+# Builtins
+
+
+def builtins__sum(items, /, start=0):
+    for item in items:
+        start = start + item
+    return start
+
+
+def builtins__any(items, /):
+    for item in items:
+        if item:
+            return True
+    return False
+
+
+def builtins__all(items, /):
+    for item in items:
+        if not item:
+            return False
+    return True
+
+
+def builtins__min(*items, key=None, default=...):
+    return extreme(items[0] if len(items) == 1 else items, key, default, lambda a, b: a < b)
+
+
+def builtins__max(*items, key=None, default=...):
+    return extreme(items[0] if len(items) == 1 else items, key, default, lambda a, b: a > b)
+
+
+def extreme(items, key, default, beats):
+    best = best_key = None
+    for item in items:
+        own = item if key is None else key(item)
+        if best_key is None or beats(own, best_key):
+            best, best_key = item, own
+    if best is not None:
+        return best
+    if default is ...:
+        raise ValueError("min() or max() iterable argument is empty")
+    return default
+
+
+def builtins__next(items, default=..., /):
+    for item in items:
+        return item
+    if default is ...:
+        raise StopIteration
+    return default
+
+
+def builtins__map(function, *iterables):
+    if len(iterables) == 1:
+        return (function(item) for item in iterables[0])
+    return (function(*items) for items in zip(*iterables))
+
+
+def builtins__filter(function, items):
+    return (item for item in items if (item if function is None else function(item)))
+
+
+def builtins__sorted(items, /, *, key=None, reverse=False):
+    items = items.sortable() if prelude.is_set(items) else list(items)
+    if not items:
+        return items
+    keys = items if key is None else [key(item) for item in items]
+    # Sorting backwards and turning the result round keeps ties in their order.
+    order = np.arange(len(items))
+    order = stable_order(keys, order[::-1].copy() if reverse else order)
+    return [items[at] for at in (order[::-1].copy() if reverse else order)]
+
+
+def stable_order(keys, order):
+    if isinstance(keys[0], tuple):
+        for field in tuple(reversed(range(len(keys[0])))):
+            order = stable_order([key[field] for key in keys], order)
+        return order
+    if not isinstance(keys[0], (int, float, np.generic)):
+        prelude.refuse("only numbers and tuples can be sorted", "give a `key` that makes one")
+    return order[np.argsort(np.array(keys)[order], kind="stable")]
+
+
+def check_lengths(strict, sequences):
+    for sequence in sequences:
+        if strict and len(sequence) != len(sequences[0]):
+            raise ValueError("zip() arguments differ in length")
+
+
+# Sequences
+
+
+def items_at(items, positions):
+    return [items[at] for at in positions]
+
+
+def items_between(items, start, stop):
+    if isinstance(items, tuple):
+        return list(items[start:stop])
+    return items_at(items, range(start, stop))
+
+
+def subrange(whole, positions):
+    start, step = whole.start, whole.step
+    return range(
+        start + positions.start * step, start + positions.stop * step, positions.step * step
+    )
+
+
+def replace_items(items, positions, new):
+    new = list(new)
+    if positions.step == 1:
+        start = min(positions.start, len(items))
+        tail = items[start + len(positions) :]
+        while len(items) > start:
+            items.pop()
+        items.extend(new)
+        items.extend(tail)
+    elif len(new) != len(positions):
+        raise ValueError("an extended slice needs a sequence of its own size")
+    else:
+        for at, item in zip(positions, new):
+            items[at] = item
+
+
+def joined_lists(first, second):
+    joined = list(first)
+    joined.extend(second)
+    return joined
+
+
+def repeated_list(items, count):
+    return [item for _ in range(count) for item in items]
+
+
+def equal_items(first, second):
+    return len(first) == len(second) and all(a == b for a, b in zip(first, second))
+
+
+def concatenated_along(arrays, axis):
+    if axis is None:
+        return np.concatenate([array.ravel() for array in arrays])
+    return np.moveaxis(np.concatenate([np.moveaxis(it, axis, 0) for it in arrays]), 0, axis)
+
+
+class List:
+    def __contains__(self, wanted):
+        for item in self:
+            if item == wanted:
+                return True
+        return False
+
+    def __delitem__(self, index):
+        if isinstance(index, slice):
+            self[index] = []
+        else:
+            self.pop(index)
+
+    def index(self, wanted):
+        for at, item in enumerate(self):
+            if item == wanted:
+                return at
+        raise ValueError("the item is not in the list")
+
+    def count(self, wanted):
+        return sum(1 for item in self if item == wanted)
+
+    def copy(self):
+        return list(self)
+
+    def clear(self):
+        while self:
+            self.pop()
+
+    def pop(self, index):
+        item = self[index]
+        for at in range(index % len(self), len(self) - 1):
+            self[at], self[at + 1] = self[at + 1], self[at]
+        self.pop()
+        return item
+
+    def remove(self, wanted):
+        self.pop(self.index(wanted))
+
+    def insert(self, index, item):
+        place = max(index + len(self), 0) if index < 0 else index
+        self.append(item)
+        for at in range(len(self) - 1, place, -1):
+            self[at], self[at - 1] = self[at - 1], self[at]
+
+    def appendleft(self, item):
+        self.insert(0, item)
+
+    def reverse(self):
+        for at in range(len(self) // 2):
+            self[at], self[-1 - at] = self[-1 - at], self[at]
+
+    def sort(self, *, key=None, reverse=False):
+        for at, item in enumerate(sorted(self, key=key, reverse=reverse)):
+            self[at] = item
+
+
+class Range:
+    def __contains__(self, number):
+        position = (number - self.start) // self.step
+        return (number - self.start) % self.step == 0 and 0 <= position < len(self)
+
+
+class Array:
+    def tolist(self):
+        if self.ndim == 0:
+            return self.item()
+        return [item.tolist() for item in self]
+
+
+# Ragged arrays
+
+
+class Ragged:
+    def __setitem__(self, row, items):
+        self[row][...] = items
+
+    def row_lengths(self):
+        return np.diff(self.row_splits)
+
+    def tolist(self):
+        return [row.tolist() for row in self]
+
+
+def checked_splits(values, splits):
+    splits = np.asarray(splits)
+    if splits.ndim != 1 or len(splits) == 0:
+        raise ValueError("row_splits must have one axis, and at least one item")
+    if splits.dtype != np.int32 and splits.dtype != np.int64:
+        raise ValueError("row_splits must be int32 or int64")
+    if splits[0] != 0:
+        raise ValueError(f"row_splits[0] is {splits[0]}, not 0")
+    for at in range(1, len(splits)):
+        if splits[at] < splits[at - 1]:
+            raise ValueError(f"row_splits[{at}] is less than the split before it")
+    if splits[-1] != len(values):
+        raise ValueError(f"row_splits ends at {splits[-1]}, but there are {len(values)} values")
+    return splits
+
+
+# NumPy and the standard library
+
+
+def numpy__ndindex(*shape):
+    if len(shape) == 1 and isinstance(shape[0], tuple):
+        shape = shape[0]
+    for extent in shape:
+        if extent < 0:
+            raise ValueError("negative dimensions are not allowed")
+    return itertools.product(*[range(extent) for extent in shape])
+
+
+def numpy__ndenumerate(array):
+    array = np.asarray(array)
+    return ((index, array[index]) for index in np.ndindex(array.shape))
+
+
+def numpy__fromiter(items, dtype, count=-1):
+    array = np.array(list(items), dtype)
+    if count > len(array):
+        raise ValueError("iterator too short")
+    return array if count < 0 else array[:count].copy()
+
+
+def math__prod(items, /, *, start=1):
+    for item in items:
+        start = start * item
+    return start
+
+
+def itertools__chain(*iterables):
+    return (item for items in iterables for item in items)
+
+
+def itertools__combinations(items, r):
+    items = list(items)
+    return combinations(items, 0, r)
+
+
+def combinations(items, start, count):
+    if count == 0:
+        return ((),)
+    firsts = range(start, len(items))
+    return ((items[at], *rest) for at in firsts for rest in combinations(items, at + 1, count - 1))
+
+
+def itertools__pairwise(items):
+    items = list(items)
+    return ((items[at - 1], items[at]) for at in range(1, len(items)))
+
+
+def functools__reduce(function, items, initial=None):
+    for item in items:
+        initial = item if initial is None else function(initial, item)
+    if initial is None:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+def functools__partial(function, /, *first, **named):
+    return lambda *rest, **more: function(*first, *rest, **{**named, **more})
+
+
+def bisect__bisect_left(a, x, lo=0, hi=None):
+    return bisected(a, lo, hi, lambda item: item < x)
+
+
+def bisect__bisect_right(a, x, lo=0, hi=None):
+    return bisected(a, lo, hi, lambda item: not x < item)
+
+
+def bisect__bisect(a, x, lo=0, hi=None):
+    return bisected(a, lo, hi, lambda item: not x < item)
+
+
+def bisect__insort(a, x):
+    a.insert(bisected(a, 0, None, lambda item: not x < item), x)
+
+
+def bisected(items, low, high, comes_before):
+    if low < 0:
+        raise ValueError("lo must be non-negative")
+    if high is None:
+        high = len(items)
+    while low < high:
+        middle = (low + high) // 2
+        if comes_before(items[middle]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def heapq__heappush(heap, item):
+    heap.append(item)
+    rise(heap, len(heap) - 1, 0)
+
+
+def heapq__heappop(heap):
+    last = heap.pop()
+    return heapq__heapreplace(heap, last) if heap else last
+
+
+def heapq__heapreplace(heap, item):
+    least, heap[0] = heap[0], item
+    sink(heap, 0)
+    return least
+
+
+def heapq__heapify(heap):
+    for at in reversed(range(len(heap) // 2)):
+        sink(heap, at)
+
+
+def rise(heap, at, top):
+    while at > top and heap[at] < heap[up := (at - 1) >> 1]:
+        heap[at], heap[up] = heap[up], heap[at]
+        at = up
+
+
+def sink(heap, top):
+    # Down to a leaf and back up, so that the list ends in the order that CPython leaves.
+    at = top
+    while (down := 2 * at + 1) < len(heap):
+        if down + 1 < len(heap) and not heap[down] < heap[down + 1]:
+            down += 1
+        heap[at], heap[down] = heap[down], heap[at]
+        at = down
+    rise(heap, at, top)
+
+
+# Sets and dictionaries
+
+
+def hashed(key):
+    if isinstance(key, tuple):
+        mixed = np.uint64(len(key))
+        for part in key:
+            mixed = mixed * np.uint64(31) + hashed(part)
+        return mixed
+    if not isinstance(key, (int, float, np.generic)):
+        prelude.refuse("a key must be a number or a tuple of numbers", "number the keys")
+    # Through a float, so that equal numbers of different types are one key.
+    bits = np.array([np.float64(key) + 0.0]).view(np.uint64)[0]
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return bits ^ (bits >> np.uint64(29))
+
+
+class Keys:
+    """Numbers keys in the order of their arrival. `slots` is a hash table of those numbers."""
+
+    def __init__(self):
+        self.keys, self.present, self.slots, self.count = [], [], [-1] * 16, 0
+
+    def slot(self, key):
+        mask = len(self.slots) - 1
+        at = int(hashed(key) >> np.uint64(1)) & mask
+        while (number := self.slots[at]) >= 0:
+            if self.present[number] and self.keys[number] == key:
+                break
+            at = (at + 1) & mask
+        return at
+
+    def find(self, key):
+        return self.slots[self.slot(key)]
+
+    def add(self, key):
+        """The key's number: the next one, if it is new."""
+        at = self.slot(key)
+        number = self.slots[at]
+        if number < 0:
+            number = self.slots[at] = len(self.keys)
+            self.keys.append(key)
+            self.present.append(True)
+            self.count += 1
+            if 2 * len(self.keys) > len(self.slots):
+                self.grow()
+        return number
+
+    def grow(self):
+        self.slots.extend([-1] * len(self.slots))
+        for at in range(len(self.slots)):
+            self.slots[at] = -1
+        for number in self.numbers():
+            self.slots[self.slot(self.keys[number])] = number
+
+    def drop(self, number):
+        self.present[number] = False
+        self.count -= 1
+
+    def numbers(self):
+        return (number for number in range(len(self.keys)) if self.present[number])
+
+
+class Set:
+    def __init__(self, items=()):
+        self.table = prelude.Keys()
+        self.update(items)
+
+    def __len__(self):
+        return self.table.count
+
+    def __contains__(self, key):
+        return self.table.find(key) >= 0
+
+    def __iter__(self):
+        prelude.refuse("the order of a set is CPython's own", "run over `sorted(...)` of it")
+
+    def add(self, key):
+        self.table.add(key)
+
+    def update(self, items):
+        for key in items.sortable() if prelude.is_set(items) else items:
+            self.table.add(key)
+
+    def discard(self, key):
+        if (number := self.table.find(key)) >= 0:
+            self.table.drop(number)
+
+    def remove(self, key):
+        if key not in self:
+            raise KeyError(key)
+        self.discard(key)
+
+    def sortable(self):
+        return [self.table.keys[number] for number in self.table.numbers()]
+
+
+class Mapping:
+    """A dictionary. Keys that are strings are known when compiling, and kept in `named`."""
+
+    def __init__(self, make=None):
+        self.named, self.table, self.held, self.make = {}, prelude.Keys(), [], make
+
+    def __len__(self):
+        return len(self.named) + self.table.count
+
+    def __contains__(self, key):
+        return key in self.named if isinstance(key, str) else self.table.find(key) >= 0
+
+    def __iter__(self):
+        return self.keys()
+
+    def __getitem__(self, key):
+        if self.make is not None and key not in self:
+            self[key] = self.make()
+        if isinstance(key, str):
+            return self.named[key]
+        if (number := self.table.find(key)) < 0:
+            raise KeyError(key)
+        return self.held[number]
+
+    def __setitem__(self, key, value):
+        if isinstance(key, str):
+            self.named[key] = value
+        elif (number := self.table.add(key)) == len(self.held):
+            self.held.append(value)
+        else:
+            self.held[number] = value
+
+    def __delitem__(self, key):
+        self.pop(key)
+
+    def get(self, key, default=None):
+        if isinstance(key, str):
+            return self.named.get(key, default)
+        number = self.table.find(key)
+        return self.held[number] if number >= 0 else default
+
+    def setdefault(self, key, default=None):
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def pop(self, key, default=...):
+        if (number := self.table.find(key)) >= 0:
+            self.table.drop(number)
+            return self.held[number]
+        if default is ...:
+            raise KeyError(key)
+        return default
+
+    def keys(self):
+        if self.named:
+            return self.by_name().keys()
+        return (self.table.keys[number] for number in self.table.numbers())
+
+    def values(self):
+        if self.named:
+            return self.by_name().values()
+        return (self.held[number] for number in self.table.numbers())
+
+    def items(self):
+        if self.named:
+            return self.by_name().items()
+        return ((self.table.keys[number], self.held[number]) for number in self.table.numbers())
+
+    def by_name(self):
+        if prelude.item_rank(self.held) is not None:
+            prelude.refuse("this needs a dictionary whose keys are strings", "use its `items()`")
+        return self.named
+
+
+def collections__defaultdict(make=None):
+    return prelude.Mapping(make)
+
+
+# TensorArray
+
+
+class TensorArray:
+    """`slots` holds the position in `items` of what each slot was given, or -1."""
+
+    def __init__(self, dtype, size=0, dynamic_size=False, element_shape=None):
+        if size < 0:
+            raise ValueError(f"a TensorArray cannot have {size} slots")
+        self.dtype, self.dynamic_size = np.dtype(dtype), dynamic_size
+        self.element_shape = None if element_shape is None else tuple(element_shape)
+        self.slots, self.items = [-1] * size, []
+
+    def __getitem__(self, index):
+        return self.read(index)
+
+    def __setitem__(self, index, value):
+        self.write(index, value)
+
+    def size(self):
+        return len(self.slots)
+
+    def write(self, index, value):
+        self.check(index, self.dynamic_size)
+        is_python = isinstance(value, (int, float, complex)) and not isinstance(value, np.generic)
+        item = np.array(value, self.dtype) if is_python else np.array(value)
+        if item.dtype != self.dtype:
+            raise TypeError(f"cannot write {item.dtype} to a TensorArray of {self.dtype}")
+        if (shape := self.element_shape) is not None:
+            if len(shape) != item.ndim:
+                raise ValueError(f"shape {item.shape} contradicts element_shape {shape}")
+            for wanted, own in zip(shape, item.shape):
+                if wanted is not None and wanted != own:
+                    raise ValueError(f"shape {item.shape} contradicts element_shape {shape}")
+        while len(self.slots) <= index:
+            self.slots.append(-1)
+        if self.slots[index] < 0:
+            self.slots[index] = len(self.items)
+            self.items.append(item)
+        else:
+            self.items[self.slots[index]] = item
+        return self
+
+    def read(self, index):
+        self.check(index, False)
+        at = self.slots[index]
+        return self.zeros() if at < 0 else self.items[at].copy()
+
+    def unstack(self, array):
+        for index, item in enumerate(array):
+            self.write(index, item)
+        return self
+
+    def stack(self):
+        if not self.slots:
+            return np.zeros((0, *self.known_shape(0)), self.dtype)
+        return np.stack(self.filled())
+
+    def concat(self):
+        if not self.slots:
+            return np.zeros((0, *self.known_shape(1)), self.dtype)
+        return np.concatenate(self.filled())
+
+    def check(self, index, may_grow):
+        if index < 0 or (index >= len(self.slots) and not may_grow):
+            raise IndexError(f"index {index} is out of range for {len(self.slots)} slots")
+
+    def filled(self):
+        zeros = self.zeros()
+        return [zeros if at < 0 else self.items[at] for at in self.slots]
+
+    def zeros(self):
+        if self.element_shape is None or None in self.element_shape:
+            for at in self.slots:
+                if at >= 0:
+                    return np.zeros_like(self.items[at])
+        return np.zeros(self.known_shape(0), self.dtype)
+
+    def known_shape(self, start):
+        if self.element_shape is None or None in self.element_shape[start:]:
+            raise ValueError("a TensorArray with no written slot needs a complete element_shape")
+        return self.element_shape[start:]

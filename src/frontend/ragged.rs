@@ -1,0 +1,167 @@
+//! Ragged arrays: values, which may be ragged in turn, and splits. Rows are views of the values.
+//!
+//! Splits are the caller's memory, and may have changed since they were validated, so each row's
+//! bounds are checked where they are used.
+
+use looplift_graph::{DType, ErrorKind, Value};
+
+use super::{
+    calls::Arguments,
+    numpy::Operator,
+    object::{Atom, Kind, Object, View},
+    translator::{Flow, Stop, Translator, refuse, type_error},
+};
+use crate::ops::{self, Tensor};
+
+const BY_ROW: &str = "loop over its rows, or use its `flat_values`";
+
+impl Object {
+    /// A ragged array whose splits start at 0 and end at the length of `values`.
+    pub fn ragged(values: Self, splits: View) -> Self {
+        Self::record(Kind::Ragged { whole: true }, [values, Self::Array(splits)])
+    }
+}
+
+impl Translator<'_> {
+    /// The positions in the values at which rows `first` and `end` start.
+    fn ragged_bounds(
+        &mut self,
+        parts: &[Object],
+        first: Value,
+        end: Value,
+    ) -> Flow<(Value, Value)> {
+        let (b, Object::Array(splits)) = (self.b, &parts[1]) else { return Err(Stop::Reported) };
+        let (splits, length) = (self.read(splits)?.value, self.length(&parts[0])?);
+        let [start, stop] = [first, end].map(|row| b.cast(b.read(splits, &[row]), DType::I64));
+        let valid = b.all([b.le(b.int(0), start), b.le(start, stop), b.le(stop, length)]);
+        let message = "row_splits have changed: row {} runs from {} to {} of {} values";
+        self.ensure(valid, ErrorKind::Value, message, &[first, start, stop, length])?;
+        Ok((start, stop))
+    }
+
+    /// `count` rows of a dense or ragged array from `first` on, as a view.
+    fn rows(&self, array: &Object, first: Value, count: Value) -> Flow<Object> {
+        let b = self.b;
+        match array {
+            Object::Array(view) => Ok(Object::Array(
+                view.select(b, &ops::span_window(b, &view.window.shape(), 0, first, count)),
+            )),
+            Object::Record(_, parts) => {
+                let splits = self.rows(&parts[1], first, b.add(count, b.int(1)))?;
+                Ok(Object::record(Kind::Ragged { whole: false }, [parts[0].clone(), splits]))
+            }
+            _ => refuse(
+                "which values this ragged array has is chosen at run time",
+                "give them one dtype",
+            ),
+        }
+    }
+
+    pub fn ragged_row(&mut self, parts: &[Object], row: Value) -> Flow<Object> {
+        let (start, stop) = self.ragged_bounds(parts, row, self.b.add(row, self.b.int(1)))?;
+        self.rows(&parts[0], start, self.b.sub(stop, start))
+    }
+
+    /// `.values` and `.row_splits`.
+    fn ragged_parts(&mut self, ragged: &Object) -> Flow<(Object, View)> {
+        let (b, parts) = (self.b, ragged.as_record());
+        let Object::Array(splits) = &parts[1] else { return Err(Stop::Reported) };
+        if matches!(ragged, Object::Record(Kind::Ragged { whole: true }, _)) {
+            return Ok((parts[0].clone(), splits.clone()));
+        }
+        let (rows, splits) = (self.length(ragged)?, self.read(splits)?.value);
+        let (start, stop) = self.ragged_bounds(parts, b.int(0), rows)?;
+        let rebased = ops::tabulate(b, &b.shape(splits), |at| {
+            b.sub(b.read(splits, at), b.cast(start, b.dtype(splits)))
+        });
+        Ok((self.rows(&parts[0], start, b.sub(stop, start))?, self.new_array(rebased)))
+    }
+
+    /// `.flat_values` and `.nested_row_splits`.
+    pub fn ragged_levels(&mut self, ragged: &Object) -> Flow<(View, Vec<View>)> {
+        let (mut values, mut levels) = (ragged.clone(), Vec::new());
+        loop {
+            let splits;
+            (values, splits) = match values {
+                Object::Array(flat) => return Ok((flat, levels)),
+                Object::Record(..) => self.ragged_parts(&values)?,
+                _ => {
+                    return refuse(
+                        "which values this ragged array has is chosen at run time",
+                        "give them one dtype",
+                    );
+                }
+            };
+            levels.push(splits);
+        }
+    }
+
+    /// An attribute that is not a method.
+    pub fn ragged_attribute(&mut self, ragged: &Object, name: &str) -> Flow<Option<Object>> {
+        Ok(Some(match name {
+            "values" => self.ragged_parts(ragged)?.0,
+            "row_splits" => Object::Array(self.ragged_parts(ragged)?.1),
+            "flat_values" => Object::Array(self.ragged_levels(ragged)?.0),
+            "nested_row_splits" => {
+                Object::tuple(self.ragged_levels(ragged)?.1.into_iter().map(Object::Array))
+            }
+            "ragged_rank" => {
+                Object::number(self.b, self.b.int(self.ragged_levels(ragged)?.1.len() as i64))
+            }
+            "dtype" => Object::Atom(Atom::DType(self.ragged_levels(ragged)?.0.element)),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// A subscript that is a slice or a tuple.
+    pub fn ragged_subscript(&mut self, ragged: &Object, index: &Object) -> Flow<Object> {
+        match index {
+            Object::Record(Kind::Slice, bounds) if bounds[2] == Object::NONE => {
+                let (b, (first, _, count)) = (self.b, self.positions(ragged, bounds)?);
+                let first = b.min(first, self.length(ragged)?);
+                self.rows(ragged, first, count)
+            }
+            _ => refuse(
+                "a ragged array takes an integer, or a slice without a step",
+                "subscript one level at a time",
+            ),
+        }
+    }
+
+    pub fn ragged_binary(&mut self, _: Operator, _: &Object, _: &Object) -> Flow<Object> {
+        refuse("operators do not apply to a whole ragged array", BY_ROW)
+    }
+
+    pub fn ragged_function(&mut self, name: &str, _: Arguments) -> Flow<Object> {
+        refuse(format!("`{name}` does not apply to a whole ragged array"), BY_ROW)
+    }
+
+    /// `looplift.ragged(rows)`.
+    pub fn ragged_of(&mut self, rows: &Object) -> Flow<Object> {
+        let list = match rows.as_list() {
+            Some(list) => list,
+            None => self.list_of(rows)?.as_list().ok_or(Stop::Reported)?,
+        };
+        let (b, run) = (self.b, self.run_of(list, None)?);
+        let (mut values, levels) = run.ragged(b)?;
+        if let Some(declared) = &self.heap.cell(list).declared {
+            values = ops::cast(b, values, declared.element)?;
+        }
+        let flat = Object::Array(self.new_array(values));
+        Ok(levels.into_iter().rfold(flat, |values, splits| {
+            Object::ragged(values, self.new_array(Tensor::of(b, splits)))
+        }))
+    }
+
+    /// `Ragged.from_row_splits(values, splits)`.
+    pub fn ragged_from_splits(&mut self, values: Object, splits: &Object) -> Flow<Object> {
+        let values = match values {
+            Object::Record(Kind::Ragged { .. }, _) => values,
+            _ => self.call(&Object::library("numpy.asarray"), [values].into())?,
+        };
+        match self.prelude("checked_splits", [values.clone(), splits.clone()])? {
+            Object::Array(splits) => Ok(Object::ragged(values, splits)),
+            _ => type_error("row_splits must be an array"),
+        }
+    }
+}

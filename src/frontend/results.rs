@@ -1,0 +1,245 @@
+//! What leaves a kernel: its value, as graph results and a layout, and its writes to arguments.
+
+use looplift_graph::{Value, Window};
+use rustc_hash::FxHashMap;
+
+use super::{
+    column::{Column, Run},
+    heap::{Id, Role},
+    lists::Listed,
+    object::{Atom, Class, Kind, Object, ScalarType, View},
+    translator::{Flow, Stop, Translator, refuse},
+};
+use crate::{
+    ops::{self, Tensor},
+    signature::{ArrayLayout, Base, Layout, WindowLayout},
+};
+
+/// The graph's results so far.
+#[derive(Default)]
+pub struct Results {
+    pub values: Vec<Value>,
+    /// The result that holds each array's items.
+    roots: FxHashMap<Id, usize>,
+}
+
+impl Results {
+    fn add(&mut self, value: Value) -> usize {
+        self.values.push(value);
+        self.values.len() - 1
+    }
+
+    fn scalar(&mut self, ScalarType { element, weak }: ScalarType, value: Value) -> Layout {
+        if weak {
+            Layout::Number(element, self.add(value))
+        } else {
+            Layout::Scalar(element, self.add(value))
+        }
+    }
+}
+
+fn unreturnable<T>(what: &str) -> Flow<T> {
+    refuse(
+        format!("a kernel cannot return {what}"),
+        "return numbers, arrays, ragged arrays, or tuples or lists of them",
+    )
+}
+
+fn tuple(kind: &Kind, items: Vec<Layout>) -> Layout {
+    match kind {
+        Kind::Named(Some(class), _) => Layout::NamedTuple(*class, items),
+        _ => Layout::Tuple(items),
+    }
+}
+
+impl Translator<'_> {
+    /// Refuses a value for its type, where the `return` can still be pointed at.
+    pub fn check_returnable(&mut self, value: &Object) -> Flow<()> {
+        match value {
+            Object::OneOf(options) => {
+                options.iter().try_for_each(|it| self.check_returnable(&it.1))
+            }
+            Object::Record(Kind::Tuple | Kind::Named(Some(_), _), items) => {
+                items.iter().try_for_each(|it| self.check_returnable(it))
+            }
+            Object::Record(Kind::Named(..), _) => unreturnable("an argument that has fields"),
+            Object::Array(view) => self.read(view).map(drop),
+            Object::Ref(Class::List | Class::Dict | Class::Instance("Mapping"), id) => {
+                self.content(*id).map(drop)
+            }
+            Object::Atom(Atom::None | Atom::Str(_))
+            | Object::Scalar(_)
+            | Object::Record(Kind::Ragged { .. }, _) => Ok(()),
+            Object::Blocked(blocker) => Err(Stop::of(blocker.clone())),
+            other => unreturnable(&format!("a {}", other.type_name())),
+        }
+    }
+
+    pub fn layout(&mut self, value: &Object, results: &mut Results) -> Flow<Layout> {
+        self.check_returnable(value)?;
+        let mut each = |this: &mut Self, items: &[Object]| {
+            items.iter().map(|it| this.layout(it, results)).collect::<Flow<Vec<_>>>()
+        };
+        Ok(match &self.narrow(value) {
+            Object::Atom(Atom::Str(text)) => Layout::Str(text.clone()),
+            Object::Scalar(scalar) => results.scalar(scalar.ty(), scalar.tensor.value),
+            Object::Array(view) => {
+                let mut layout = None;
+                for (holds, origin) in options(self.narrow(&self.origin(view))).iter().rev() {
+                    let own = Layout::Array(
+                        self.array_layout(origin.as_array().unwrap_or(view), results)?,
+                    );
+                    layout = Some(either(*holds, own, layout, results));
+                }
+                layout.unwrap_or(Layout::None)
+            }
+            Object::OneOf(options) => {
+                let mut layout = None;
+                for (holds, option) in options.iter().rev() {
+                    let own = self.layout(option, results)?;
+                    layout = Some(either(*holds, own, layout, results));
+                }
+                layout.unwrap_or(Layout::None)
+            }
+            ragged @ Object::Record(Kind::Ragged { .. }, _) => {
+                let (values, levels) = self.ragged_levels(ragged)?;
+                let splits =
+                    levels.iter().map(|it| self.array_layout(it, results)).collect::<Flow<_>>()?;
+                Layout::Ragged { values: self.array_layout(&values, results)?, splits }
+            }
+            Object::Record(kind, items) => tuple(kind, each(self, items)?),
+            Object::Ref(Class::List, list) => match self.listed(*list)? {
+                Listed::Known(items) => Layout::List(each(self, &items)?),
+                Listed::Packed { run, .. } => {
+                    let count = results.add(run.length);
+                    Layout::Items { count, item: self.items_layout(&run, results)?.into() }
+                }
+            },
+            dictionary @ Object::Ref(..) => {
+                let (keys, values): (Vec<_>, Vec<_>) =
+                    self.named_values(dictionary)?.into_iter().unzip();
+                Layout::Dict(keys.into_iter().map(Layout::Str).zip(each(self, &values)?).collect())
+            }
+            _ => Layout::None,
+        })
+    }
+
+    fn array_layout(&mut self, view: &View, results: &mut Results) -> Flow<ArrayLayout> {
+        let (b, element, cell) = (self.b, view.element, self.heap.cell(view.root));
+        let (root, window): (Tensor, Window) = match (self.content(view.root)?, cell.role) {
+            (Object::Buffer(root), _) if root.rank(b) > 0 => (root, (*view.window).clone()),
+            _ => {
+                let items = self.read(view)?;
+                let (root, window) =
+                    (ops::flatten(b, items), Window::packed(b, b.int(0), &items.shape(b)));
+                let window = Some(window_layout(&window, results));
+                return Ok(ArrayLayout {
+                    element,
+                    base: Base::Result(results.add(root.value)),
+                    window,
+                });
+            }
+        };
+        let base = match (cell.role, results.roots.get(&view.root)) {
+            (Role::Argument { position, .. }, _) => Base::Parameter(position),
+            (_, Some(&known)) => Base::Result(known),
+            (_, None) => {
+                let result = results.add(root.value);
+                Base::Result(*results.roots.entry(view.root).or_insert(result))
+            }
+        };
+        Ok(ArrayLayout {
+            element,
+            base,
+            window: (window != root.whole(b)).then(|| window_layout(&window, results)),
+        })
+    }
+
+    fn items_layout(&self, run: &Run, results: &mut Results) -> Flow<Layout> {
+        let b = self.b;
+        Ok(match &run.column {
+            Column::Blank(_) => Layout::None,
+            Column::Scalars(ty, _) => {
+                results.scalar(*ty, run.column.tensor(b, run.start, &[run.length]).value)
+            }
+            Column::Tuple(Kind::Optional, fields) => {
+                let present = results.add(fields[0].tensor(b, run.start, &[run.length]).value);
+                Layout::Either(
+                    present,
+                    [self.items_layout(&run.of(&fields[1]), results)?, Layout::None].into(),
+                )
+            }
+            Column::Tuple(kind, fields) => tuple(
+                kind,
+                fields
+                    .iter()
+                    .map(|it| self.items_layout(&run.of(it), results))
+                    .collect::<Flow<_>>()?,
+            ),
+            Column::Runs(runs) => {
+                let (ty, values) = match runs.inner {
+                    Column::Scalars(ty, values) => (ty, values),
+                    Column::Blank(_) => return Ok(Layout::List(Vec::new())),
+                    _ => return unreturnable("a list of lists of anything but numbers"),
+                };
+                let (starts, parts) = (run.part(b, runs.starts), b.int(ty.element.parts() as i64));
+                Layout::Span {
+                    element: ty.element,
+                    values: results.add(values),
+                    start: results.add(b.map(&[run.length], |at| b.mul(b.read(starts, at), parts))),
+                    extents: runs
+                        .extents
+                        .iter()
+                        .map(|&all| results.add(run.part(b, all)))
+                        .collect(),
+                    list: (!runs.arrays).then_some(ty.weak),
+                }
+            }
+        })
+    }
+
+    /// Makes the last version of each argument that was written reach the caller.
+    pub fn write_back(&self) {
+        for view in self.outside.arrays.values() {
+            if let (Object::Buffer(first), Object::Buffer(last)) =
+                (&self.heap.cell(view.root).initial, self.peek(view.root))
+                && first != last
+            {
+                self.b.write_back(first.value, last.value);
+            }
+        }
+    }
+}
+
+fn options(object: Object) -> Vec<(Option<Value>, Object)> {
+    match object {
+        Object::OneOf(options) => {
+            options.iter().map(|(holds, it)| (Some(*holds), it.clone())).collect()
+        }
+        only => vec![(None, only)],
+    }
+}
+
+/// `own` if `holds`, else what the options after it give, if there are any.
+fn either(
+    holds: impl Into<Option<Value>>,
+    own: Layout,
+    others: Option<Layout>,
+    results: &mut Results,
+) -> Layout {
+    match (holds.into(), others) {
+        (Some(holds), Some(others)) => Layout::Either(results.add(holds), [own, others].into()),
+        _ => own,
+    }
+}
+
+fn window_layout(window: &Window, results: &mut Results) -> WindowLayout {
+    WindowLayout {
+        starts: window.starts.iter().map(|&start| results.add(start)).collect(),
+        axes: window
+            .axes
+            .iter()
+            .map(|it| (it.source, results.add(it.step), results.add(it.extent)))
+            .collect(),
+    }
+}

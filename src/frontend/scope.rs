@@ -1,0 +1,312 @@
+//! Which names a function binds, and which of them each of its loops must keep.
+
+use ruff_python_ast::{
+    Expr, ExprContext, Stmt,
+    visitor::{self, Visitor},
+};
+use ruff_text_size::{Ranged, TextSize};
+use rustc_hash::FxHashMap;
+
+use super::syntax::{Body, Definition};
+
+/// Builtins that are done with a generator when they return.
+const CONSUMERS: [&str; 8] = ["sum", "min", "max", "any", "all", "list", "tuple", "sorted"];
+
+const UPDATES: [&str; 12] = [
+    "append", "extend", "insert", "pop", "popleft", "remove", "clear", "reverse", "sort", "fill",
+    "write", "unstack",
+];
+
+/// The names in some code, by what it does with them.
+#[derive(Default)]
+pub struct Names<'a> {
+    pub bound: Vec<&'a str>,
+    pub read: Vec<&'a str>,
+    /// Those with an item that is assigned.
+    pub item_written: Vec<&'a str>,
+    /// Those with a method that changes lists or arrays called on them.
+    pub updated: Vec<&'a str>,
+    /// Those that an inner function or generator may use at any later time.
+    captured: Vec<&'a str>,
+    /// Those declared `global` or `nonlocal`.
+    foreign: Vec<&'a str>,
+}
+
+impl<'a> Names<'a> {
+    pub fn in_block(statements: &'a [Stmt]) -> Self {
+        let mut names = Self::default();
+        names.visit_body(statements);
+        names
+    }
+
+    pub fn in_expression(expression: &'a Expr) -> Self {
+        let mut names = Self::default();
+        names.visit_expr(expression);
+        names
+    }
+
+    /// The names in a definition's body, and those that are its own variables.
+    fn in_definition(definition: Definition<'a>) -> (Self, Vec<&'a str>) {
+        let mut names = Self::default();
+        let parameters = definition.parameters.into_iter().flat_map(|all| all.iter());
+        let mut own: Vec<_> = parameters.map(|parameter| parameter.name().as_str()).collect();
+        match definition.body {
+            Body::Block(statements) => names.visit_body(statements),
+            Body::Value(value) => names.visit_expr(value),
+            Body::Items(item, clauses) => {
+                for (position, clause) in clauses.iter().enumerate() {
+                    own.extend(Self::in_expression(&clause.target).bound);
+                    let iterable = (position > 0).then_some(&clause.iter);
+                    iterable.into_iter().chain(&clause.ifs).for_each(|it| names.visit_expr(it));
+                }
+                names.visit_expr(item);
+                return (names, own);
+            }
+        }
+        own.extend(names.bound.iter().filter(|name| !names.foreign.contains(name)));
+        (names, own)
+    }
+
+    fn inner(&mut self, definition: Definition<'a>, runs_later: bool) {
+        let parameters = definition.parameters.into_iter().flat_map(|all| all.iter());
+        parameters.filter_map(|it| it.default()).for_each(|default| self.visit_expr(default));
+        let (inner, own) = Self::in_definition(definition);
+        let free = |names: &[&'a str]| -> Vec<_> {
+            names.iter().copied().filter(|name| !own.contains(name)).collect()
+        };
+        if let Body::Items(_, clauses) = definition.body {
+            self.visit_expr(&clauses[0].iter);
+            // `:=` in a comprehension binds in the function around it.
+            self.bound.extend(free(&inner.bound));
+        }
+        self.read.extend(free(&inner.read));
+        self.captured.extend(free(&inner.captured));
+        if runs_later {
+            self.captured.extend(free(&inner.read).into_iter().chain(free(&inner.bound)));
+        }
+    }
+
+    fn expression(&mut self, expression: &'a Expr) {
+        if let Some(definition) = Definition::of_expression(expression) {
+            let lazy = matches!(expression, Expr::Lambda(_) | Expr::Generator(_));
+            return self.inner(definition, lazy);
+        }
+        match expression {
+            Expr::Name(name) => {
+                if name.ctx != ExprContext::Load {
+                    self.bound.push(&name.id);
+                }
+                if name.ctx != ExprContext::Store {
+                    self.read.push(&name.id);
+                }
+            }
+            Expr::Subscript(item) if item.ctx == ExprContext::Store => {
+                let mut container = &*item.value;
+                while let Expr::Subscript(outer) = container {
+                    container = &outer.value;
+                }
+                self.item_written.extend(container.as_name_expr().map(|name| name.id.as_str()));
+            }
+            Expr::Attribute(method) if UPDATES.contains(&method.attr.as_str()) => {
+                self.updated.extend(method.value.as_name_expr().map(|name| name.id.as_str()));
+            }
+            Expr::Call(call) if call.arguments.keywords.is_empty() => {
+                if let (Expr::Name(callee), [only]) = (&*call.func, &*call.arguments.args)
+                    && CONSUMERS.contains(&callee.id.as_str())
+                    && let Some(definition) = Definition::of_expression(only)
+                {
+                    self.read.push(&callee.id);
+                    return self.inner(definition, false);
+                }
+            }
+            _ => {}
+        }
+        visitor::walk_expr(self, expression);
+    }
+}
+
+impl<'a> Visitor<'a> for Names<'a> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        if let Some(definition) = Definition::of_statement(statement) {
+            self.bound.push(definition.name);
+            return self.inner(definition, true);
+        }
+        match statement {
+            Stmt::AugAssign(it) => self.read.extend(Self::in_expression(&it.target).bound),
+            Stmt::Global(it) => self.foreign.extend(it.names.iter().map(|name| name.as_str())),
+            Stmt::Nonlocal(it) => self.foreign.extend(it.names.iter().map(|name| name.as_str())),
+            Stmt::ClassDef(it) => return self.bound.push(&it.name),
+            _ => {}
+        }
+        super::with_stack(|| visitor::walk_stmt(self, statement));
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        super::with_stack(|| self.expression(expression));
+    }
+
+    fn visit_annotation(&mut self, _: &'a Expr) {}
+
+    fn visit_alias(&mut self, alias: &'a ruff_python_ast::Alias) {
+        self.bound.extend(alias.asname.as_ref().unwrap_or(&alias.name).split('.').next());
+    }
+}
+
+/// For each variable, whether its present value may yet be read.
+type Live = Vec<bool>;
+
+/// The variables of one definition.
+pub struct Scope<'a> {
+    pub names: Vec<&'a str>,
+    slots: FxHashMap<&'a str, usize>,
+    /// For each variable, whether an inner function or generator uses it.
+    pub captured: Vec<bool>,
+    /// What is live between the trips of the loop that starts at each offset, and what the trips
+    /// themselves read.
+    loops: FxHashMap<TextSize, [Live; 2]>,
+}
+
+/// What is live where `break` and `continue` go.
+#[derive(Clone, Copy)]
+struct Jumps<'l> {
+    after: &'l Live,
+    next_trip: &'l Live,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(definition: Definition<'a>) -> Self {
+        let (used, mut names) = Names::in_definition(definition);
+        let mut slots = FxHashMap::default();
+        names.retain(|&name| {
+            let next = slots.len();
+            *slots.entry(name).or_insert(next) == next
+        });
+        let nothing = vec![false; names.len()];
+        let mut scope = Self { names, slots, captured: nothing.clone(), loops: <_>::default() };
+        let mut captured = nothing.clone();
+        scope.mark(&mut captured, &used.captured, true);
+        scope.captured = captured;
+        if let Body::Block(statements) = definition.body {
+            let jumps = Jumps { after: &nothing, next_trip: &nothing };
+            scope.block(statements, nothing.clone(), jumps, true);
+        }
+        scope
+    }
+
+    pub fn slot(&self, name: &str) -> Option<usize> {
+        self.slots.get(name).copied()
+    }
+
+    /// Whether the value that a variable has after a trip of a loop may be read.
+    pub fn outlives_trip(&self, statement: &Stmt, slot: usize) -> bool {
+        self.captured[slot] || self.loops.get(&statement.start()).is_none_or(|[all, _]| all[slot])
+    }
+
+    /// Whether a trip of a loop may read the value that the trip before left in a variable.
+    pub fn crosses_trips(&self, statement: &Stmt, slot: usize) -> bool {
+        self.loops.get(&statement.start()).is_none_or(|[_, inside]| inside[slot])
+    }
+
+    fn mark(&self, live: &mut Live, names: &[&str], is_live: bool) {
+        names.iter().filter_map(|name| self.slot(name)).for_each(|slot| live[slot] = is_live);
+    }
+
+    fn read(&self, mut live: Live, expression: &Expr) -> Live {
+        self.mark(&mut live, &Names::in_expression(expression).read, true);
+        live
+    }
+
+    fn assign(&self, mut live: Live, target: &Expr) -> Live {
+        let names = Names::in_expression(target);
+        self.mark(&mut live, &names.bound, false);
+        self.mark(&mut live, &names.read, true);
+        live
+    }
+
+    /// What is live before `statements`, given what is after them.
+    fn block(&mut self, statements: &[Stmt], after: Live, jumps: Jumps, record: bool) -> Live {
+        let before = |live, it| super::with_stack(|| self.statement(it, live, jumps, record));
+        statements.iter().rfold(after, before)
+    }
+
+    fn statement(&mut self, statement: &Stmt, mut live: Live, jumps: Jumps, record: bool) -> Live {
+        match statement {
+            Stmt::Break(_) => return jumps.after.clone(),
+            Stmt::Continue(_) => return jumps.next_trip.clone(),
+            Stmt::Return(_) | Stmt::Raise(_) => live.fill(false),
+            Stmt::Assign(it) => {
+                let live = it.targets.iter().rfold(live, |live, to| self.assign(live, to));
+                return self.read(live, &it.value);
+            }
+            Stmt::AnnAssign(it) if it.value.is_some() => live = self.assign(live, &it.target),
+            Stmt::If(it) => {
+                let clauses = it.elif_else_clauses.iter().map(|it| (it.test.as_ref(), &it.body));
+                let mut before = live.clone();
+                for (test, body) in [(Some(&*it.test), &it.body)].into_iter().chain(clauses).rev() {
+                    let taken = self.block(body, live.clone(), jumps, record);
+                    before = match test {
+                        Some(test) => self.read(either(taken, &before), test),
+                        None => taken,
+                    };
+                }
+                return before;
+            }
+            Stmt::With(it) => {
+                let inside = self.block(&it.body, live, jumps, record);
+                return it.items.iter().fold(inside, |live, it| self.read(live, &it.context_expr));
+            }
+            Stmt::For(it) => {
+                let done = self.block(&it.orelse, live.clone(), jumps, record);
+                return self.looping(statement, &it.body, done, &live, record);
+            }
+            Stmt::While(it) => {
+                let mut done = self.block(&it.orelse, live.clone(), jumps, record);
+                if it.test.as_boolean_literal_expr().is_some_and(|test| test.value) {
+                    done.fill(false);
+                }
+                return self.looping(statement, &it.body, done, &live, record);
+            }
+            // A jump may hide in a statement that is refused anyway.
+            Stmt::Try(_) | Stmt::Match(_) => live.fill(true),
+            _ => {}
+        }
+        self.mark(&mut live, &Names::in_block(std::slice::from_ref(statement)).read, true);
+        live
+    }
+
+    /// What is live before a loop. `done` is live once it is exhausted, `after` after a `break`.
+    fn looping(
+        &mut self,
+        of: &Stmt,
+        body: &[Stmt],
+        done: Live,
+        after: &Live,
+        record: bool,
+    ) -> Live {
+        let trip = |scope: &mut Self, next_trip: &Live, after: &Live, record| {
+            let start = scope.block(body, next_trip.clone(), Jumps { after, next_trip }, record);
+            match of {
+                Stmt::For(it) => scope.assign(start, &it.target),
+                Stmt::While(it) => scope.read(start, &it.test),
+                _ => start,
+            }
+        };
+        // One walk finds all that is live between trips: a second trip reads nothing new.
+        let between = either(trip(self, &done, after, false), &done);
+        if record {
+            trip(self, &between, after, true);
+            let nothing = vec![false; done.len()];
+            let inside = trip(self, &nothing, &nothing, false);
+            self.loops.insert(of.start(), [either(between.clone(), after), inside]);
+        }
+        match of {
+            Stmt::For(it) => self.read(between, &it.iter),
+            _ => between,
+        }
+    }
+}
+
+fn either(mut first: Live, second: &Live) -> Live {
+    first.iter_mut().zip(second).for_each(|(live, other)| *live |= other);
+    first
+}

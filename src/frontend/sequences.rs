@@ -1,0 +1,403 @@
+//! Lengths, positions and subscripts, for everything that has items.
+
+use std::rc::Rc;
+
+use looplift_graph::{ErrorKind, ScalarOp, Value};
+
+use super::{
+    column::{Column, Item},
+    lists::Listed,
+    numpy,
+    object::{Atom, Class, Kind, Object, Scalar},
+    translator::{Flow, Stop, Translator, refuse, type_error},
+};
+use crate::{
+    error::Diagnostic,
+    ops::{self, Slice},
+};
+
+/// The longest tuple that a loop is unrolled over without need, and the most items that an index
+/// picks from by branching.
+const FEW: usize = 8;
+
+/// The longest tuple that is made of anything but a tuple's or a list's own items.
+const MAX_ITEMS: i64 = 1 << 12;
+
+impl Translator<'_> {
+    /// What a loop over `iterable` runs over. An iterator is used up by this.
+    pub fn source(&mut self, iterable: &Object) -> Flow<Object> {
+        match self.narrow(iterable) {
+            Object::Ref(Class::Iterator, id) => {
+                let source = self.content(id)?;
+                let blocker = Diagnostic::new("this iterator may have been used already");
+                self.set(id, Object::blocked(blocker.help("put its items in a list")));
+                Ok(source)
+            }
+            Object::Ref(Class::Dict | Class::Instance(_), _) => {
+                let items = self.call_method(iterable, "__iter__", [].into())?;
+                self.source(&items)
+            }
+            Object::Array(view) if view.rank() == 0 => type_error("iteration over a 0-d array"),
+            Object::Atom(Atom::Str(_)) => characters(),
+            Object::OneOf(_) => {
+                refuse("what this runs over is chosen at run time", "give it one type")
+            }
+            Object::Atom(_)
+            | Object::Scalar(_)
+            | Object::Ref(Class::Closure, _)
+            | Object::Record(Kind::Slice | Kind::Method(_), _) => {
+                type_error(format!("'{}' object is not iterable", iterable.type_name()))
+            }
+            Object::Blocked(blocker) => Err(Stop::of(blocker)),
+            sequence => Ok(sequence),
+        }
+    }
+
+    /// Whether the items of a source have positions.
+    pub fn is_indexed(source: &Object) -> bool {
+        match source {
+            Object::Record(Kind::Generator | Kind::Product, _) => false,
+            Object::Record(Kind::Zip | Kind::Enumerate, parts) => {
+                parts.iter().all(Self::is_indexed)
+            }
+            _ => true,
+        }
+    }
+
+    /// The items of `iterable`, as something with positions.
+    pub fn sequence(&mut self, iterable: &Object) -> Flow<Object> {
+        let source = self.source(iterable)?;
+        if Self::is_indexed(&source) { Ok(source) } else { self.list_of(&source) }
+    }
+
+    /// As [`sequence`](Self::sequence), but unaffected by later changes to `iterable`.
+    pub fn snapshot(&mut self, iterable: &Object) -> Flow<Object> {
+        match iterable {
+            Object::Record(Kind::Range | Kind::Tuple, _) => Ok(iterable.clone()),
+            _ => self.list_of(iterable),
+        }
+    }
+
+    /// The items of a tuple, or of a list whose length is known.
+    pub fn known_items(&self, object: &Object) -> Option<Rc<[Object]>> {
+        match object.as_list().map(|id| self.peek(id)) {
+            Some(Object::Record(_, items)) => Some(items.clone()),
+            _ => object.as_tuple().cloned(),
+        }
+    }
+
+    /// The items of an iterable, whose number must be known.
+    pub fn all_items(&mut self, iterable: &Object) -> Flow<Vec<Object>> {
+        let (b, sequence) = (self.b, self.sequence(iterable)?);
+        if let Some(items) = self.known_items(&sequence) {
+            return Ok(items.to_vec());
+        }
+        match b.as_int(self.length(&sequence)?) {
+            Some(count @ ..=MAX_ITEMS) => {
+                (0..count).map(|at| self.item_at(&sequence, b.int(at))).collect()
+            }
+            _ => refuse(
+                "the number of these items must be known, and small, when compiling",
+                "use a list, or name each item",
+            ),
+        }
+    }
+
+    /// Whether a loop over a sequence of `count` items needs, or deserves, a body for each.
+    pub fn is_mixed(&self, sequence: &Object, count: usize) -> bool {
+        match (sequence, self.known_items(sequence)) {
+            (Object::Record(..), Some(_)) if count.saturating_mul(self.copies) <= FEW => true,
+            (_, Some(items)) => {
+                !items.iter().all(Object::is_plain) || self.common_type(&items).is_err()
+            }
+            (Object::Record(Kind::Zip | Kind::Enumerate | Kind::Reversed, parts), _) => {
+                parts.iter().any(|part| self.is_mixed(part, count))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn length(&mut self, object: &Object) -> Flow<Value> {
+        let b = self.b;
+        match object {
+            Object::Array(view) if view.rank() > 0 => Ok(view.window.axes[0].extent),
+            Object::Record(Kind::Tuple | Kind::Named(..), items) => Ok(b.int(items.len() as i64)),
+            Object::Atom(Atom::Str(text)) => Ok(b.int(text.chars().count() as i64)),
+            Object::Ref(Class::List | Class::Deque, list) => Ok(match self.listed(*list)? {
+                Listed::Known(items) => b.int(items.len() as i64),
+                Listed::Packed { run, .. } => run.length,
+            }),
+            Object::Record(Kind::Range, parts) => {
+                let [start, stop, step] =
+                    [self.index(&parts[0])?, self.index(&parts[1])?, self.index(&parts[2])?];
+                let forward = b.gt(step, b.int(0));
+                let (low, high) = (b.select(forward, start, stop), b.select(forward, stop, start));
+                let span = match b.as_bool(b.apply(ScalarOp::SubOverflows, &[high, low])) {
+                    Some(false) => b.max(b.sub(high, low), b.int(0)),
+                    _ => b.sub(b.max(high, low), low),
+                };
+                Ok(b.add(b.div(b.sub(span, b.int(1)), b.abs(step)), b.int(1)))
+            }
+            Object::Record(Kind::Ragged { .. }, parts) => {
+                Ok(b.sub(self.length(&parts[1])?, b.int(1)))
+            }
+            Object::Record(Kind::Enumerate, parts) => self.length(&parts[0]),
+            Object::Record(Kind::Reversed, parts) => self.index(&parts[1]),
+            Object::Record(Kind::Zip, parts) => {
+                let lengths =
+                    parts.iter().map(|part| self.length(part)).collect::<Flow<Vec<_>>>()?;
+                Ok(lengths
+                    .into_iter()
+                    .reduce(|first, second| b.min(first, second))
+                    .unwrap_or(b.int(0)))
+            }
+            Object::Ref(Class::Dict | Class::Instance(_), _) => {
+                let length = self.call_method(object, "__len__", [].into())?;
+                self.index(&length)
+            }
+            _ => type_error(format!("object of type '{}' has no len()", object.type_name())),
+        }
+    }
+
+    /// The item at a position that is in range.
+    pub fn item_at(&mut self, sequence: &Object, position: Value) -> Flow<Object> {
+        let b = self.b;
+        match sequence {
+            Object::Array(view) => {
+                let item = view.select(b, &ops::index_window(b, &view.window.shape(), 0, position));
+                match item.rank() {
+                    0 => Ok(Object::Scalar(Scalar { tensor: self.read(&item)?, weak: false })),
+                    _ => Ok(Object::Array(item)),
+                }
+            }
+            Object::Ref(_, list) => self.list_item(*list, position),
+            Object::Record(Kind::Range, parts) => Ok(Object::number(
+                b,
+                b.add(self.index(&parts[0])?, b.mul(position, self.index(&parts[2])?)),
+            )),
+            Object::Record(Kind::Ragged { .. }, parts) => self.ragged_row(parts, position),
+            Object::Record(Kind::Zip, parts) => Ok(Object::tuple(
+                parts.iter().map(|part| self.item_at(part, position)).collect::<Flow<Vec<_>>>()?,
+            )),
+            Object::Record(Kind::Enumerate, parts) => {
+                let number = Object::number(b, b.add(self.index(&parts[1])?, position));
+                Ok(Object::tuple([number, self.item_at(&parts[0], position)?]))
+            }
+            Object::Record(Kind::Reversed, parts) => {
+                let position = b.sub(b.sub(self.index(&parts[1])?, b.int(1)), position);
+                if parts[0].as_list().is_some() {
+                    let (exists, message) = (
+                        b.lt(position, self.length(&parts[0])?),
+                        "the list has shrunk during `reversed`",
+                    );
+                    self.ensure(exists, ErrorKind::Runtime, message, &[])?;
+                }
+                self.item_at(&parts[0], position)
+            }
+            Object::Record(_, items) => self.pick(items, position),
+            _ => Err(Stop::Reported),
+        }
+    }
+
+    /// One of some known items.
+    pub fn pick(&mut self, items: &[Object], position: Value) -> Flow<Object> {
+        let b = self.b;
+        if let Some(position) = b.as_int(position).or(items.is_empty().then_some(0)) {
+            let out_of_range = || Stop::raise(ErrorKind::Index, "index out of range");
+            return items.get(position as usize).cloned().ok_or_else(out_of_range);
+        }
+        if let (true, Ok(ty)) = (items.iter().all(Object::is_plain), self.common_type(items)) {
+            let items =
+                items.iter().map(|item| self.item(item, None)).collect::<Flow<Vec<Item>>>()?;
+            return self.object_of(Column::of(b, &ty, &items)?.get(b, position), None);
+        }
+        let mut options = Vec::new();
+        for (at, item) in items.iter().enumerate() {
+            let here = b.eq(position, b.int(at as i64));
+            match item {
+                Object::OneOf(inner) => {
+                    options.extend(inner.iter().map(|(flag, it)| (b.and(here, *flag), it.clone())))
+                }
+                _ => options.push((here, item.clone())),
+            }
+        }
+        Ok(self.narrow(&Object::OneOf(options.into())))
+    }
+
+    /// Whether an index that is known only at run time is better served by a column than by
+    /// branching on it.
+    pub fn is_table(&self, items: &[Object]) -> bool {
+        let lists = items.iter().all(|item| item.as_list().is_some());
+        (lists || items.len() > FEW) && self.common_type(items).is_ok_and(|ty| !ty.is_plain())
+    }
+
+    /// The position that an index stands for. Raises `IndexError` if there is none.
+    pub fn position(&mut self, sequence: &Object, index: &Object) -> Flow<Value> {
+        let (b, index, length) = (self.b, self.index(index)?, self.length(sequence)?);
+        let position = ops::wrap_index(b, index, length);
+        let message = format!("{} index {{}} is out of range for {{}} items", sequence.type_name());
+        self.ensure(b.in_range(position, length), ErrorKind::Index, message, &[index, length])?;
+        Ok(position)
+    }
+
+    /// The first position, the step and the number of the items that a slice selects.
+    pub fn positions(
+        &mut self,
+        sequence: &Object,
+        bounds: &[Object],
+    ) -> Flow<(Value, Value, Value)> {
+        let mut bound =
+            |at: usize| (bounds[at] != Object::NONE).then(|| self.index(&bounds[at])).transpose();
+        let slice = Slice { start: bound(0)?, stop: bound(1)?, step: bound(2)? };
+        Ok(slice.resolve(self.b, self.length(sequence)?))
+    }
+
+    /// The positions that a slice selects, as a `range`.
+    fn range_of(&mut self, sequence: &Object, bounds: &[Object]) -> Flow<Object> {
+        let (b, (first, step, count)) = (self.b, self.positions(sequence, bounds)?);
+        Ok(Object::record(
+            Kind::Range,
+            [first, b.add(first, b.mul(count, step)), step].map(|it| Object::number(b, it)),
+        ))
+    }
+
+    pub fn get_item(&mut self, container: &Object, index: &Object) -> Flow<Object> {
+        self.split(container, &mut |this, container| {
+            this.split_all(std::slice::from_ref(index), &mut |this| {
+                this.subscript(&container, &this.narrow(index))
+            })
+        })
+    }
+
+    fn subscript(&mut self, container: &Object, index: &Object) -> Flow<Object> {
+        let b = self.b;
+        match (container, index) {
+            (
+                Object::Array(_) | Object::Scalar(_) | Object::Atom(Atom::None | Atom::Library(_)),
+                _,
+            ) => {
+                let outcome =
+                    numpy::subscript(b, &self.operand(container)?, &self.operand(index)?)?;
+                self.outcome(outcome, std::slice::from_ref(container))
+            }
+            (Object::Atom(Atom::Str(_)), _) => characters(),
+            (Object::Ref(Class::Dict | Class::Instance(_), _), _) => {
+                self.call_method(container, "__getitem__", [index.clone()].into())
+            }
+            (Object::Record(Kind::Ragged { .. }, _), Object::Record(..)) => {
+                self.ragged_subscript(container, index)
+            }
+            (
+                Object::Ref(Class::List, _)
+                | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range, _),
+                Object::Record(Kind::Slice, bounds),
+            ) => {
+                let positions = self.range_of(container, bounds)?;
+                let is_constant = positions.as_record().iter().all(|it| it.as_int(b).is_some());
+                let Some(items) = self.known_items(container).filter(|_| is_constant) else {
+                    return match container {
+                        Object::Ref(..) => self.prelude("items_at", [container.clone(), positions]),
+                        Object::Record(Kind::Range, _) => {
+                            self.prelude("subrange", [container.clone(), positions])
+                        }
+                        _ => refuse(
+                            "a tuple's slice must have constant bounds",
+                            "use a list or an array",
+                        ),
+                    };
+                };
+                let positions = self.all_items(&positions)?;
+                let items = positions
+                    .iter()
+                    .filter_map(|at| items.get(at.as_int(b)? as usize).cloned())
+                    .collect();
+                Ok(if container.as_list().is_some() {
+                    self.new_list(items)
+                } else {
+                    Object::tuple(items)
+                })
+            }
+            (
+                Object::Ref(Class::List | Class::Deque, _)
+                | Object::Record(
+                    Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Ragged { .. },
+                    _,
+                ),
+                _,
+            ) => {
+                let position = self.position(container, index)?;
+                self.item_at(container, position)
+            }
+            _ => type_error(format!("'{}' object is not subscriptable", container.type_name())),
+        }
+    }
+
+    pub fn set_item(&mut self, container: &Object, index: &Object, value: &Object) -> Flow<()> {
+        let b = self.b;
+        let mut store = |this: &mut Self, container: Object| match (&container, this.narrow(index))
+        {
+            (Object::Array(view), _) => {
+                this.split_all(&[index.clone(), value.clone()], &mut |this| {
+                    if this.narrow(value) == Object::NONE && !view.element.is_inexact() {
+                        return type_error("None cannot be stored in an array of integers");
+                    }
+                    let (index, value) = (this.operand(index)?, this.operand(value)?);
+                    this.write(view, |root, window| numpy::store(b, root, window, &index, &value))
+                        .map(|()| Object::NONE)
+                })
+            }
+            (Object::Ref(Class::List, _), Object::Record(Kind::Slice, bounds)) => {
+                let positions = this.range_of(&container, &bounds)?;
+                this.prelude("replace_items", [container.clone(), positions, value.clone()])
+            }
+            (Object::Ref(Class::List | Class::Deque, list), index) => {
+                let position = this.position(&container, &index)?;
+                this.set_list_item(*list, position, value).map(|()| Object::NONE)
+            }
+            (
+                Object::Ref(Class::Dict | Class::Instance(_), _)
+                | Object::Record(Kind::Ragged { .. }, _),
+                index,
+            ) => this.call_method(&container, "__setitem__", [index, value.clone()].into()),
+            (
+                Object::Scalar(Scalar { weak: false, .. }),
+                Object::Atom(Atom::Ellipsis) | Object::Record(Kind::Tuple, _),
+            ) => refuse(
+                "a 0-d array that the kernel made cannot be written",
+                "use a variable, or an array of one item",
+            ),
+            _ => type_error(format!(
+                "'{}' object does not support item assignment",
+                container.type_name()
+            )),
+        };
+        self.split(container, &mut store).map(drop)
+    }
+
+    /// `sequence * count`.
+    pub fn repeated(&mut self, sequence: &Object, count: Value) -> Flow<Object> {
+        let (b, items) = (self.b, self.known_items(sequence));
+        let most = if sequence.as_list().is_some() { FEW as i64 } else { MAX_ITEMS };
+        let times = b.as_int(count).map(|count| count.max(0));
+        match (items, times) {
+            (Some(items), Some(times)) if times.saturating_mul(items.len() as i64) <= most => {
+                let items =
+                    items.iter().cycle().take(times as usize * items.len()).cloned().collect();
+                Ok(if sequence.as_list().is_some() {
+                    self.new_list(items)
+                } else {
+                    Object::tuple(items)
+                })
+            }
+            _ if sequence.as_list().is_none() => {
+                refuse("a tuple can be repeated only by a small constant", "use a list")
+            }
+            (Some(items), _) if items.len() == 1 => self.list_of_copies(&items[0], count),
+            _ => self.prelude("repeated_list", [sequence.clone(), Object::number(b, count)]),
+        }
+    }
+}
+
+fn characters<T>() -> Flow<T> {
+    refuse("a kernel cannot take a string apart", "pass its bytes as an array of `uint8`")
+}

@@ -1,0 +1,108 @@
+//! Packed lists as arrays: stacked, concatenated or ragged. A list that was only appended to
+//! already has that layout, so nothing is copied.
+
+use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values, Window};
+
+use super::{
+    column::{Column, Run, Runs},
+    object::Kind,
+};
+use crate::ops::{self, Element, Error, Result, Tensor};
+
+impl Run {
+    /// Its part of an array that has one item for each entry of its column.
+    pub fn part(&self, b: &Builder, all: Value) -> Value {
+        b.slice(all, &Window::packed(b, self.start, &[self.length]))
+    }
+
+    /// The same entries, checked not to be `None`.
+    fn present(&self, b: &Builder) -> Self {
+        let Column::Tuple(Kind::Optional, fields) = &self.column else { return self.clone() };
+        let flags = fields[0].tensor(b, self.start, &[self.length]).value;
+        let all = b.reduce(ScalarOp::And, self.length, b.boolean(true), |at| b.read(flags, &[at]));
+        b.check(all, ErrorKind::Type, "a list that holds None cannot become an array", &[]);
+        self.of(&fields[1])
+    }
+
+    /// The extents that every entry has from axis `first` on; zeros if there is no entry.
+    fn common_extents(&self, b: &Builder, runs: &Runs, first: usize) -> Shape {
+        let common = |&all: &Value| {
+            let extents = self.part(b, all);
+            let extent = |at| b.read(extents, &[at]);
+            let most = b.reduce(ScalarOp::Max, self.length, b.int(0), extent);
+            let least = b.reduce(ScalarOp::Min, self.length, b.int(i64::MAX), extent);
+            let message =
+                "the items of the list must have the same shape, but extents {} and {} differ";
+            b.check(b.ge(least, most), ErrorKind::Value, message, &[least, most]);
+            most
+        };
+        runs.extents[first..].iter().map(common).collect()
+    }
+
+    /// What `numpy.array` makes of the list.
+    pub fn stacked(&self, b: &Builder) -> Result<Tensor> {
+        let run = self.present(b);
+        match &run.column {
+            Column::Blank(_) => Ok(ops::empty(b, Element::F64, &[b.int(0)])),
+            Column::Scalars(..) => Ok(run.column.tensor(b, run.start, &[run.length])),
+            Column::Tuple(_, fields) => {
+                let fields = fields.iter().map(|field| run.of(field).stacked(b));
+                ops::stack(b, &fields.collect::<Result<Vec<_>>>()?, 1)
+            }
+            Column::Runs(runs) => {
+                let extents = run.common_extents(b, runs, 0);
+                let items = runs.joined(b, &run)?.stacked(b)?;
+                let shape = [&[run.length], &extents[..], &items.shape(b)[1..]].concat();
+                Ok(ops::reshaped(b, items, &shape))
+            }
+        }
+    }
+
+    /// What `numpy.concatenate` makes of a list that is not empty.
+    pub fn concatenated(&self, b: &Builder) -> Result<Tensor> {
+        let run = self.present(b);
+        let runs = match &run.column {
+            Column::Runs(runs) => runs,
+            Column::Blank(_) => return run.stacked(b),
+            Column::Tuple(..) => return Ok(ops::flatten(b, run.stacked(b)?)),
+            Column::Scalars(..) => {
+                return Err(Error::of_value("zero-dimensional arrays cannot be concatenated"));
+            }
+        };
+        let trailing = run.common_extents(b, runs, 1);
+        let items = runs.joined(b, &run)?.stacked(b)?;
+        if trailing.is_empty() {
+            return Ok(items);
+        }
+        let lengths = run.part(b, runs.extents[0]);
+        let rows = b.reduce(ScalarOp::Add, run.length, b.int(0), |at| b.read(lengths, &[at]));
+        Ok(ops::reshaped(b, items, &[&[rows], &trailing[..]].concat()))
+    }
+
+    /// The flat values and each level of splits, outermost first, with the entries as rows.
+    pub fn ragged(&self, b: &Builder) -> Result<(Tensor, Vec<Value>)> {
+        let run = self.present(b);
+        let length = |at| match &run.column {
+            Column::Runs(runs) => b.read(runs.extents[0], &[b.add(run.start, at)]),
+            Column::Tuple(_, fields) => b.int(fields.len() as i64),
+            _ => b.int(0),
+        };
+        let (values, mut levels) = match &run.column {
+            Column::Scalars(..) => {
+                return Err(Error::of_value("the rows of a ragged array need at least one axis"));
+            }
+            Column::Runs(runs) if !runs.arrays && matches!(runs.inner, Column::Runs(_)) => {
+                runs.joined(b, &run)?.ragged(b)?
+            }
+            _ => (run.concatenated(b)?, Vec::new()),
+        };
+        let splits = b.empty(DType::I64, &[b.add(run.length, b.int(1))]);
+        let first = [b.write(splits, &[b.int(0)], b.int(0)), b.int(0)];
+        let last = b.repeat(run.length, &first, |row, carried| {
+            let end = b.add(carried[1], length(row));
+            Values::from_slice(&[b.write(carried[0], &[b.add(row, b.int(1))], end), end])
+        });
+        levels.insert(0, last[0]);
+        Ok((values, levels))
+    }
+}

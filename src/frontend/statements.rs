@@ -1,0 +1,341 @@
+//! Statements other than loops.
+//!
+//! The graph has no jumps, so `break`, `continue` and `return` set flags that guard what follows.
+//! Flags are ordinary variables: where no exit can have been taken they are constants, and cost
+//! nothing.
+
+use looplift_graph::{ErrorKind, Template, Value};
+use ruff_python_ast::{self as ast, Expr, InterpolatedStringElement, Stmt};
+use ruff_text_size::Ranged;
+
+use super::{
+    heap::Id,
+    object::{Atom, Object},
+    scope::Names,
+    syntax::Definition,
+    translator::{Flow, REWRITE, Translator, refuse},
+};
+
+/// The test and body of an `if`, `elif` or `else`.
+type Clause<'a> = (Option<&'a Expr>, &'a [Stmt]);
+
+/// Whether a block always ends in `break`, `continue` or `return`, as far as its text shows.
+fn jumps(block: &[Stmt]) -> bool {
+    matches!(block.last(), Some(Stmt::Break(_) | Stmt::Continue(_) | Stmt::Return(_)))
+}
+
+impl<'a> Translator<'a> {
+    pub fn flag(&self, id: Id) -> Value {
+        match self.peek(id) {
+            Object::Scalar(flag) => flag.tensor.value,
+            _ => self.b.boolean(false),
+        }
+    }
+
+    pub fn set_flag(&mut self, id: Id, value: Value) {
+        self.set(id, Object::number(self.b, value));
+    }
+
+    /// Goes on with `rest` unless `exited`, which every exit that may have been taken implies.
+    pub fn unless(
+        &mut self,
+        exited: Value,
+        rest: &mut dyn FnMut(&mut Self) -> Flow<()>,
+    ) -> Flow<()> {
+        self.branch(exited, &mut |this, exited| {
+            if exited {
+                return Ok(());
+            }
+            this.clear_exits();
+            rest(this)
+        })
+    }
+
+    pub fn block(&mut self, statements: &'a [Stmt]) -> Flow<()> {
+        for (position, statement) in statements.iter().enumerate() {
+            let rest = &statements[position + 1..];
+            let done = self.attempt(|this| {
+                this.within(statement.range(), |this| this.statement(statement, rest))
+            })?;
+            match done {
+                Some(true) => break,
+                Some(false) => {}
+                None => self.give_up_on(&Names::in_block(std::slice::from_ref(statement)).bound),
+            }
+            let skipping = self.flag(self.exits.skipping);
+            if !rest.is_empty() && self.b.as_bool(skipping) != Some(false) {
+                return self.unless(skipping, &mut |this| this.block(rest));
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks variables whose assignment was refused, so that their uses are not reported too.
+    pub fn give_up_on(&mut self, names: &[&str]) {
+        for name in names {
+            if let Some(id) = self.variable(name) {
+                self.set(id, Object::Blocked(None));
+            }
+        }
+    }
+
+    /// Says whether it has translated the statements in `rest`, which follow, as well.
+    fn statement(&mut self, statement: &'a Stmt, rest: &'a [Stmt]) -> Flow<bool> {
+        let (b, exits) = (self.b, self.exits);
+        match statement {
+            Stmt::If(it) => {
+                let others = it.elif_else_clauses.iter().map(|it| (it.test.as_ref(), &it.body[..]));
+                let clauses: Vec<_> =
+                    [(Some(&*it.test), &it.body[..])].into_iter().chain(others).collect();
+                let absorbs = jumps(&it.body);
+                self.clauses(&clauses, if absorbs { rest } else { &[] })?;
+                return Ok(absorbs);
+            }
+            Stmt::For(it) if !it.is_async => self.for_statement(statement, it)?,
+            Stmt::While(it) => self.while_statement(statement, it)?,
+            Stmt::Expr(it) => drop(self.evaluate(&it.value)?),
+            Stmt::Assign(it) => self.assignment(it)?,
+            Stmt::AugAssign(it) => self.augmented_assignment(it)?,
+            Stmt::AnnAssign(it) => {
+                if let Some(value) = &it.value {
+                    let value = self.evaluate(value)?;
+                    self.assign(&it.target, value)?;
+                }
+            }
+            Stmt::Delete(it) => it.targets.iter().try_for_each(|target| self.delete(target))?,
+            Stmt::Return(it) => {
+                let value = |this: &mut Self| {
+                    it.value.as_ref().map_or(Ok(Object::NONE), |it| this.evaluate(it))
+                };
+                let value = self.attempt(value)?.unwrap_or(Object::Blocked(None));
+                self.leave(value)?;
+            }
+            Stmt::Break(_) | Stmt::Continue(_) => {
+                self.set_flag(exits.skipping, b.boolean(true));
+                self.set_flag(exits.broke, b.boolean(statement.is_break_stmt()));
+            }
+            Stmt::Raise(it) => self.raise_unless(b.boolean(false), it)?,
+            Stmt::Assert(it) => {
+                let holds = self.test(&it.test)?;
+                self.check(holds, ErrorKind::Assertion, it.msg.as_deref())?;
+            }
+            Stmt::FunctionDef(it) if it.decorator_list.is_empty() && !it.is_async => {
+                let definition = Definition::of_statement(statement).expect("it is a function");
+                let function = self.closure(definition)?;
+                self.store(definition.name, function)?;
+            }
+            Stmt::Import(it) => {
+                for alias in &it.names {
+                    let first = alias.name.split('.').next().unwrap_or_default();
+                    let (name, module) =
+                        alias.asname.as_ref().map_or((first, first), |it| (it, &alias.name));
+                    let module = self.library(module)?;
+                    self.store(name, module)?;
+                }
+            }
+            Stmt::ImportFrom(ast::StmtImportFrom {
+                module: Some(module), names, level: 0, ..
+            }) => {
+                for alias in names {
+                    let value = self.library(&format!("{module}.{}", alias.name))?;
+                    self.store(alias.asname.as_ref().unwrap_or(&alias.name), value)?;
+                }
+            }
+            Stmt::With(it) => {
+                self.attempt(|this| {
+                    it.items.iter().try_for_each(|item| this.context_manager(item))
+                })?;
+                self.block(&it.body)?;
+            }
+            Stmt::Try(it) => {
+                let help = "test for the condition first, or catch the exception around the call";
+                self.attempt(|_| refuse::<()>("`try` is not supported", help))?;
+                self.block(&it.body)?;
+            }
+            Stmt::Global(it) if it.names.iter().any(|name| self.variable(name).is_some()) => {
+                return refuse(
+                    "this global has the name of an enclosing variable",
+                    "rename one of them",
+                );
+            }
+            Stmt::Pass(_) | Stmt::Global(_) | Stmt::Nonlocal(_) => {}
+            Stmt::Match(_) => return refuse("`match` is not supported", "use `if` and `elif`"),
+            Stmt::ClassDef(_) => return refuse("a kernel cannot define a class", "use a tuple"),
+            Stmt::FunctionDef(_) => {
+                return refuse(
+                    "a function inside a kernel must be a plain `def`",
+                    "remove its decorators",
+                );
+            }
+            _ => return refuse("this statement is not supported", REWRITE),
+        }
+        Ok(false)
+    }
+
+    /// The first clause whose test holds, then `rest`. Putting `rest` beside the clauses that jump
+    /// away, rather than behind a flag, lets the passes see why it is reached.
+    fn clauses(&mut self, clauses: &[Clause<'a>], rest: &'a [Stmt]) -> Flow<()> {
+        let [(Some(test), body), others @ ..] = clauses else {
+            self.block(clauses.first().map_or(&[], |clause| clause.1))?;
+            return self.then(rest);
+        };
+        if !rest.is_empty() && !jumps(body) {
+            self.clauses(clauses, &[])?;
+            return self.then(rest);
+        }
+        let holds =
+            self.attempt(|this| this.test(test))?.unwrap_or_else(|| self.unknown_condition());
+        if let [Stmt::Raise(raise)] = body {
+            self.attempt(|this| {
+                this.within(raise.range(), |this| this.raise_unless(this.b.not(holds), raise))
+            })?;
+            return super::with_stack(|| self.clauses(others, rest));
+        }
+        self.branch(holds, &mut |this, holds| {
+            if holds { this.block(body) } else { this.clauses(others, rest) }
+        })
+    }
+
+    fn then(&mut self, rest: &'a [Stmt]) -> Flow<()> {
+        match rest {
+            [] => Ok(()),
+            _ => self.unless(self.flag(self.exits.skipping), &mut |this| this.block(rest)),
+        }
+    }
+
+    /// Returns from the present function.
+    pub fn leave(&mut self, value: Object) -> Flow<()> {
+        let (frame, exits) = (self.frame.clone(), self.exits);
+        if self.calls.len() == 1 {
+            // The line that returns something unfit is the one to point at.
+            self.attempt(|this| this.check_returnable(&value))?;
+        }
+        for (&id, &captured) in frame.variables.iter().zip(&frame.code.scope.captured) {
+            if !captured {
+                self.set(id, Object::Dead);
+            }
+        }
+        self.set(exits.result, value);
+        self.set_flag(exits.skipping, self.b.boolean(true));
+        self.set_flag(exits.returned, self.b.boolean(true));
+        Ok(())
+    }
+
+    /// Kernels issue no floating-point warnings, so silencing them is all that `with` can do.
+    fn context_manager(&mut self, item: &'a ast::WithItem) -> Flow<()> {
+        let quiet = |keyword: &ast::Keyword| {
+            let mode = keyword.value.as_string_literal_expr();
+            mode.is_some_and(|mode| matches!(mode.value.to_str(), "ignore" | "warn"))
+        };
+        match &item.context_expr {
+            Expr::Call(call)
+                if self.names_library(&call.func, "numpy.errstate")
+                    && call.arguments.keywords.iter().all(quiet)
+                    && item.optional_vars.is_none() =>
+            {
+                Ok(())
+            }
+            _ => refuse(
+                "`with` is supported only for `np.errstate` that ignores",
+                "put it around the call",
+            ),
+        }
+    }
+
+    fn raise_unless(&mut self, condition: Value, raise: &'a ast::StmtRaise) -> Flow<()> {
+        if self.known(condition) == Some(true) {
+            return Ok(());
+        }
+        let (class, message) = match raise.exc.as_deref() {
+            Some(Expr::Call(call)) => (&*call.func, call.arguments.args.first()),
+            Some(class) => (class, None),
+            None => return refuse("there is no exception to raise again", "name its class"),
+        };
+        let Object::Atom(Atom::Exception(name)) = self.evaluate(class)? else {
+            return refuse(
+                "only an exception class, or a call of one, can be raised",
+                "write `raise ValueError(...)`",
+            );
+        };
+        use ErrorKind::*;
+        let known = [Index, Value, Type, ZeroDivision, Overflow, Assertion, Memory, Runtime];
+        let kind = known.into_iter().find(|kind| kind.name() == &*name).unwrap_or(Named(name));
+        self.check(condition, kind, message)
+    }
+
+    /// Raises with `message` unless `condition` holds. The message is evaluated only if it raises.
+    fn check(&mut self, condition: Value, kind: ErrorKind, message: Option<&'a Expr>) -> Flow<()> {
+        let pieces = self.pieces(message);
+        let is_scalar = |piece: &Result<_, &Expr>| match piece {
+            Err(Expr::Name(name)) => {
+                self.variable(&name.id).is_some_and(|id| matches!(self.peek(id), Object::Scalar(_)))
+            }
+            other => other.is_ok(),
+        };
+        let at_hand = pieces.iter().all(is_scalar);
+        let check = |this: &mut Self, condition| {
+            let (mut text, mut details) = (String::new(), Vec::new());
+            for piece in &pieces {
+                match piece {
+                    Ok(literal) => text += &Template::escape(literal),
+                    Err(expression) => {
+                        let value = this.evaluate(expression)?;
+                        this.format(&value, &mut text, &mut details);
+                    }
+                }
+            }
+            this.ensure(condition, kind.clone(), text, &details)
+        };
+        if at_hand {
+            check(self, condition)?;
+            self.assume(condition, true);
+            return Ok(());
+        }
+        self.branch(self.b.not(condition), &mut |this, fails| match fails {
+            true => check(this, this.b.boolean(false)),
+            false => Ok(()),
+        })
+    }
+
+    /// The literal text of a message, and the expressions between.
+    fn pieces(&self, message: Option<&'a Expr>) -> Vec<Result<String, &'a Expr>> {
+        match message {
+            None => Vec::new(),
+            Some(Expr::StringLiteral(text)) => vec![Ok(text.value.to_str().into())],
+            Some(Expr::FString(text)) => {
+                let element = |element: &'a InterpolatedStringElement| match element {
+                    InterpolatedStringElement::Literal(it) => Ok(it.value.to_string()),
+                    InterpolatedStringElement::Interpolation(it) => Err(&*it.expression),
+                };
+                let part = |part: &'a ast::FStringPart| match part {
+                    ast::FStringPart::Literal(it) => vec![Ok(it.value.to_string())],
+                    ast::FStringPart::FString(it) => it.elements.iter().map(element).collect(),
+                };
+                text.value.iter().flat_map(part).collect()
+            }
+            Some(name @ Expr::Name(_)) => vec![Err(name)],
+            // Kernels cannot build strings, so the code that would stands for its result.
+            Some(other) => vec![Ok(self.frame.code.unit.text(other.range()).into())],
+        }
+    }
+
+    fn format(&self, value: &Object, text: &mut String, details: &mut Vec<Value>) {
+        match (value, value.as_tuple()) {
+            (Object::Scalar(scalar), _) if !scalar.tensor.element.is_complex() => {
+                *text += "{}";
+                details.push(scalar.tensor.value);
+            }
+            (Object::Atom(Atom::Str(literal)), _) => *text += &Template::escape(literal),
+            (Object::Atom(Atom::DType(element)), _) => *text += element.name(),
+            (Object::Atom(Atom::None), _) => *text += "None",
+            (_, Some(items)) => {
+                for (position, item) in items.iter().enumerate() {
+                    *text += if position == 0 { "(" } else { ", " };
+                    self.format(item, text, details);
+                }
+                *text += ["()", ",)", ")"][items.len().min(2)];
+            }
+            _ => *text += &format!("<{}>", value.type_name()),
+        }
+    }
+}

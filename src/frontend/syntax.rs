@@ -1,0 +1,205 @@
+//! Parsed source text, and places in it.
+
+use std::sync::Arc;
+
+use ruff_python_ast::{
+    Comprehension, Expr, Parameters, Pattern, PySourceType, Stmt,
+    visitor::{self, Visitor},
+};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+use super::Source;
+use crate::error::{Diagnostic, Location};
+
+/// How deeply statements and expressions may nest in the text. Walking a tree recurses.
+const MAX_NESTING: usize = 250;
+
+/// A parsed piece of a file.
+#[derive(Debug)]
+pub struct Unit {
+    pub file: Arc<str>,
+    pub body: Vec<Stmt>,
+    text: String,
+    /// The line of the file on which `text` starts; below 1 if lines were put before it.
+    first_line: i64,
+    line_starts: Vec<usize>,
+}
+
+/// A function, a lambda or a comprehension: whatever has variables of its own.
+#[derive(Clone, Copy)]
+pub struct Definition<'a> {
+    pub name: &'a str,
+    pub range: TextRange,
+    pub parameters: Option<&'a Parameters>,
+    pub body: Body<'a>,
+}
+
+/// What a [`Definition`] runs.
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    Block(&'a [Stmt]),
+    Value(&'a Expr),
+    Items(&'a Expr, &'a [Comprehension]),
+}
+
+impl<'a> Definition<'a> {
+    pub fn of_statement(statement: &'a Stmt) -> Option<Self> {
+        let function = statement.as_function_def_stmt().filter(|function| !function.is_async)?;
+        Some(Self {
+            name: &function.name,
+            range: function.name.range(),
+            parameters: Some(&function.parameters),
+            body: Body::Block(&function.body),
+        })
+    }
+
+    pub fn of_expression(expression: &'a Expr) -> Option<Self> {
+        let (name, parameters, body) = match expression {
+            Expr::Lambda(it) => ("<lambda>", it.parameters.as_deref(), Body::Value(&it.body)),
+            Expr::ListComp(it) => ("<listcomp>", None, Body::Items(&it.elt, &it.generators)),
+            Expr::SetComp(it) => ("<setcomp>", None, Body::Items(&it.elt, &it.generators)),
+            Expr::Generator(it) => ("<genexpr>", None, Body::Items(&it.elt, &it.generators)),
+            _ => return None,
+        };
+        Some(Self { name, range: expression.range(), parameters, body })
+    }
+}
+
+impl Unit {
+    /// Parses whole statements, possibly indented, that start on this line of a file.
+    pub fn parse(file: Arc<str>, text: &str, first_line: u32) -> Result<Self, Diagnostic> {
+        if u32::try_from(text.len() * 2).is_err() {
+            return Err(Diagnostic::new("the file is too large").within(file));
+        }
+        let is_code = |line: &&str| !matches!(line.trim_start().chars().next(), None | Some('#'));
+        let indented = text.lines().find(is_code).is_some_and(|line| line.starts_with([' ', '\t']));
+        let text = if indented { format!("if 1:\n{text}") } else { text.to_owned() };
+        let ends = text.match_indices('\n').map(|(offset, _)| offset + 1);
+        let line_starts = std::iter::once(0).chain(ends).collect();
+        let first_line = i64::from(first_line) - i64::from(indented);
+        let parsed = ruff_python_parser::parse_unchecked_source(&text, PySourceType::Python);
+        let mut unit = Self { file, body: Vec::new(), text, first_line, line_starts };
+
+        let mut nesting = Nesting::default();
+        nesting.visit_body(parsed.suite());
+        if let Some(range) = nesting.too_deep {
+            // Dropping a tree recurses too, at most once for each byte of its text.
+            stacker::grow((1 << 20) + 512 * unit.text.len(), || drop(parsed));
+            let blocker = Diagnostic::new(format!("this nests more than {MAX_NESTING} deep"));
+            return Err(blocker.help("name some of its parts").at(unit.locate(range)));
+        }
+        if let Some(error) = parsed.errors().first() {
+            let blocker = Diagnostic::new(format!("invalid syntax: {}", error.error));
+            return Err(blocker.at(unit.locate(error.location)));
+        }
+        unit.body = parsed.into_suite().into_iter().collect();
+        Ok(unit)
+    }
+
+    fn line_index(&self, offset: TextSize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset.to_usize()) - 1
+    }
+
+    /// The line of the file on which a byte of the text lies.
+    pub fn line(&self, offset: TextSize) -> u32 {
+        (self.first_line + self.line_index(offset) as i64).max(1) as u32
+    }
+
+    pub fn text(&self, range: TextRange) -> &str {
+        &self.text[range]
+    }
+
+    /// The whole lines that `range` touches.
+    pub fn lines(&self, range: TextRange) -> &str {
+        let end = self.line_starts.get(self.line_index(range.end()) + 1);
+        &self.text[self.line_start(range.start())..end.copied().unwrap_or(self.text.len())]
+    }
+
+    fn line_start(&self, offset: TextSize) -> usize {
+        self.line_starts[self.line_index(offset)]
+    }
+
+    /// How many bytes come before this one on its line.
+    pub fn column(&self, offset: TextSize) -> usize {
+        offset.to_usize() - self.line_start(offset)
+    }
+
+    /// The first line of `range`, underlined.
+    pub fn locate(&self, range: TextRange) -> Location {
+        let code = self.lines(TextRange::empty(range.start())).trim_end().to_owned();
+        let column = self.column(range.start());
+        let span = column.min(code.len())..(column + range.len().to_usize()).min(code.len());
+        Location { source: self.file.clone(), line: self.line(range.start()), code, span }
+    }
+
+    /// The function that `source` points at.
+    pub fn find(&self, source: &Source) -> Option<Definition<'_>> {
+        if source.line == 0 {
+            return Definition::of_expression(&self.body.first()?.as_expr_stmt()?.value);
+        }
+        let mut finder = Finder { unit: self, source, found: None };
+        finder.visit_body(&self.body);
+        finder.found
+    }
+}
+
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    too_deep: Option<TextRange>,
+}
+
+impl Nesting {
+    fn enter(&mut self, range: TextRange, walk: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        if self.depth > MAX_NESTING {
+            self.too_deep.get_or_insert(range);
+        } else {
+            super::with_stack(|| walk(self));
+        }
+        self.depth -= 1;
+    }
+}
+
+impl<'a> Visitor<'a> for Nesting {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        self.enter(statement.range(), |this| visitor::walk_stmt(this, statement));
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        self.enter(expression.range(), |this| visitor::walk_expr(this, expression));
+    }
+
+    fn visit_pattern(&mut self, pattern: &'a Pattern) {
+        self.enter(pattern.range(), |this| visitor::walk_pattern(this, pattern));
+    }
+}
+
+struct Finder<'a, 's> {
+    unit: &'a Unit,
+    source: &'s Source,
+    found: Option<Definition<'a>>,
+}
+
+impl<'a> Visitor<'a> for Finder<'a, '_> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        let (first, last) = (self.unit.line(statement.start()), self.unit.line(statement.end()));
+        let wanted = self.source.lambda.is_none() && first == self.source.line;
+        match Definition::of_statement(statement) {
+            Some(definition) if wanted => self.found = Some(definition),
+            _ if (first..=last).contains(&self.source.line) => visitor::walk_stmt(self, statement),
+            _ => {}
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        let Some(point) = self.source.lambda else { return };
+        if let Expr::Lambda(lambda) = expression {
+            let at = |offset| (self.unit.line(offset), self.unit.column(offset) as u32);
+            if (at(lambda.body.start())..at(lambda.body.end())).contains(&point) {
+                self.found = Definition::of_expression(expression);
+            }
+        }
+        visitor::walk_expr(self, expression);
+    }
+}

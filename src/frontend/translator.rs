@@ -1,0 +1,339 @@
+//! The translator's state, and how it stops: by raising, or by refusing.
+
+use std::{cell::OnceCell, rc::Rc, sync::Arc};
+
+use looplift_graph::{Builder, ErrorKind, Place, Template, Value};
+use ruff_text_size::TextRange;
+use rustc_hash::FxHashMap;
+
+use super::{
+    Resolver,
+    boundary::Outside,
+    control::Plan,
+    heap::{Heap, Id, Role, State},
+    object::Object,
+    scope::Scope,
+    syntax::{Definition, Unit},
+};
+use crate::{
+    error::{Diagnostic, Location},
+    ops,
+    signature::Handle,
+};
+
+/// How many expressions may be translated, counting each time that one is inlined or tried again.
+const FUEL: usize = 1_000_000;
+
+/// Why a piece of code has no value.
+#[derive(Debug)]
+pub enum Stop {
+    /// It always raises this, which is not yet in the graph.
+    Raise(ErrorKind, String),
+    /// It always raises, and the graph says so.
+    Raised,
+    /// It cannot be compiled.
+    Blocked(Diagnostic),
+    /// It depends on something whose blocker has been reported.
+    Reported,
+}
+
+pub type Flow<T> = Result<T, Stop>;
+
+impl Stop {
+    pub fn raise(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::Raise(kind, message.into())
+    }
+
+    /// For using an [`Object::Blocked`].
+    pub fn of(blocker: Option<Rc<Diagnostic>>) -> Self {
+        blocker.map_or(Self::Reported, |blocker| Self::Blocked((*blocker).clone()))
+    }
+}
+
+impl From<ops::Error> for Stop {
+    fn from(error: ops::Error) -> Self {
+        match error.kind {
+            Some(kind) => Self::Raise(kind, error.message),
+            None => Self::Blocked(Diagnostic::new(error.message).help(REWRITE)),
+        }
+    }
+}
+
+/// The way out of most refusals.
+pub const REWRITE: &str = "write it with what kernels support, or move it out of the kernel";
+
+pub fn refuse<T>(message: impl Into<String>, help: &str) -> Flow<T> {
+    Err(Stop::Blocked(Diagnostic::new(message).help(help)))
+}
+
+pub fn type_error<T>(message: impl Into<String>) -> Flow<T> {
+    Err(Stop::raise(ErrorKind::Type, message))
+}
+
+/// Keeps parsed text for as long as a translation borrows from it.
+#[derive(Default)]
+pub struct Shelf(OnceCell<Box<(Unit, Shelf)>>);
+
+/// A piece of the user's text.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    pub unit: &'a Unit,
+    pub range: TextRange,
+}
+
+/// A definition, analysed.
+pub struct Code<'a> {
+    pub unit: &'a Unit,
+    pub definition: Definition<'a>,
+    pub scope: Scope<'a>,
+    /// The function whose globals it sees; `None` in the prelude.
+    pub globals: Option<Handle>,
+}
+
+/// The variables of one call, or of one run of a comprehension.
+pub struct Frame<'a> {
+    pub code: Rc<Code<'a>>,
+    pub variables: Vec<Id>,
+    pub parent: Option<Rc<Frame<'a>>>,
+}
+
+/// A definition inside the kernel, with the frame that it was made in.
+#[derive(Clone)]
+pub struct Closure<'a> {
+    pub code: Rc<Code<'a>>,
+    pub parent: Option<Rc<Frame<'a>>>,
+    pub defaults: Vec<(&'a str, Object)>,
+}
+
+/// The variables that stand for jumps in one call, since the graph has none.
+#[derive(Clone, Copy, Default)]
+pub struct Exits {
+    /// Whether the rest of the trip, or of the function, is skipped.
+    pub skipping: Id,
+    pub broke: Id,
+    pub returned: Id,
+    pub result: Id,
+}
+
+/// Ways to translate that give larger or slower code, and so are tried only after a refusal.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Strategy {
+    /// A name that may refer to one of several arrays keeps them apart at run time.
+    pub exact: bool,
+    /// Short loops of a constant length are unrolled.
+    pub unrolls: bool,
+}
+
+impl Strategy {
+    /// This strategy with one more of the ways that are worth trying, if any is left.
+    pub fn next(self, worth_trying: Self) -> Option<Self> {
+        match worth_trying {
+            Self { exact: true, .. } if !self.exact => Some(Self { exact: true, ..self }),
+            Self { unrolls: true, .. } if !self.unrolls => Some(Self { unrolls: true, ..self }),
+            _ => None,
+        }
+    }
+}
+
+pub struct Translator<'a> {
+    pub b: &'a Builder,
+    pub resolver: &'a mut dyn Resolver,
+    pub outside: Outside<'a>,
+    pub heap: Heap<'a>,
+    pub state: State,
+
+    pub frame: Rc<Frame<'a>>,
+    pub exits: Exits,
+    /// The call or unrolled trip that is being translated, which names new cells.
+    pub context: Id,
+    /// The user's code that is being translated.
+    pub at: Span<'a>,
+    /// Where that is in its own text, which differs from `at` inside the prelude.
+    pub offset: u32,
+    /// The functions that are being inlined, outermost first.
+    pub calls: Vec<Rc<Code<'a>>>,
+    pub regions: usize,
+    /// How many copies of the present code unrolling makes.
+    pub copies: usize,
+
+    pub closures: FxHashMap<Id, Closure<'a>>,
+    pub plans: FxHashMap<Id, Plan>,
+    pub strategy: Strategy,
+    /// What another strategy might have done differently.
+    pub worth_trying: Strategy,
+
+    pub blockers: Vec<Diagnostic>,
+    /// The loops that demand threads.
+    pub demands: Vec<(Place, Location)>,
+    codes: FxHashMap<(*const Unit, TextRange, Option<Handle>), Rc<Code<'a>>>,
+    pub shelf: &'a Shelf,
+    fuel: usize,
+}
+
+impl Shelf {
+    pub fn keep(&self, unit: Unit) -> &Unit {
+        let shelves = std::iter::successors(Some(self), |shelf| shelf.0.get().map(|full| &full.1));
+        let empty = shelves.last().unwrap_or(self);
+        &empty.0.get_or_init(|| (unit, Self::default()).into()).0
+    }
+}
+
+impl<'a> Translator<'a> {
+    /// A translator that is about to call `code`.
+    pub fn new(
+        b: &'a Builder,
+        resolver: &'a mut dyn Resolver,
+        shelf: &'a Shelf,
+        code: Rc<Code<'a>>,
+        strategy: Strategy,
+    ) -> Self {
+        let at = Span { unit: code.unit, range: code.definition.range };
+        let mut translator = Self {
+            b,
+            resolver,
+            outside: Outside::default(),
+            heap: Heap::default(),
+            state: State::default(),
+            frame: Frame { code, variables: Vec::new(), parent: None }.into(),
+            exits: Exits::default(),
+            context: Id::default(),
+            at,
+            offset: 0,
+            calls: Vec::new(),
+            regions: 0,
+            copies: 1,
+            closures: FxHashMap::default(),
+            plans: FxHashMap::default(),
+            strategy,
+            worth_trying: Strategy::default(),
+            blockers: Vec::new(),
+            demands: Vec::new(),
+            codes: FxHashMap::default(),
+            shelf,
+            fuel: FUEL,
+        };
+        b.set_place(b.place_in(&at.unit.file, at.unit.line(at.range.start())));
+        translator.context = translator.allocate(Role::Local, Object::Dead);
+        translator
+    }
+
+    pub fn code(
+        &mut self,
+        unit: &'a Unit,
+        definition: Definition<'a>,
+        globals: Option<Handle>,
+    ) -> Rc<Code<'a>> {
+        let analyse = || Code { unit, definition, scope: Scope::new(definition), globals }.into();
+        self.codes.entry((unit, definition.range, globals)).or_insert_with(analyse).clone()
+    }
+
+    pub fn move_to(&mut self, at: Span<'a>) {
+        let line = at.unit.line(at.range.start());
+        self.b.set_place(match std::ptr::eq(at.unit, self.at.unit) {
+            true => Place { line, ..self.b.place() },
+            false => self.b.place_in(&at.unit.file, line),
+        });
+        self.at = at;
+    }
+
+    /// Translates a part of the present function. If it stops, the place stays where it did.
+    /// What the prelude does belongs to the user's code that called it.
+    pub fn within<T>(
+        &mut self,
+        range: TextRange,
+        translate: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<T> {
+        self.spend(1)?;
+        let (outer, offset) = (self.at, self.offset);
+        self.offset = range.start().to_u32();
+        if self.frame.code.globals.is_some() {
+            self.move_to(Span { unit: self.frame.code.unit, range });
+        }
+        let value = super::with_stack(|| translate(self))?;
+        self.move_to(outer);
+        self.offset = offset;
+        Ok(value)
+    }
+
+    /// Translates with other variables in scope, or with cells named apart from earlier ones.
+    pub fn in_frame<T>(
+        &mut self,
+        frame: Rc<Frame<'a>>,
+        context: Id,
+        translate: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = (std::mem::replace(&mut self.frame, frame), self.context);
+        self.context = context;
+        let value = translate(self);
+        (self.frame, self.context) = outer;
+        value
+    }
+
+    pub fn spend(&mut self, fuel: usize) -> Flow<()> {
+        if self.fuel == 0 {
+            return Err(Stop::Reported);
+        }
+        self.fuel = self.fuel.saturating_sub(fuel);
+        if self.fuel == 0 {
+            let blocker = Diagnostic::new("the kernel is too large once its calls are inlined");
+            self.report(blocker.help("split it into several kernels"));
+            return Err(Stop::Reported);
+        }
+        Ok(())
+    }
+
+    pub fn location(&self) -> Location {
+        self.at.unit.locate(self.at.range)
+    }
+
+    pub fn report(&mut self, blocker: Diagnostic) {
+        let blocker = blocker.at(self.location());
+        if !self.blockers.iter().any(|known| known.location == blocker.location) {
+            self.blockers.push(blocker);
+        }
+    }
+
+    /// The value of `translate`, or `None` once its blocker is noted, so that others are found too.
+    pub fn attempt<T>(&mut self, translate: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<Option<T>> {
+        let at = self.at;
+        match translate(self) {
+            Ok(value) => return Ok(Some(value)),
+            Err(Stop::Blocked(blocker)) => self.report(blocker),
+            Err(Stop::Reported) => {}
+            // After a blocker, such an error may be its echo.
+            Err(Stop::Raise(..)) if !self.blockers.is_empty() => {}
+            Err(stop) => return Err(stop),
+        }
+        self.move_to(at);
+        Ok(None)
+    }
+
+    /// Stands for a condition that could not be translated.
+    pub fn unknown_condition(&self) -> Value {
+        self.b.parameter("unknown", looplift_graph::Type::scalar(looplift_graph::DType::Bool))
+    }
+
+    /// Raises, whenever this place is reached.
+    pub fn fail(&self, kind: ErrorKind, message: &str) {
+        self.b.check(self.b.boolean(false), kind, Template::escape(message), &[]);
+    }
+
+    /// Raises unless `condition` holds.
+    pub fn ensure(
+        &mut self,
+        condition: Value,
+        kind: ErrorKind,
+        message: impl Into<Arc<str>>,
+        details: &[Value],
+    ) -> Flow<()> {
+        match self.known(condition) {
+            Some(true) => return Ok(()),
+            Some(false) => {
+                self.b.check(self.b.boolean(false), kind, message.into(), details);
+                return Err(Stop::Raised);
+            }
+            None => self.b.check(condition, kind, message.into(), details),
+        }
+        Ok(())
+    }
+}
