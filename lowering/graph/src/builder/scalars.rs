@@ -89,6 +89,24 @@ impl Builder {
         self.apply(ScalarOp::Math(function), operands)
     }
 
+    /// A select that, between a sum and one of its terms, is a sum itself. A loop that carries it
+    /// then waits only for the addition, and may reorder it.
+    pub(crate) fn select_step(&self, condition: Value, first: Value, second: Value) -> Value {
+        let excess = |sum, term| match self.made_by(sum)? {
+            (Op::Scalar(ScalarOp::Add), terms) => {
+                Some(terms[1 - terms.iter().position(|&own| own == term)?])
+            }
+            _ => None,
+        };
+        let nothing =
+            || self.constant(ScalarOp::Add.identity(self.dtype(first)).expect("sums have one"));
+        match (excess(first, second), excess(second, first)) {
+            (Some(excess), _) => self.add(second, self.select(condition, excess, nothing())),
+            (_, Some(excess)) => self.add(first, self.select(condition, nothing(), excess)),
+            _ => self.select(condition, first, second),
+        }
+    }
+
     /// Whether every one of these booleans holds.
     pub fn all(&self, conditions: impl IntoIterator<Item = Value>) -> Value {
         conditions.into_iter().fold(self.boolean(true), |all, next| self.and(all, next))

@@ -8,6 +8,7 @@ mod presize;
 mod rebuild;
 mod simplify;
 mod specialise;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -25,6 +26,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("unroll", |graph| unroll::run(&graph)),
     ("fuse", fuse::run),
     ("simplify", |graph| simplify::run(&graph)),
+    ("stream", stream::run),
     ("hoist", |graph| hoist::run(&graph)),
     ("presize", |graph| presize::run(&graph)),
     ("forward", |graph| forward::run(&graph)),

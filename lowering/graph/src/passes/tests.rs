@@ -151,6 +151,21 @@ snapshots! { unroll::run;
     unroll_leaves_a_row_that_fills_vectors: |b| sum(b, sized(b, "x", &[b.int(16)]));
 }
 
+snapshots! { |graph: &Graph| stream::run(graph.clone());
+    stream_scans_items_as_a_filter_keeps_them: |b| {
+        let (x, list) = (vector(b, "x"), || b.empty(DType::F64, &[b.int(0)]));
+        let kept = fold(b, b.extent(x, 0), list(), |i, kept| {
+            let item = b.read(x, &[i]);
+            b.append(kept, &[b.cast(b.gt(item, float(b, 0.0)), DType::I64)], |_| item)
+        });
+        let sums = b.repeat(b.extent(kept, 0), &[list(), float(b, 0.0)], |i, carried| {
+            let total = b.add(carried[1], b.read(kept, &[i]));
+            smallvec![b.append(carried[0], &[], |_| total), total]
+        });
+        sums[0]
+    };
+}
+
 snapshots! { hoist::run;
     hoist_moves_an_invariant_expression: |b| {
         let x = vector(b, "x");

@@ -221,6 +221,7 @@ impl Lowering<'_, '_> {
         if !polls {
             self.charge(count, work);
         }
+        let initial = &self.with_room(node, count, initial);
         let words: Values = initial.iter().flat_map(Carried::words).collect();
         let open = b.begin_loop(info.clone(), count, self.cx.get(node.inputs[1]), &words);
         self.cx.bind(params[0], b.add(first, open.trip));
@@ -236,6 +237,40 @@ impl Lowering<'_, '_> {
         };
         let after = b.end_loop(open, self.cx.get(yields[0]), &next);
         Some(self.with_words(initial, &node.outputs, &after))
+    }
+
+    /// Makes room at once for all that a loop along an array can append, one item at a time.
+    fn with_room(&self, node: &Node, trips: Value, initial: &[Carried]) -> Vec<Carried> {
+        let (b, old, body) = (self.b, self.old, node.regions[0]);
+        let is_step = |&index: &Value| old.linear(index).factor(old[body].params[0]) != 0;
+        // Such a loop makes no more trips than the array has items.
+        let runs_along_array = self.settings.optimise
+            && old.int(old[body].yields[0]) == Some(1)
+            && old
+                .nodes(body)
+                .any(|read| read.op == Op::Read && read.inputs[1..].iter().any(is_step))
+            && !old.contains(body, &|inner| matches!(inner.op, Op::Check(_) | Op::Loop(_)));
+        let provide = |k: usize, slot, list: &View| {
+            let versions =
+                Versions::of(old, body, k).filter(|versions| versions.is_complete(old, body))?;
+            let &[append] = &versions.users[..] else { return None };
+            let single = append.op == Op::Append
+                && append.inputs[1..].iter().all(|&extent| old.interval(extent).high <= 1);
+            single.then(|| {
+                self.provided_for.borrow_mut().insert(append.outputs[0]);
+                Carried::Moving(
+                    slot,
+                    View { address: self.grow(slot, list, b.max(trips, b.int(0))), ..list.clone() },
+                )
+            })
+        };
+        let provided = |(k, value): (usize, &Carried)| match value {
+            Carried::Moving(slot, list) if runs_along_array => {
+                provide(k, *slot, list).unwrap_or_else(|| value.clone())
+            }
+            _ => value.clone(),
+        };
+        initial.iter().enumerate().map(provided).collect()
     }
 
     /// `initial` with new words for each of the values `old`, but for extents that never change.

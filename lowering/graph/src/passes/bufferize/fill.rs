@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Context, Lowering, View, overlap::reads_what_it_writes};
 use crate::{
-    LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Type, Value, Values,
+    LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Type, Value, Values,
     Window,
     analysis::{cost, independence::use_count},
 };
@@ -56,8 +56,12 @@ impl Lowering<'_, '_> {
         // One item that may not be wanted is stored regardless, to save a branch.
         let regardless = b.interval(count).high <= 1 && self.old[node.regions[0]].nodes.is_empty();
         let stored: Values = shape.iter().map(|&e| if regardless { b.int(1) } else { e }).collect();
-        let sizes = [list.address, list.bytes(b, length), list.bytes(b, b.product(&stored))];
-        let address = b.machine_value(MachineOp::Grow(slot), &sizes, Type::INDEX);
+        let address = match list.home == self.view(given).home
+            && self.provided_for.borrow().contains(&node.outputs[0])
+        {
+            true => list.address,
+            false => self.grow(slot, &list, b.product(&stored)),
+        };
         let grown = View::in_slot(b, slot, address, &[b.add(length, count)]);
         let target = View::in_slot(b, slot, grown.locate(b, &[length]), &stored);
         match set_aside {
@@ -65,6 +69,12 @@ impl Lowering<'_, '_> {
             None => self.evaluate(node, &[target], Overrun::Harmless),
         }
         grown
+    }
+
+    /// The address of a list once it has room for `count` more items.
+    pub(super) fn grow(&self, slot: Slot, list: &View, count: Value) -> Value {
+        let sizes = [list.address, list.bytes(self.b, list.shape[0]), list.bytes(self.b, count)];
+        self.b.machine_value(MachineOp::Grow(slot), &sizes, Type::INDEX)
     }
 
     /// The items of an update or append in a buffer of their own, if they cannot go straight in.

@@ -36,6 +36,8 @@ struct Lowering<'a, 'g> {
     slots: Cell<u32>,
     /// Carried arrays that turned out not to stay where they are.
     restless: RefCell<FxHashSet<Value>>,
+    /// The results of the appends that room was made for before their loops.
+    provided_for: RefCell<FxHashSet<Value>>,
     context: Cell<Context>,
 }
 
@@ -63,6 +65,7 @@ pub(super) fn run(old: &Graph, layouts: &[Layout], settings: Settings) -> Graph 
         views: RefCell::default(),
         slots: Cell::new(0),
         restless: RefCell::default(),
+        provided_for: RefCell::default(),
         context: Cell::default(),
     };
     layouts.iter().enumerate().for_each(|(position, layout)| lowering.parameter(position, layout));

@@ -1,7 +1,7 @@
 //! Small branches become selects, which cannot be mispredicted and do not stop a loop vectorising.
 
 use super::{Pass, Simplify};
-use crate::{DType, Graph, Node, Op, RegionId, ScalarOp, Value, Values, analysis::cost};
+use crate::{DType, Graph, Node, Op, RegionId, Value, Values, analysis::cost};
 
 /// The most work, on both sides together, that is done whichever side is wanted.
 const MOST_WORK: u64 = 16;
@@ -95,21 +95,8 @@ impl<'g> Simplify<'_, 'g> {
         }
     }
 
-    /// A select. Between a sum and its first term it is a sum itself, which a loop can reorder.
     fn choose(&self, condition: Value, [first, second]: [Value; 2]) -> Value {
-        let b = self.b;
-        let (dtype, zero) = (b.dtype(first), b.zero(b.dtype(first)));
-        let excess = |sum, term| match b.made_by(sum)? {
-            (Op::Scalar(ScalarOp::Add), terms) if dtype.is_integer() => {
-                Some(terms[1 - terms.iter().position(|&own| own == term)?])
-            }
-            _ => None,
-        };
-        match (excess(first, second), excess(second, first)) {
-            (Some(excess), _) => b.add(second, b.select(condition, excess, zero)),
-            (_, Some(excess)) => b.add(first, b.select(condition, zero, excess)),
-            _ => b.select(condition, first, second),
-        }
+        self.b.select_step(condition, first, second)
     }
 }
 
