@@ -256,8 +256,15 @@ impl Lowering<'_, '_> {
             let &[append] = &versions.users[..] else { return None };
             let single = append.op == Op::Append
                 && append.inputs[1..].iter().all(|&extent| old.interval(extent).high <= 1);
+            let param = old[body].params[k + 1];
+            if self.restless.borrow().contains(&param) {
+                self.provided_for
+                    .borrow_mut()
+                    .retain(|value| ![param, append.outputs[0]].contains(value));
+                return None;
+            }
             single.then(|| {
-                self.provided_for.borrow_mut().insert(append.outputs[0]);
+                self.provided_for.borrow_mut().extend([param, append.outputs[0]]);
                 Carried::Moving(
                     slot,
                     View { address: self.grow(slot, list, b.max(trips, b.int(0))), ..list.clone() },
@@ -298,13 +305,19 @@ impl Lowering<'_, '_> {
         let (old, mut taken) = (self.old, Vec::new());
         let carried = || during.iter().zip(&old[body].params[1..]).zip(&old[body].yields[1..]);
         for ((value, &param), &next) in carried() {
-            let Carried::Settled(view) = value else { continue };
-            if self.view(next) != *view {
+            let stays = match value {
+                Carried::Settled(view) => self.view(next) == *view,
+                Carried::Moving(_, list) if self.provided_for.borrow().contains(&param) => {
+                    self.view(next).address == list.address
+                }
+                _ => true,
+            };
+            if !stays {
                 self.restless.borrow_mut().insert(param);
                 return None;
             }
-            if let Home::Slot(slot) = view.home {
-                taken.push(slot);
+            if let Carried::Settled(View { home: Home::Slot(slot), .. }) = value {
+                taken.push(*slot);
             }
         }
         let (mut words, mut moves) = (Values::new(), Vec::new());

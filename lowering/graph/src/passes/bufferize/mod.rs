@@ -36,7 +36,7 @@ struct Lowering<'a, 'g> {
     slots: Cell<u32>,
     /// Carried arrays that turned out not to stay where they are.
     restless: RefCell<FxHashSet<Value>>,
-    /// The results of the appends that room was made for before their loops.
+    /// The carried lists that room was made for before their loops, and the results of their appends.
     provided_for: RefCell<FxHashSet<Value>>,
     context: Cell<Context>,
 }
