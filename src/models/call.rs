@@ -215,7 +215,11 @@ impl Call<'_> {
     }
 
     pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
-        Ok(self.int(name)?.map_or(default, |value| value != 0))
+        match self.int(name)? {
+            None => Ok(default),
+            Some(value @ (0 | 1)) => Ok(value == 1),
+            Some(_) => self.wrong_attribute(name),
+        }
     }
 
     /// What `read` makes of an attribute that has no default.

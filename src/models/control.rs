@@ -1,6 +1,6 @@
 //! The loop and the branch that every control-flow operator of both formats comes down to.
 
-use looplift_graph::{Builder, ErrorKind, LoopInfo, Template, Value, Values, Window};
+use looplift_graph::{Builder, ErrorKind, LoopInfo, Value, Values, Window};
 
 use super::{
     call::Call,
@@ -31,6 +31,8 @@ pub struct Loop<'a> {
     pub limit: Value,
     pub enter: Value,
     pub initial: Vec<Datum>,
+    /// How many tensors each trip gives to be collected.
+    pub parts: usize,
     /// What each part is for, given its position and its rank.
     pub collect: &'a dyn Fn(usize, usize) -> Result<Collect>,
     /// Whether to take it that the first trip runs, as OpenVINO's shape inference does.
@@ -83,7 +85,7 @@ impl Loop<'_> {
     /// Runs the first trip apart, for a total that starts as a scalar and is an array from then on.
     fn peel(&self, c: &Call, body: Body) -> Result<(Vec<Datum>, Vec<Tensor>)> {
         let (b, one) = (c.b, c.b.int(1));
-        let entered = b.and(self.enter, b.ge(self.limit, one));
+        let entered = self.is_entered(b);
         match b.as_bool(entered) {
             None => unknown("the rank of a carried value", &[entered]),
             Some(false) => Ok((self.initial.clone(), Vec::new())),
@@ -138,7 +140,7 @@ impl Loop<'_> {
             }
             Err(problem) => {
                 b.abandon_loop(open);
-                return Err(problem);
+                return self.recover(c, problem);
             }
         };
 
@@ -152,7 +154,7 @@ impl Loop<'_> {
         }
         let last = b.end_loop(open, go_on, &yields);
 
-        let entered = if self.presume_entry { b.as_bool(self.enter) != Some(false) } else { false };
+        let entered = self.presume_entry && b.as_bool(self.enter) != Some(false);
         let enter = if entered { b.boolean(true) } else { self.enter };
         let limit = b.select(enter, b.max(self.limit, b.int(0)), b.int(0));
         let trips = match b.as_bool(go_on) {
@@ -177,6 +179,33 @@ impl Loop<'_> {
         Ok(Attempt::Done(finals, collects.iter().zip(spans).zip(&parts).map(finish).collect()))
     }
 
+    /// A body that cannot be translated as the loop begins may still be sound: an inner loop need
+    /// not run on the first trips of an outer one, while a list is empty or an array is short.
+    fn recover(&self, c: &Call, problem: Problem) -> Result<Attempt> {
+        let (b, assumed) = (c.b, c.findings());
+        match &problem.cause {
+            Cause::Mismatch(_) => {
+                let rank = |datum: &Datum| if let Datum::Tensor(x) = datum { x.rank(b) } else { 0 };
+                let axes = |(k, datum)| (0..rank(datum)).map(move |axis| (k, axis));
+                let all: Vec<_> = self.initial.iter().enumerate().flat_map(axes).collect();
+                if all.iter().all(|axis| assumed.changing.contains(axis)) {
+                    return Err(problem);
+                }
+                c.set_findings(Findings { changing: all, ..assumed });
+                Ok(Attempt::Again)
+            }
+            Cause::Failure(_) if self.parts == 0 => {
+                problem.raise_if(b, self.is_entered(b));
+                Ok(Attempt::Done(self.initial.clone(), Vec::new()))
+            }
+            _ => Err(problem),
+        }
+    }
+
+    fn is_entered(&self, b: &Builder) -> Value {
+        b.and(self.enter, b.gt(self.limit, b.int(0)))
+    }
+
     /// Weakens whichever assumptions a trip contradicts; `None` if they all hold.
     fn review(
         &self,
@@ -195,7 +224,7 @@ impl Loop<'_> {
         for (k, (kind, next)) in kinds.iter_mut().zip(&trip.next).enumerate() {
             let given = next.kind(b);
             let Some(joined) = kind.join(&given) else {
-                return match kind.differs_at_most_in_rank(&given) && trip.parts.is_empty() {
+                return match kind.differs_at_most_in_rank(&given) && self.parts == 0 {
                     true => Ok(Some(Attempt::RankChanges(k))),
                     false => refuse(format!("carried value {k} is {kind}, and then {given}")),
                 };
@@ -287,13 +316,10 @@ pub fn branch(
     }
     let mut branches = [b.new_branch(), b.new_branch()];
     let mut translate = |at: usize| match b.within(branches[at], || side(at == 0)) {
+        Err(problem) if problem.kind().is_none() => Err(problem),
         Err(problem) => {
-            let Some(kind) = problem.kind().cloned() else { return Err(problem) };
-            let place = problem.place.as_deref().map_or(b.place(), |name| b.place_in(name, 0));
-            let (outer, message) = (b.set_place(place), Template::escape(&problem.message));
             branches[at] = b.new_branch();
-            b.within(branches[at], || b.check(b.boolean(false), kind, message, &[]));
-            b.set_place(outer);
+            b.within(branches[at], || problem.raise_if(b, b.boolean(true)));
             Ok(Err(problem))
         }
         results => Ok(results),

@@ -1,6 +1,6 @@
 //! Why a model could not be translated.
 
-use looplift_graph::{ErrorKind, Value};
+use looplift_graph::{Builder, ErrorKind, Template, Value};
 use looplift_runtime::Fault;
 
 use crate::{
@@ -45,6 +45,14 @@ impl Problem {
             Cause::Mismatch(kind) | Cause::Failure(kind) => Some(kind),
             Cause::Refused | Cause::Unknown(_) => None,
         }
+    }
+
+    /// Makes a problem that has a [`kind`](Self::kind) the error of runs in which `condition` holds.
+    pub fn raise_if(&self, b: &Builder, condition: Value) {
+        let place = self.place.as_deref().map_or(b.place(), |name| b.place_in(name, 0));
+        let (outer, kind) = (b.set_place(place), self.kind().cloned().unwrap_or(ErrorKind::Value));
+        b.check(b.not(condition), kind, Template::escape(&self.message), &[]);
+        b.set_place(outer);
     }
 
     pub fn into_diagnostic(self) -> Diagnostic {

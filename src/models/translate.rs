@@ -96,10 +96,6 @@ impl<'a> Translator<'a> {
 
     /// The outputs of `net`. An input that is `None` keeps its default.
     pub fn net(&self, net: &Net, inputs: Vec<Option<Datum>>) -> Result<Vec<Datum>> {
-        if inputs.len() != net.inputs.len() {
-            let (taken, given) = (net.inputs.len(), inputs.len());
-            return refuse(format!("its body takes {taken} inputs, but is given {given}"));
-        }
         for (id, constant) in &net.constants {
             self.set(*id, self.constant(constant).into());
         }

@@ -8,7 +8,7 @@ use crate::{
         call::{Call, Many, as_index, condition, only_item},
         control::{Collect, Loop, Trip, branch, common_length},
         datum::Datum,
-        net::{Attribute, Net, Port},
+        net::{Attribute, Net, Node, Port},
         operators::identity,
         problem::{Result, mismatch, refuse},
         sequence::Sequence,
@@ -31,9 +31,6 @@ pub fn find(kind: &str) -> Option<Many> {
                 condition(c.b, &c.datum(0)?, "the condition")?,
                 [body(c, "else_branch")?, body(c, "then_branch")?],
             );
-            if bodies.iter().any(|body| body.outputs.len() < c.node.outputs.len()) {
-                return refuse("it names more outputs than a branch gives");
-            }
             branch(c.b, holds, |side| c.translator.body(bodies[usize::from(side)], Vec::new()))
         },
         "Loop" => repeat,
@@ -65,6 +62,33 @@ pub fn find(kind: &str) -> Option<Many> {
         "SplitToSequence" => split_to_sequence,
         _ => return None,
     })
+}
+
+/// What is amiss between a node and its bodies, whatever the types of its inputs.
+pub fn validate(node: &Node) -> std::result::Result<(), String> {
+    let carried = node.inputs.len().saturating_sub(2);
+    // How many inputs a body takes, and how many of its outputs are not the node's.
+    let (taken, own) = match &*node.kind {
+        "If" => (0, 0),
+        "Loop" => (carried + 2, 1),
+        "Scan" if node.version < 9 => return Err("opset 8's Scan is not supported".into()),
+        "Scan" | "SequenceMap" => (node.inputs.len(), 0),
+        _ => return Ok(()),
+    };
+    for (name, attribute) in &node.attributes {
+        let Attribute::Net(net) = attribute else { continue };
+        let (inputs, outputs, named) = (net.inputs.len(), net.outputs.len(), node.outputs.len());
+        if inputs != taken {
+            return Err(format!("its {name} takes {inputs} inputs, but is given {taken}"));
+        }
+        if node.kind == "Loop" && outputs <= carried {
+            return Err(format!("its body must give the condition, then {carried} carried values"));
+        }
+        if named + own > outputs {
+            return Err(format!("it names {named} outputs, but gives only {}", outputs - own));
+        }
+    }
+    Ok(())
 }
 
 fn sequence(c: &Call, input: usize) -> Result<Sequence> {
@@ -103,14 +127,6 @@ fn spread(b: &Builder, item: Tensor, rank: usize) -> Datum {
 fn repeat(c: &Call) -> Result<Vec<Datum>> {
     let (b, net, initial) = (c.b, body(c, "body")?, c.all_from(2, Call::datum)?);
     let count = initial.len();
-    if net.inputs.len() != count + 2 || net.outputs.len() < count + 1 {
-        let (inputs, outputs) = (net.inputs.len(), net.outputs.len());
-        return refuse(format!(
-            "its body has {inputs} inputs and {outputs} outputs; carrying {count} values takes \
-             {} inputs, and the condition and those values as outputs",
-            count + 2
-        ));
-    }
     let given = c.optional(0, Call::tensor)?;
     if given.is_some_and(|limit| !limit.element.is_integer()) {
         return refuse("the trip count must be an integer");
@@ -136,6 +152,7 @@ fn repeat(c: &Call) -> Result<Vec<Datum>> {
         limit: limit.map_or(b.unlimited(), |limit| as_index(b, limit)),
         enter: enter.unwrap_or(b.boolean(true)),
         initial: changing.iter().map(|&k| initial[k].clone()).collect(),
+        parts: net.outputs.len() - count - 1,
         collect: &|k, rank| stack(&net.outputs[count + 1 + k].1, 0, false, rank),
         presume_entry: false,
     }
@@ -163,11 +180,7 @@ fn repeat(c: &Call) -> Result<Vec<Datum>> {
 }
 
 fn scan(c: &Call) -> Result<Vec<Datum>> {
-    let (b, net, mut initial) =
-        (c.b, body(c, "body")?, c.all_from(usize::from(c.node.version < 9), Call::datum)?);
-    if c.node.version < 9 {
-        return refuse("Scan of opset 8, with its batch axis, is not supported");
-    }
+    let (b, net, mut initial) = (c.b, body(c, "body")?, c.all_from(0, Call::datum)?);
     let scanned = usize::try_from(c.required("num_scan_inputs", Call::int)?).unwrap_or(0);
     let Some(count) = initial
         .len()
@@ -195,6 +208,7 @@ fn scan(c: &Call) -> Result<Vec<Datum>> {
         limit: common_length(b, sliced.iter().map(|parts| parts.count))?,
         enter: b.boolean(true),
         initial,
+        parts: stacked,
         collect: &|k, rank| {
             stack(&net.outputs[count + k].1, output_axes[k], output_directions[k] != 0, rank)
         },
@@ -226,6 +240,7 @@ fn tabulate(
         limit: count,
         enter: b.boolean(true),
         initial: elements.iter().map(|&element| Sequence::empty(b, element).into()).collect(),
+        parts: 0,
         collect: &|_, _| Ok(Collect::Last),
         presume_entry: false,
     };

@@ -6,7 +6,7 @@ use looplift_graph::MAX_EXTENT;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::{element, operators, proto};
+use super::{control, element, operators, proto};
 use crate::{
     error::{CompileError, Diagnostic},
     models::{
@@ -195,7 +195,9 @@ impl Reader<'_> {
         };
         let operator = self.reading.operator(operator, &what, place());
         let (name, kind) = (name.into(), kind.clone());
-        nodes.push(Node { name, kind, operator, version, inputs, outputs, attributes });
+        let node = Node { name, kind, operator, version, inputs, outputs, attributes };
+        control::validate(&node).map_err(Diagnostic::new)?;
+        nodes.push(node);
         Ok(())
     }
 

@@ -68,8 +68,8 @@ impl Ids {
 }
 
 impl Body {
-    /// `net` is what `xml`, a child of `layer`, holds.
-    pub fn read(layer: Xml, xml: Xml, net: Net) -> Result<Self> {
+    /// `net` is what `xml`, a child of `layer`, holds. `sources` are the ports that feed the layer.
+    pub fn read(layer: Xml, sources: &[Xml], xml: Xml, net: Net) -> Result<Self> {
         let kind = layer.attribute("type").unwrap_or_default();
         let map = xml.tag_name().name().replace("body", "port_map");
         let layers = |kind| {
@@ -103,9 +103,12 @@ impl Body {
                     None => Feed::Invariant { input },
                 }
             };
-            if feeds[parameter].replace(feed).is_some() {
-                return invalid(format!("'{}' is mapped twice", net.inputs[parameter].1.name));
-            }
+            // Some writers also map and increment the trip number, as any carried value.
+            feeds[parameter] = match (feeds[parameter], feed) {
+                (None, _) | (_, Feed::TripNumber) => Some(feed),
+                (number @ Some(Feed::TripNumber), _) => number,
+                _ => return invalid(format!("'{}' is mapped twice", net.inputs[parameter].1.name)),
+            };
         }
         let mut feeds = parameters.all_mapped(feeds)?;
         // The trip count and the condition need no entry; an input of an `If` may serve one branch.
@@ -120,16 +123,22 @@ impl Body {
         for edge in listed(layer, "back_edges", "edge") {
             let result = results.named_by(edge, "from-layer")?;
             let parameter = parameters.named_by(edge, "to-layer")?;
-            let Feed::Invariant { input } = feeds[parameter] else {
-                let name = &net.inputs[parameter].1.name;
-                return invalid(format!("a back edge leads to '{name}', which is fed otherwise"));
-            };
-            feeds[parameter] = Feed::Merged { input, result };
+            match feeds[parameter] {
+                Feed::Invariant { input } => feeds[parameter] = Feed::Merged { input, result },
+                Feed::TripNumber => {}
+                _ => {
+                    let name = &net.inputs[parameter].1.name;
+                    return invalid(format!(
+                        "a back edge leads to '{name}', which is fed otherwise"
+                    ));
+                }
+            }
         }
-        let shapes: Vec<_> = listed(layer, "input", "port").map(port_shape).collect();
+        let ports: Vec<_> = listed(layer, "input", "port").collect();
         for (feed, (_, parameter)) in feeds.iter().zip(&net.inputs) {
             if let (&Feed::Invariant { input }, false) = (feed, kind == "If") {
-                agrees(&shapes[input], parameter)?;
+                agrees(ports[input], parameter)?;
+                agrees(sources[input], parameter)?;
             }
         }
 
@@ -182,13 +191,13 @@ fn holds_one_item(port: &Port, what: &str) -> Result<()> {
     }
 }
 
-/// A port lists no extents both for a scalar and for an unknown rank, so that contradicts nothing.
-fn agrees(shape: &[Option<usize>], parameter: &Port) -> Result<()> {
-    let Some(declared) = parameter.shape.as_deref() else { return Ok(()) };
+/// Fails if the shape of `port` contradicts that of the parameter that it feeds.
+fn agrees(port: Xml, parameter: &Port) -> Result<()> {
+    let (Some(shape), Some(declared)) = (port_shape(port), &parameter.shape) else { return Ok(()) };
     let fits = |(a, b): (&Option<usize>, &Option<usize>)| a.is_none() || b.is_none() || a == b;
-    if shape.is_empty() || shape.len() == declared.len() && shape.iter().zip(declared).all(fits) {
+    if shape.len() == declared.len() && shape.iter().zip(declared).all(fits) {
         return Ok(());
     }
-    let given = Port { shape: Some(shape.into()), ..parameter.clone() };
+    let given = Port { shape: Some(shape), ..parameter.clone() };
     invalid(format!("'{}' is declared {parameter}, but its input is {given}", parameter.name))
 }

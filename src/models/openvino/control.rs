@@ -95,6 +95,7 @@ pub fn iterate(c: &Call, limit: Option<Value>, enter: Value) -> Result<Vec<Datum
         )?,
         enter,
         initial: changing.iter().map(|merged| c.datum(merged.1)).collect::<Result<_>>()?,
+        parts: collected.len(),
         collect: &collect,
         presume_entry: c.translator.purpose == Purpose::Infer,
     }

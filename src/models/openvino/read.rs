@@ -50,10 +50,16 @@ pub fn number<T: FromStr>(xml: Xml, name: &str) -> Result<T> {
     })
 }
 
-/// The extents that a `<port>` lists.
-pub fn port_shape(port: Xml) -> Vec<Option<usize>> {
+/// The extents of a `<port>`, if its rank is known. It lists none for a scalar and for an unknown
+/// rank alike, so those are told apart only on a `Parameter` or a `Const`.
+pub fn port_shape(port: Xml) -> Option<Vec<Option<usize>>> {
+    let layer = port.parent()?.parent()?;
+    if matches!(layer.attribute("type"), Some("Parameter" | "Const")) {
+        return data_shape(child(layer, "data")?);
+    }
     let dims = port.children().filter(|dim| dim.has_tag_name("dim"));
-    dims.map(|dim| extent(dim.text().unwrap_or_default())).collect()
+    let shape: Vec<_> = dims.map(|dim| extent(dim.text().unwrap_or_default())).collect();
+    (!shape.is_empty()).then_some(shape)
 }
 
 fn extent(text: &str) -> Option<usize> {
@@ -164,7 +170,7 @@ impl Reader<'_> {
                     names(layer.attribute("output_names").or(port.attribute("names")));
                 aliases.push(name.into());
                 let element = port.attribute("precision").and_then(|name| element(name).ok());
-                let (name, shape) = (aliases.remove(0), Some(port_shape(port)));
+                let (name, shape) = (aliases.remove(0), port_shape(port));
                 parts
                     .outputs
                     .push((value, Port { name, aliases, element, shape, ..Port::default() }));
@@ -179,7 +185,8 @@ impl Reader<'_> {
                     .collect();
                 for key in ["body", "then_body", "else_body"] {
                     if let Some(xml) = child(layer, key) {
-                        let body = Body::read(layer, xml, self.net(xml, depth + 1)?)?;
+                        let sources: Vec<_> = inputs.iter().map(|input| input.1).collect();
+                        let body = Body::read(layer, &sources, xml, self.net(xml, depth + 1)?)?;
                         attributes.push((key.into(), Attribute::Body(Arc::new(body))));
                     }
                 }
