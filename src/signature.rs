@@ -79,6 +79,8 @@ pub enum Layout {
     Scalar(Element, usize),
     /// An array.
     Array(ArrayLayout),
+    /// A view of the array that was passed as this parameter if its strides allow, else the other.
+    Reshaped(usize, Box<Reshape>, ArrayLayout),
     /// A tuple.
     Tuple(Vec<Layout>),
     /// A tuple of the class with this handle, which is called with the items.
@@ -146,6 +148,51 @@ pub struct WindowLayout {
     pub starts: Vec<usize>,
     /// For each axis: the base's axis that it runs along, if any; the step; the extent.
     pub axes: Vec<(Option<usize>, usize, usize)>,
+}
+
+/// A selection from a selection of an array's items that has been given other extents.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reshape {
+    /// The items that are reshaped.
+    pub source: WindowLayout,
+    /// The results that hold their new extents.
+    pub extents: Vec<usize>,
+    /// Whether the items must lie next to each other, as for `ravel`.
+    pub needs_contiguous: bool,
+    /// The selection from the reshaped items.
+    pub window: WindowLayout,
+}
+
+impl Reshape {
+    /// As [`WindowLayout::locate`], if strides can describe the selection. `item` is the stride
+    /// between neighbouring items.
+    pub fn locate(
+        &self,
+        strides: &[isize],
+        item: isize,
+        number: impl Fn(usize) -> i64,
+    ) -> Option<(isize, Vec<usize>, Vec<isize>)> {
+        let (offset, shape, strides) = self.source.locate(strides, &number);
+        if shape.contains(&0) {
+            return None;
+        }
+        // From the last axis on, each new axis is cut from a run of evenly spaced items.
+        let mut axes = shape.into_iter().zip(strides).rev().filter(|axis| axis.0 > 1);
+        let (mut left, mut stride, mut reshaped) = (1, item, Vec::new());
+        for extent in self.extents.iter().rev().map(|&extent| number(extent) as usize) {
+            while left % extent != 0 {
+                let (more, step) = axes.next()?;
+                if left == 1 && !self.needs_contiguous {
+                    stride = step;
+                }
+                left = (step == stride * left as isize).then_some(left * more)?;
+            }
+            reshaped.insert(0, stride);
+            (left, stride) = (left / extent, stride * extent as isize);
+        }
+        let (inner, shape, strides) = self.window.locate(&reshaped, number);
+        Some((offset + inner, shape, strides))
+    }
 }
 
 impl WindowLayout {

@@ -70,7 +70,7 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
         match layout {
             Layout::None | Layout::Str(_) => {}
             Layout::Number(_, result) | Layout::Scalar(_, result) => uses[*result] += 2,
-            Layout::Array(array) => note(array, uses),
+            Layout::Array(array) | Layout::Reshaped(.., array) => note(array, uses),
             Layout::Tuple(items) | Layout::NamedTuple(_, items) | Layout::List(items) => {
                 items.iter().for_each(|item| visit(item, uses));
             }
@@ -126,6 +126,20 @@ impl<'a, A: Assembler> Results<'a, A> {
             Layout::Number(element, result) => Piece::Number(self.item(*element, *result, index)),
             Layout::Scalar(element, result) => Piece::Scalar(self.item(*element, *result, index)),
             Layout::Array(array) => Piece::Array(self.array(array)?),
+            Layout::Reshaped(position, reshape, copy) => {
+                let (fits, item) = (std::cell::Cell::new(false), copy.element.size() as isize);
+                let locate = |strides: &[isize]| {
+                    let found = reshape.locate(
+                        if strides.is_empty() { &[0] } else { strides },
+                        item,
+                        |result| self.integer(result, 0),
+                    );
+                    fits.set(found.is_some());
+                    found.unwrap_or((0, vec![0], vec![item]))
+                };
+                let view = self.maker.select(Owner::Argument(*position), Some(&locate))?;
+                Piece::Array(if fits.get() { view } else { self.array(copy)? })
+            }
             Layout::Tuple(items) => Piece::Tuple(self.entries(items, index)?),
             Layout::NamedTuple(class, items) => {
                 Piece::NamedTuple(*class, self.entries(items, index)?)

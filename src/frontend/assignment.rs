@@ -177,8 +177,17 @@ impl<'a> Translator<'a> {
             {
                 self.extend(*list, right).map(|()| Object::NONE)?
             }
+            (Object::Ref(Class::Instance("Set"), _), Operator::Or) => {
+                self.call_method(&left, "update", [right.clone()].into())?
+            }
+            (Object::Ref(Class::Instance("Set"), _), Operator::Sub) => {
+                self.call_method(&left, "difference_update", [right.clone()].into())?
+            }
             (Object::Ref(..), _) => {
-                return refuse("this update is not supported", "write it as `a = a * b`");
+                return refuse(
+                    "this update is not supported",
+                    "assign the result of the plain operator",
+                );
             }
             _ => return self.binary(operator, &left, right),
         };

@@ -83,7 +83,11 @@ impl<'a> Translator<'a> {
             {
                 Binding::Library(own.into())
             }
-            None if matches!(name, "looplift" | "itertools" | "math" | "prelude") => {
+            None if matches!(
+                name,
+                "collections" | "looplift" | "itertools" | "math" | "prelude"
+            ) =>
+            {
                 Binding::Library(name.into())
             }
             None => Binding::Missing,
@@ -247,8 +251,8 @@ impl<'a> Translator<'a> {
                 )
             }
             ArgumentType::Numbers(element) => {
-                let (position, value) =
-                    (b.graph().parameters.len(), self.parameter(name, element, &[None]));
+                let position = b.graph().parameters.len();
+                let value = self.parameter(name, element, &[None]);
                 let column = Column::Scalars(
                     ScalarType { element, weak: true },
                     Pile::of(b, Tensor { value, element }).scalars,

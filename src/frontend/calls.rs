@@ -209,7 +209,7 @@ impl<'a> Translator<'a> {
                             this.leave(Object::NONE)
                         })?;
                     }
-                    Body::Value(value) | Body::Items(value, _) => {
+                    Body::Value(value) | Body::Items(_, value, _) => {
                         let value = this.evaluate(value)?;
                         this.leave(value)?;
                     }

@@ -407,6 +407,41 @@ impl Column {
         });
     }
 
+    /// Frees the entries before `start` once they outnumber the rest, and says where those now start.
+    pub fn reclaim(&mut self, b: &Builder, start: Value) -> Result<Value> {
+        let rest = Run { length: b.sub(self.length(b), start), start, column: self.clone() };
+        let (mut kept, mut outcome) = (self.save(), Ok(()));
+        kept.push(start);
+        let moved = || {
+            let mut column = self.clone();
+            if column.ty().is_plain() {
+                column.shift(b, start, b.int(0), rest.length);
+                column.truncate(b, rest.length);
+            } else {
+                outcome = rest.copy(b).map(|copy| column = copy);
+            }
+            column.save().into_iter().chain([b.int(0)]).collect()
+        };
+        let values = b.branch(b.gt(start, b.max(rest.length, b.int(256))), moved, || kept);
+        self.restore(&values);
+        outcome.map(|()| values[values.len() - 1])
+    }
+
+    /// Moves `count` entries, with whatever they own.
+    fn shift(&mut self, b: &Builder, from: Value, to: Value, count: Value) {
+        self.each_array(&mut |array, parts| {
+            // Item by item, which needs no copy of what it overlaps.
+            let [from, to, count] = [from, to, count].map(|it| b.mul(it, b.int(parts)));
+            b.repeat(count, &[array], |at, now| {
+                Values::from_slice(&[b.write(
+                    now[0],
+                    &[b.add(to, at)],
+                    b.read(now[0], &[b.add(from, at)]),
+                )])
+            })[0]
+        });
+    }
+
     /// The scalars from entry `start` on, as a tensor with this shape.
     pub fn tensor(&self, b: &Builder, start: Value, shape: &[Value]) -> Tensor {
         let Self::Scalars(ScalarType { element, .. }, all) = *self else {
@@ -565,11 +600,7 @@ impl Runs {
             let (mut inner, room) = (self.inner.clone(), b.max(size, b.add(room, room)));
             let end = inner.length(b);
             inner.pad(b, room);
-            inner.each_array(&mut |array, parts| {
-                let [from, to, count] = [start, end, kept].map(|it| b.mul(it, b.int(parts)));
-                let window = Window::packed(b, to, &[count]);
-                b.update(array, &window, |at| b.read(array, &[b.add(from, at[0])]))
-            });
+            inner.shift(b, start, end, kept);
             let mut values = inner.save();
             values.push(b.write(self.starts, &[position], end));
             values.push(b.write(self.rooms, &[position], room));

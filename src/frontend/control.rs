@@ -4,7 +4,7 @@
 //! change joins the plan, and the body is translated again until the plan holds. The plan is kept,
 //! so a nested loop is not searched anew each time that the one around it is.
 
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{collections::BTreeMap, mem, rc::Rc, sync::Arc};
 
 use looplift_graph::{Branch, LoopInfo, Value, Values};
 
@@ -12,7 +12,7 @@ use super::{
     form::{Form, Gathered, Join},
     heap::{Id, Links, Role, State},
     object::Object,
-    translator::{Flow, Stop, Translator, refuse},
+    translator::{Flow, Stop, Translator, refuse, type_error},
 };
 
 /// How deeply branches and loops may nest, counting those that early exits and calls add.
@@ -94,9 +94,7 @@ impl<'a> Translator<'a> {
         action: &mut dyn FnMut(&mut Self, Object) -> Flow<Object>,
     ) -> Flow<Object> {
         match self.narrow(object) {
-            Object::OneOf(options) => {
-                self.choose(first_flag(&options), &mut |this, _| this.split(object, action))
-            }
+            Object::OneOf(options) => self.decide(&options, &mut |this| this.split(object, action)),
             Object::Blocked(blocker) => Err(Stop::of(blocker)),
             only => action(self, only),
         }
@@ -110,14 +108,30 @@ impl<'a> Translator<'a> {
         action: &mut dyn FnMut(&mut Self) -> Flow<Object>,
     ) -> Flow<Object> {
         match objects.iter().find_map(|object| self.undecided(object)) {
-            Some(flag) => self.choose(flag, &mut |this, _| this.split_all(objects, action)),
+            Some(options) => self.decide(&options, &mut |this| this.split_all(objects, action)),
             None => action(self),
         }
     }
 
-    fn undecided(&self, object: &Object) -> Option<Value> {
+    /// Branches on one of `options`: on `None` if that is one, since using it mostly just raises.
+    fn decide(
+        &mut self,
+        options: &[(Value, Object)],
+        rest: &mut dyn FnMut(&mut Self) -> Flow<Object>,
+    ) -> Flow<Object> {
+        let none = options.iter().find(|option| option.1 == Object::NONE);
+        self.choose(none.unwrap_or(&options[0]).0, &mut |this, holds| match rest(this) {
+            // A variable that starts as `None` is seldom used as such, so that is no blocker.
+            Err(Stop::Blocked(_)) if holds && none.is_some() => {
+                type_error("a value that is None cannot be used here")
+            }
+            outcome => outcome,
+        })
+    }
+
+    fn undecided(&self, object: &Object) -> Option<Rc<[(Value, Object)]>> {
         match self.narrow(object) {
-            Object::OneOf(options) => Some(first_flag(&options)),
+            Object::OneOf(options) => Some(options),
             Object::Record(_, parts) => parts.iter().find_map(|part| self.undecided(part)),
             list => list.as_list().and_then(|id| self.undecided(self.peek(id))),
         }
@@ -471,6 +485,8 @@ impl<'a> Translator<'a> {
         let exists = |id| self.heap.is_older(id, join.mark);
         plan.forms
             .retain(|&id, form| exists(id) && !form.is_blocked() && form.refers_only_to(&exists));
+        // Carrying an entry would detach it from its list.
+        plan.forms.retain(|&id, _| self.owner(id) == id);
         let mut own = Vec::new();
         plan.forms.values().for_each(|form| form.new_cells(&mut own));
         plan.links
@@ -479,9 +495,4 @@ impl<'a> Translator<'a> {
         plan.changes.retain(|id, _| plan.forms.contains_key(id));
         plan
     }
-}
-
-/// The condition to branch on first: one under which an operation is likely just to raise.
-fn first_flag(options: &[(Value, Object)]) -> Value {
-    options.iter().find(|option| option.1 == Object::NONE).unwrap_or(&options[0]).0
 }

@@ -124,10 +124,10 @@ impl<'a> Translator<'a> {
                 let items = self.generator(expression, &it.generators[0].iter)?;
                 self.call(&Object::library("builtins.set"), [items].into())
             }
-            Expr::DictComp(_) => refuse(
-                "dictionary comprehensions are not supported",
-                "fill the dictionary in a loop",
-            ),
+            Expr::DictComp(it) => {
+                let pairs = self.generator(expression, &it.generators[0].iter)?;
+                self.call(&Object::library("builtins.dict"), [pairs].into())
+            }
             Expr::Yield(_) | Expr::YieldFrom(_) => {
                 refuse("`yield` is not supported", "append to a list and return it")
             }
@@ -356,6 +356,17 @@ impl<'a> Translator<'a> {
                 return self.ragged_binary(operator, left, right);
             }
             (In, ..) => {}
+            (
+                Or | And | Sub | Xor | Eq | Ne | Le | Ge,
+                Object::Ref(Class::Instance("Set"), _),
+                Object::Ref(Class::Instance("Set"), _),
+            ) => {
+                return self.call_method(
+                    left,
+                    &format!("__{operator:?}__").to_lowercase(),
+                    [right.clone()].into(),
+                );
+            }
             (Eq | Ne, Object::Atom(Atom::None), other)
             | (Eq | Ne, other, Object::Atom(Atom::None))
                 if !matches!(other, Object::Array(_)) =>
@@ -445,11 +456,9 @@ impl<'a> Translator<'a> {
                 Object::Array(view) if name == "shape" => Ok(Object::tuple(
                     view.window.shape().into_iter().map(|it| Object::number(this.b, it)),
                 )),
-                Object::Array(_) if name == "flat" => this.call_method(
-                    &owner,
-                    "reshape",
-                    [Object::number(this.b, this.b.int(-1))].into(),
-                ),
+                Object::Array(_) if name == "flat" => {
+                    this.call(&Object::library("prelude.Flat"), [owner.clone()].into())
+                }
                 Object::Array(_) | Object::Scalar(_)
                     if name == "tolist" || numpy::is_method(name) =>
                 {

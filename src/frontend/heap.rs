@@ -55,6 +55,9 @@ pub struct Cell<'a> {
     pub declared: Option<Declared>,
     /// For an array made by a join: the view of an argument that it is, on paths where it is one.
     pub origin: Object,
+    /// For a reshaped array: what it was made from, and whether NumPy would copy that unless it
+    /// is contiguous, rather than only if no strides fit.
+    pub reshapes: Option<(View, bool)>,
     /// `None` for one that outlives everything.
     born: Option<Mark>,
 }
@@ -76,7 +79,14 @@ impl<'a> Heap<'a> {
     pub fn create(&mut self, id: Id, role: Role<'a>, initial: Object) -> Id {
         self.cells.insert(
             id,
-            Cell { initial, role, declared: None, origin: Object::NONE, born: Some(self.mark()) },
+            Cell {
+                initial,
+                role,
+                declared: None,
+                origin: Object::NONE,
+                reshapes: None,
+                born: Some(self.mark()),
+            },
         );
         self.births.push(id);
         id
@@ -85,8 +95,17 @@ impl<'a> Heap<'a> {
     /// A cell for something that was there before the call, however late it is first named.
     pub fn create_outside(&mut self, position: usize, role: Role<'a>, initial: Object) -> Id {
         let id = self.id(Id::default(), u32::MAX, position as u32);
-        self.cells
-            .insert(id, Cell { initial, role, declared: None, origin: Object::NONE, born: None });
+        self.cells.insert(
+            id,
+            Cell {
+                initial,
+                role,
+                declared: None,
+                origin: Object::NONE,
+                reshapes: None,
+                born: None,
+            },
+        );
         id
     }
 
@@ -135,6 +154,10 @@ impl Links {
     fn both(&mut self, first: Id, second: Id, forth: bool, back: bool) {
         self.add(first, second, forth);
         self.add(second, first, back);
+    }
+
+    pub fn remove(&mut self, id: Id) {
+        self.0.retain(|&(from, to), _| from != id && to != id);
     }
 
     /// `new` may be `source` itself.
@@ -254,6 +277,37 @@ impl<'a> Translator<'a> {
     pub fn new_array(&mut self, tensor: Tensor) -> View {
         let root = self.allocate(Role::Local, Object::Buffer(tensor));
         self.whole_view(root, tensor)
+    }
+
+    /// A new array whose items are stored along one axis, so that reshaping it gives a view.
+    pub fn new_row_major(&mut self, tensor: Tensor) -> View {
+        let b = self.b;
+        self.new_array(ops::flatten(b, tensor))
+            .select(b, &Window::packed(b, b.int(0), &tensor.shape(b)))
+    }
+
+    /// An array of `items`, which may share them with `source` in a way that no window describes.
+    pub fn alias(&mut self, source: &View, items: Tensor) -> View {
+        let (alias, source) = (self.new_array(items), self.standing_for(source.root));
+        self.state.links.same(alias.root, source);
+        alias
+    }
+
+    /// The array of `items`, which are those of `source` in row-major order.
+    pub fn reshaped(&mut self, source: &View, items: Tensor, needs_contiguous: bool) -> View {
+        let (b, window) = (self.b, &source.window);
+        let is_own = matches!(self.peek(source.root), Object::Buffer(_))
+            && self.heap.cell(source.root).role == Role::Local
+            && self.state.links.of(source.root).is_empty();
+        if let [start] = window.starts[..]
+            && is_own
+            && **window == Window::packed(b, start, &window.shape())
+        {
+            return View { window: Window::packed(b, start, &items.shape(b)).into(), ..*source };
+        }
+        let alias = self.alias(source, items);
+        self.heap.cell_mut(alias.root).reshapes = Some((source.clone(), needs_contiguous));
+        alias
     }
 
     /// The cell in which the items of an array or a list are stored.

@@ -38,10 +38,12 @@ static DEFINITIONS: LazyLock<FxHashMap<String, Definition<'static>>> = LazyLock:
 });
 
 /// The prelude's classes whose instances kernels can make, by the names that make them.
-const CLASSES: [(&str, &str); 4] = [
+const CLASSES: [(&str, &str); 6] = [
     ("looplift.TensorArray", "TensorArray"),
     ("builtins.set", "Set"),
+    ("prelude.Flat", "Flat"),
     ("prelude.Keys", "Keys"),
+    ("prelude.Recent", "Recent"),
     ("prelude.Mapping", "Mapping"),
 ];
 
@@ -221,13 +223,13 @@ impl<'a> Translator<'a> {
         match (short, &arguments.positional[..]) {
             ("len", _) => Ok(number(self.length(&only()?)?)),
             ("list", _) => self.list_of(&or_empty()?),
-            ("deque", _) if arguments.keywords.is_empty() && arguments.positional.len() < 2 => {
-                let list = self.list_of(&or_empty()?)?;
-                Ok(list.as_list().map_or(list, |id| Object::Ref(Class::Deque, id)))
-            }
-            ("deque", _) => {
-                refuse("`maxlen` is not supported", "call `popleft` when the deque is full")
-            }
+            ("deque", _) => match arguments.bind(short, ["iterable", "maxlen"], 0)? {
+                [items, None | Some(Object::Atom(Atom::None))] => {
+                    let list = self.list_of(&items.unwrap_or(Object::tuple([])))?;
+                    Ok(list.as_list().map_or(list, |id| Object::Ref(Class::Deque, id)))
+                }
+                _ => self.call_library("prelude.Recent", arguments.clone()),
+            },
             ("tuple", _) => Ok(Object::tuple(self.all_items(&or_empty()?)?)),
             ("dict", []) => self.new_dictionary(
                 arguments
@@ -336,9 +338,7 @@ impl<'a> Translator<'a> {
                     _ => number(b.int(0)),
                 })
             }
-            ("dict", _) => {
-                refuse("`dict` takes only keywords here", "fill the dictionary in a loop")
-            }
+            ("dict", _) => self.call_prelude("dictionary_of", arguments.clone()),
             _ => type_error(format!("{short}() cannot take these arguments")),
         }
     }
@@ -400,7 +400,23 @@ impl<'a> Translator<'a> {
             let values = positional.split_off(arguments.positional.len());
             let keywords: Vec<_> = arguments.keywords.iter().map(|it| &*it.0).zip(values).collect();
             let outcome = call(this.b, name, &positional, &keywords)?;
-            this.outcome(outcome, &all)
+            let is_plain =
+                keywords.is_empty() && positional.iter().all(|it| !matches!(it, Operand::Str(_)));
+            match (outcome, name.trim_start_matches("numpy."), all.first()) {
+                (
+                    Outcome::Alias(items),
+                    short @ ("reshape" | "ravel"),
+                    Some(Object::Array(source)),
+                ) if is_plain => Ok(Object::Array(this.reshaped(source, items, short == "ravel"))),
+                (Outcome::New(Operand::Array(items)), short, _)
+                    if this.strategy.exact
+                        && is_row_major(name, short, &keywords, &positional)
+                        && items.rank(this.b) > 1 =>
+                {
+                    Ok(Object::Array(this.new_row_major(items)))
+                }
+                (outcome, ..) => this.outcome(outcome, &all),
+            }
         })
     }
 
@@ -461,6 +477,10 @@ impl<'a> Translator<'a> {
                     (Listed::Packed { run, .. }, _) => Operand::Array(run.stacked(b)?),
                 }
             }
+            Object::Ref(Class::Instance("Flat" | "Recent"), _) => {
+                let items = self.call_method(object, "__array__", [].into())?;
+                self.operand(&items)?
+            }
             Object::Blocked(blocker) => return Err(Stop::of(blocker)),
             Object::Ref(Class::Iterator, _) => {
                 return refuse("NumPy does not run over an iterator", "put its items in a list");
@@ -511,9 +531,7 @@ impl<'a> Translator<'a> {
                 Object::Array(view.select(b, &window))
             }
             (Outcome::Alias(tensor), Some(Object::Array(view))) => {
-                let (alias, source) = (self.new_array(tensor), self.standing_for(view.root));
-                self.state.links.same(alias.root, source);
-                Object::Array(alias)
+                Object::Array(self.alias(view, tensor))
             }
             (Outcome::Changed(tensor), Some(Object::Array(view))) => {
                 self.write(view, |root, window| match *window == root.whole(b) {
@@ -542,6 +560,20 @@ impl<'a> Translator<'a> {
 type Callable =
     fn(&looplift_graph::Builder, &str, &[Operand], &[(&str, Operand)]) -> ops::Result<Outcome>;
 
+/// Whether NumPy lays out the result of this call in row-major order, whatever it is given.
+fn is_row_major(
+    name: &str,
+    short: &str,
+    keywords: &[(&str, Operand)],
+    positional: &[Operand],
+) -> bool {
+    let ordered =
+        keywords.iter().any(|it| it.0 == "order") || positional.contains(&Operand::Str("F".into()));
+    let copies = name == "copy" && positional.len() == 1;
+    !ordered
+        && (copies || matches!(short, "zeros" | "ones" | "empty" | "full" | "eye" | "identity"))
+}
+
 fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
     let name = match (class, class.as_tuple()) {
         (_, Some(classes)) => {
@@ -566,10 +598,9 @@ fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
         "builtins.int" => matches!(python, Some("int" | "bool")),
         "builtins.float" => python == Some("float") || numpy == Some(Element::F64),
         "builtins.complex" => python == Some("complex") || numpy == Some(Element::C128),
-        "builtins.bool" | "builtins.str" | "builtins.tuple" | "builtins.list"
-        | "builtins.range" | "builtins.slice" | "numpy.ndarray" | "looplift.Ragged" => {
-            python == name.rsplit('.').next()
-        }
+        "builtins.bool" | "builtins.str" | "builtins.tuple" | "builtins.list" | "builtins.dict"
+        | "builtins.set" | "builtins.range" | "builtins.slice" | "numpy.ndarray"
+        | "looplift.Ragged" => python == name.rsplit('.').next(),
         "numpy.generic" => numpy.is_some(),
         "numpy.number" => numpy.is_some_and(|it| it.is_integer() || it.is_inexact()),
         "numpy.integer" => numpy.is_some_and(Element::is_integer),

@@ -436,7 +436,35 @@ impl Translator<'_> {
                 None => column.push(b, item),
                 Some(entry) => column.runs(&entry.path).push_onto(b, entry.position, item),
             })
-        })
+        })?;
+        if self.strategy.exact && self.owner(list) == list {
+            self.adopt(list, value)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Makes the array or list that has just been appended a name for the last entry, so that
+    /// changes to it still arrive.
+    fn adopt(&mut self, list: Id, value: &Object) -> Flow<()> {
+        let b = self.b;
+        let id = match *value {
+            Object::Array(ref view) if matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) => {
+                view.root
+            }
+            Object::Ref(Class::List, id) if self.owner(id) == id => id,
+            _ => return Ok(()),
+        };
+        if self.heap.cell(id).role == Role::Local {
+            self.detach(id, &[])?;
+            let twice = self.state.links.0.contains_key(&(list, list));
+            self.state.links.holds(list, id, true);
+            self.state.links.remove(id);
+            self.state.links.0.retain(|&pair, _| twice || pair != (list, list));
+            let position = b.sub(self.column(list)?.0.length(b), b.int(1));
+            self.set(id, Object::Entry(Entry { owner: list, path: Vec::new(), position }));
+        }
+        Ok(())
     }
 
     pub fn extend(&mut self, list: Id, iterable: &Object) -> Flow<()> {
@@ -469,7 +497,7 @@ impl Translator<'_> {
         self.change(list, None, true, |column, start, entry, _| {
             match entry {
                 Some(entry) => column.runs(&entry.path).shorten(b, entry.position, front),
-                None if front => *start = b.add(*start, b.int(1)),
+                None if front => *start = column.reclaim(b, b.add(*start, b.int(1)))?,
                 None => column.truncate(b, b.add(*start, last)),
             }
             Ok(())

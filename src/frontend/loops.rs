@@ -202,14 +202,17 @@ impl<'a> Translator<'a> {
             Kind::Generator => {
                 let Object::Ref(Class::Closure, id) = parts[0] else { return Err(Stop::Reported) };
                 let closure = self.closures[&id].clone();
-                let Body::Items(item, clauses) = closure.code.definition.body else {
+                let Body::Items(key, item, clauses) = closure.code.definition.body else {
                     return Err(Stop::Reported);
                 };
                 let consumer = self.frame.clone();
                 let (frame, own) = self.new_frame(&closure);
                 self.in_frame(frame, own, |this| {
                     this.run_clauses(clauses, Some(&parts[1]), &mut |this| {
-                        let item = this.evaluate(item)?;
+                        let item = match key {
+                            Some(key) => Object::tuple([this.evaluate(key)?, this.evaluate(item)?]),
+                            None => this.evaluate(item)?,
+                        };
                         let context = this.allocate(Role::Local, Object::Dead);
                         this.in_frame(consumer.clone(), context, |this| each(this, item))
                     })

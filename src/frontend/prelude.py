@@ -5,6 +5,7 @@ and `Ragged` only group the methods of those types. Tests on types and constants
 because the side that is not taken is never translated.
 """
 
+import collections
 import itertools
 
 import numpy as np
@@ -14,9 +15,16 @@ import prelude
 
 
 def builtins__sum(items, /, start=0):
+    # Arrays have a variable of their own, because a loop cannot change a variable's rank.
+    array = None
     for item in items:
-        start = start + item
-    return start
+        if array is not None:
+            array = array + item
+        elif isinstance(item, np.ndarray):
+            array = start + item
+        else:
+            start = start + item
+    return start if array is None else array
 
 
 def builtins__any(items, /):
@@ -42,6 +50,8 @@ def builtins__max(*items, key=None, default=...):
 
 
 def extreme(items, key, default, beats):
+    if prelude.is_set(items) and key is None:
+        items = items.sortable()
     best = best_key = None
     for item in items:
         own = item if key is None else key(item)
@@ -88,8 +98,15 @@ def stable_order(keys, order):
         for field in tuple(reversed(range(len(keys[0])))):
             order = stable_order([key[field] for key in keys], order)
         return order
+    if isinstance(keys[0], list):
+        for at in reversed(range(max(len(key) for key in keys))):
+            fields = [(True, key[at]) if at < len(key) else (False, 0) for key in keys]
+            order = stable_order(fields, order)
+        return order
     if not isinstance(keys[0], (int, float, np.generic)):
-        prelude.refuse("only numbers and tuples can be sorted", "give a `key` that makes one")
+        prelude.refuse(
+            "only numbers, tuples and lists can be sorted", "give a `key` that makes one"
+        )
     return order[np.argsort(np.array(keys)[order], kind="stable")]
 
 
@@ -212,6 +229,57 @@ class List:
             self[at] = item
 
 
+class Recent:
+    """A deque with a `maxlen`."""
+
+    def __init__(self, iterable=(), maxlen=0):
+        if maxlen < 0:
+            raise ValueError("maxlen must be non-negative")
+        self.items, self.maxlen = collections.deque(), maxlen
+        self.extend(iterable)
+
+    def __len__(self):
+        return len(self.items)
+
+    def __iter__(self):
+        return self.items
+
+    def __array__(self):
+        return self.items
+
+    def __contains__(self, item):
+        return item in self.items
+
+    def __getitem__(self, index):
+        return self.items[index]
+
+    def __setitem__(self, index, item):
+        self.items[index] = item
+
+    def append(self, item):
+        self.items.append(item)
+        if len(self.items) > self.maxlen:
+            self.items.popleft()
+
+    def appendleft(self, item):
+        self.items.appendleft(item)
+        if len(self.items) > self.maxlen:
+            self.items.pop()
+
+    def extend(self, items):
+        for item in items:
+            self.append(item)
+
+    def pop(self):
+        return self.items.pop()
+
+    def popleft(self):
+        return self.items.popleft()
+
+    def clear(self):
+        self.items.clear()
+
+
 class Range:
     def __contains__(self, number):
         position = (number - self.start) // self.step
@@ -223,6 +291,46 @@ class Array:
         if self.ndim == 0:
             return self.item()
         return [item.tolist() for item in self]
+
+
+class Flat:
+    """An array's `flat`."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __len__(self):
+        return self.array.size
+
+    def __iter__(self):
+        return (self[at] for at in range(self.array.size))
+
+    def __array__(self):
+        return self.array.reshape(-1)
+
+    def __getitem__(self, index):
+        return self.array[self.locate(index)]
+
+    def __setitem__(self, index, value):
+        where = self.locate(index)
+        if np.ndim(value) > 0 and np.size(value) > 0:
+            # Too few values are repeated, not broadcast.
+            value = np.ravel(value)[np.arange(where[0].size) % np.size(value)]
+            value = value.reshape(where[0].shape)
+        self.array[where] = value
+
+    def locate(self, index):
+        size = self.array.size
+        if not isinstance(index, (int, np.integer)):
+            index = np.arange(size)[index]
+        elif not -size <= index < size:
+            raise IndexError(f"index {index} is out of bounds for size {size}")
+        elif index < 0:
+            index = index + size
+        where = ()
+        for extent in self.array.shape[::-1]:
+            where, index = (index % extent, *where), index // extent
+        return where
 
 
 # Ragged arrays
@@ -279,6 +387,21 @@ def numpy__fromiter(items, dtype, count=-1):
     return array if count < 0 else array[:count].copy()
 
 
+def numpy__fromfunction(function, shape, *, dtype=float, **named):
+    return function(*np.indices(shape, dtype), **named)
+
+
+def numpy__apply_along_axis(function, axis, array, *more, **named):
+    lines = np.moveaxis(array, axis, -1)
+    others = lines.shape[:-1]
+    if 0 in others:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    results = np.array([function(lines[at], *more, **named) for at in np.ndindex(others)])
+    axis, added = axis % array.ndim, results.ndim - 1
+    results = results.reshape(others + results.shape[1:])
+    return np.moveaxis(results, tuple(range(-added, 0)), tuple(range(axis, axis + added))).copy()
+
+
 def math__prod(items, /, *, start=1):
     for item in items:
         start = start * item
@@ -287,6 +410,15 @@ def math__prod(items, /, *, start=1):
 
 def itertools__chain(*iterables):
     return (item for items in iterables for item in items)
+
+
+def itertools__accumulate(items, func=None):
+    totals = []
+    for item in list(items):
+        if totals:
+            item = totals[-1] + item if func is None else func(totals[-1], item)
+        totals.append(item)
+    return (total for total in totals)
 
 
 def itertools__combinations(items, r):
@@ -470,6 +602,42 @@ class Set:
         for key in items.sortable() if prelude.is_set(items) else items:
             self.table.add(key)
 
+    def difference_update(self, items):
+        for key in items.sortable() if prelude.is_set(items) else items:
+            self.discard(key)
+
+    def copy(self):
+        return set(self)
+
+    def union(self, other):
+        both = set(self)
+        both.update(other)
+        return both
+
+    def __or__(self, other):
+        return self.union(other)
+
+    def __and__(self, other):
+        return set(key for key in self.sortable() if key in other)
+
+    def __sub__(self, other):
+        return set(key for key in self.sortable() if key not in other)
+
+    def __xor__(self, other):
+        return (self - other) | (other - self)
+
+    def __le__(self, other):
+        return all(key in other for key in self.sortable())
+
+    def __ge__(self, other):
+        return other <= self
+
+    def __eq__(self, other):
+        return len(self) == len(other) and self <= other
+
+    def __ne__(self, other):
+        return not self == other
+
     def discard(self, key):
         if (number := self.table.find(key)) >= 0:
             self.table.drop(number)
@@ -537,6 +705,11 @@ class Mapping:
             raise KeyError(key)
         return default
 
+    def copy(self):
+        made = dictionary_of(self)
+        made.make = self.make
+        return made
+
     def keys(self):
         if self.named:
             return self.by_name().keys()
@@ -556,6 +729,15 @@ class Mapping:
         if prelude.item_rank(self.held) is not None:
             prelude.refuse("this needs a dictionary whose keys are strings", "use its `items()`")
         return self.named
+
+
+def dictionary_of(pairs, /, **named):
+    made = prelude.Mapping()
+    for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
+        made[key] = value
+    for key, value in named.items():
+        made[key] = value
+    return made
 
 
 def collections__defaultdict(make=None):

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ops::{self, Tensor},
-    signature::{ArrayLayout, Base, Layout, WindowLayout},
+    signature::{ArrayLayout, Base, Layout, Reshape, WindowLayout},
 };
 
 /// The graph's results so far.
@@ -83,6 +83,24 @@ impl Translator<'_> {
         Ok(match &self.narrow(value) {
             Object::Atom(Atom::Str(text)) => Layout::Str(text.clone()),
             Object::Scalar(scalar) => results.scalar(scalar.ty(), scalar.tensor.value),
+            Object::Array(view)
+                if let Some((source, needs_contiguous)) =
+                    self.heap.cell(view.root).reshapes.clone()
+                    && let Role::Argument { position, .. } = self.heap.cell(source.root).role
+                    && let Object::Buffer(items) = self.content(view.root)? =>
+            {
+                let reshape = Reshape {
+                    source: window_layout(&source.window, results),
+                    extents: items
+                        .shape(self.b)
+                        .into_iter()
+                        .map(|extent| results.add(extent))
+                        .collect(),
+                    needs_contiguous,
+                    window: window_layout(&view.window, results),
+                };
+                Layout::Reshaped(position, reshape.into(), self.array_layout(view, results)?)
+            }
             Object::Array(view) => {
                 let mut layout = None;
                 for (holds, origin) in options(self.narrow(&self.origin(view))).iter().rev() {

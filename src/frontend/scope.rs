@@ -53,13 +53,13 @@ impl<'a> Names<'a> {
         match definition.body {
             Body::Block(statements) => names.visit_body(statements),
             Body::Value(value) => names.visit_expr(value),
-            Body::Items(item, clauses) => {
+            Body::Items(key, item, clauses) => {
                 for (position, clause) in clauses.iter().enumerate() {
                     own.extend(Self::in_expression(&clause.target).bound);
                     let iterable = (position > 0).then_some(&clause.iter);
                     iterable.into_iter().chain(&clause.ifs).for_each(|it| names.visit_expr(it));
                 }
-                names.visit_expr(item);
+                key.into_iter().chain([item]).for_each(|it| names.visit_expr(it));
                 return (names, own);
             }
         }
@@ -74,7 +74,7 @@ impl<'a> Names<'a> {
         let free = |names: &[&'a str]| -> Vec<_> {
             names.iter().copied().filter(|name| !own.contains(name)).collect()
         };
-        if let Body::Items(_, clauses) = definition.body {
+        if let Body::Items(.., clauses) = definition.body {
             self.visit_expr(&clauses[0].iter);
             // `:=` in a comprehension binds in the function around it.
             self.bound.extend(free(&inner.bound));

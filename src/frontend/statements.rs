@@ -204,11 +204,11 @@ impl<'a> Translator<'a> {
     }
 
     /// Returns from the present function.
-    pub fn leave(&mut self, value: Object) -> Flow<()> {
+    pub fn leave(&mut self, mut value: Object) -> Flow<()> {
         let (frame, exits) = (self.frame.clone(), self.exits);
-        if self.calls.len() == 1 {
-            // The line that returns something unfit is the one to point at.
-            self.attempt(|this| this.check_returnable(&value))?;
+        // The line that returns something unfit is the one to point at.
+        if self.calls.len() == 1 && self.attempt(|this| this.check_returnable(&value))?.is_none() {
+            value = Object::Blocked(None);
         }
         for (&id, &captured) in frame.variables.iter().zip(&frame.code.scope.captured) {
             if !captured {

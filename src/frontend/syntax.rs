@@ -39,7 +39,8 @@ pub struct Definition<'a> {
 pub enum Body<'a> {
     Block(&'a [Stmt]),
     Value(&'a Expr),
-    Items(&'a Expr, &'a [Comprehension]),
+    /// A comprehension's key if it has one, its item, and its clauses.
+    Items(Option<&'a Expr>, &'a Expr, &'a [Comprehension]),
 }
 
 impl<'a> Definition<'a> {
@@ -56,9 +57,12 @@ impl<'a> Definition<'a> {
     pub fn of_expression(expression: &'a Expr) -> Option<Self> {
         let (name, parameters, body) = match expression {
             Expr::Lambda(it) => ("<lambda>", it.parameters.as_deref(), Body::Value(&it.body)),
-            Expr::ListComp(it) => ("<listcomp>", None, Body::Items(&it.elt, &it.generators)),
-            Expr::SetComp(it) => ("<setcomp>", None, Body::Items(&it.elt, &it.generators)),
-            Expr::Generator(it) => ("<genexpr>", None, Body::Items(&it.elt, &it.generators)),
+            Expr::ListComp(it) => ("<listcomp>", None, Body::Items(None, &it.elt, &it.generators)),
+            Expr::SetComp(it) => ("<setcomp>", None, Body::Items(None, &it.elt, &it.generators)),
+            Expr::DictComp(it) => {
+                ("<dictcomp>", None, Body::Items(it.key.as_deref(), &it.value, &it.generators))
+            }
+            Expr::Generator(it) => ("<genexpr>", None, Body::Items(None, &it.elt, &it.generators)),
             _ => return None,
         };
         Some(Self { name, range: expression.range(), parameters, body })

@@ -295,9 +295,10 @@ impl<'a> Translator<'a> {
 
     /// The value of `translate`, or `None` once its blocker is noted, so that others are found too.
     pub fn attempt<T>(&mut self, translate: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<Option<T>> {
-        let at = self.at;
+        let (at, in_prelude) = (self.at, self.frame.code.globals.is_none());
         match translate(self) {
             Ok(value) => return Ok(Some(value)),
+            Err(stop) if in_prelude => return Err(stop),
             Err(Stop::Blocked(blocker)) => self.report(blocker),
             Err(Stop::Reported) => {}
             // After a blocker, such an error may be its echo.

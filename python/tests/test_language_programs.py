@@ -1,0 +1,642 @@
+"""Whole programs, written as people write them, against CPython."""
+
+import heapq
+import math
+from collections import deque
+
+import numpy as np
+import pytest
+from conftest import check
+
+rng = np.random.default_rng(0)
+PROGRAMS = []
+
+
+def program(*args):
+    def register(function):
+        PROGRAMS.append(pytest.param(function, args, id=function.__name__))
+        return function
+
+    return register
+
+
+def normal(*shape):
+    return rng.normal(size=shape)
+
+
+def positive_definite(n):
+    a = normal(n, n)
+    return a @ a.T + n * np.eye(n)
+
+
+def edges(n, count):
+    return rng.integers(0, n, (count, 2))
+
+
+@program(normal(8, 9), 1e-3)
+def jacobi(u, tolerance):
+    new, error, sweeps = u.copy(), np.inf, 0
+    while error > tolerance and sweeps < 50:
+        new[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+        error = np.abs(new - u).max()
+        u, new = new, u
+        sweeps += 1
+    return u, sweeps
+
+
+@program(rng.integers(0, 2, (7, 7)).astype(np.uint8), 3)
+def life(board, steps):
+    for _ in range(steps):
+        around = sum(
+            np.roll(np.roll(board, i, 0), j, 1)
+            for i in (-1, 0, 1)
+            for j in (-1, 0, 1)
+            if i != 0 or j != 0
+        )
+        board = ((around == 3) | ((board == 1) & (around == 2))).astype(np.uint8)
+    return board
+
+
+@program(positive_definite(6), normal(6))
+def conjugate_gradient(a, b, x=None, tolerance=1e-6):
+    if x is None:
+        x = np.zeros_like(b)
+    r = b - a @ x
+    p = r
+    old = r.dot(r)
+    for k in range(len(b)):  # noqa: B007
+        ap = a @ p
+        alpha = old / p.dot(ap)
+        x += alpha * p
+        r = r - alpha * ap
+        new = r.dot(r)
+        if math.sqrt(new) < tolerance:
+            break
+        p = r + new / old * p
+        old = new
+    return x, k
+
+
+@program(normal(5, 5), normal(5))
+def gauss(a, b):
+    n = len(b)
+    m = np.hstack([a, b.reshape(-1, 1)])
+    for k in range(n):
+        pivot = k + np.argmax(abs(m[k:, k]))
+        if pivot != k:
+            m[[k, pivot]] = m[[pivot, k]]
+        for i in range(k + 1, n):
+            m[i] -= m[i, k] / m[k, k] * m[k]
+    x = np.zeros(n)
+    for i in reversed(range(n)):
+        x[i] = (m[i, -1] - np.dot(m[i, i + 1 : n], x[i + 1 :])) / m[i, i]
+    return x
+
+
+@program(normal(4, 4))
+def determinant_of_lists(matrix):
+    a = [list(row) for row in matrix]
+    n, det = len(a), 1
+    for k in range(n):
+        pivot = max(range(k, n), key=lambda i: abs(a[i][k]))
+        if pivot != k:
+            a[k], a[pivot] = a[pivot], a[k]
+            det *= -1
+        det *= a[k][k]
+        for i in range(k + 1, n):
+            factor = a[i][k] / a[k][k]
+            a[i] = [x - factor * y for x, y in zip(a[i], a[k])]
+    return det
+
+
+@program(np.array([1.0, 1.0, 1.0]), 0.01, 20)
+def lorenz(state, dt, steps):
+    def slope(s, sigma=10, rho=28, beta=8 / 3):
+        x, y, z = s
+        return np.array([sigma * (y - x), x * (rho - z) - y, x * y - beta * z])
+
+    path = [state]
+    for _ in range(steps):
+        y = path[-1]
+        k1 = slope(y)
+        k2 = slope(y + dt / 2 * k1)
+        k3 = slope(y + dt / 2 * k2)
+        k4 = slope(y + dt * k3)
+        path.append(y + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4))
+    return np.array(path)
+
+
+@program(rng.integers(0, 4, 9), rng.integers(0, 4, 7))
+def longest_common_subsequence(a, b):
+    table = [[0] * (len(b) + 1) for _ in range(len(a) + 1)]
+    for i, x in enumerate(a, 1):
+        for j, y in enumerate(b, 1):
+            table[i][j] = (
+                table[i - 1][j - 1] + 1 if x == y else max(table[i - 1][j], table[i][j - 1])
+            )
+    out, i, j = [], len(a), len(b)
+    while i and j:
+        if a[i - 1] == b[j - 1]:
+            out.append(a[i - 1])
+            i, j = i - 1, j - 1
+        elif table[i - 1][j] >= table[i][j - 1]:
+            i -= 1
+        else:
+            j -= 1
+    return out[::-1]
+
+
+@program(rng.integers(0, 4, 9), rng.integers(0, 4, 7))
+def edit_distance(a, b):
+    if len(a) < len(b):
+        a, b = b, a
+    previous = list(range(len(b) + 1))
+    for i, x in enumerate(a):
+        current = [i + 1]
+        for j, y in enumerate(b):
+            current.append(min(previous[j + 1] + 1, current[j] + 1, previous[j] + (x != y)))
+        previous = current
+    return previous[-1]
+
+
+@program(np.array([1, 5, 7]), 24)
+def coin_change(coins, amount):
+    best = [0] + [amount + 1] * amount
+    for total in range(1, amount + 1):
+        best[total] = min([best[total - c] + 1 for c in coins if c <= total], default=amount + 1)
+    return best[amount] if best[amount] <= amount else -1
+
+
+@program(edges(12, 30), rng.random(30), 12)
+def dijkstra(pairs, weights, n):
+    neighbours = [[] for _ in range(n)]
+    for (u, v), w in zip(pairs, weights):
+        neighbours[u].append((v, w))
+        neighbours[v].append((u, w))
+    distance = [math.inf] * n
+    distance[0] = 0
+    heap = [(0, 0)]
+    while heap:
+        d, u = heapq.heappop(heap)
+        if d > distance[u]:
+            continue
+        for v, w in neighbours[u]:
+            if d + w < distance[v]:
+                distance[v] = d + w
+                heapq.heappush(heap, (d + w, v))
+    return np.array(distance)
+
+
+@program(rng.random((7, 8)) < 0.2, (0, 0), (6, 7))
+def maze(walls, start, goal):
+    rows, columns = walls.shape
+    queue, came_from = deque([start]), {start: None}
+    while queue:
+        cell = queue.popleft()
+        if cell == goal:
+            path = []
+            while cell is not None:
+                path.append(cell)
+                cell = came_from[cell]
+            return path[::-1]
+        r, c = cell
+        for dr, dc in [(0, 1), (1, 0), (0, -1), (-1, 0)]:
+            step = (r + dr, c + dc)
+            inside = 0 <= step[0] < rows and 0 <= step[1] < columns
+            if inside and not walls[step] and step not in came_from:
+                came_from[step] = cell
+                queue.append(step)
+    return None
+
+
+@program(edges(10, 20), rng.random(20), 10)
+def kruskal(pairs, weights, n):
+    parent = list(range(n))
+
+    def find(x):
+        while parent[x] != x:
+            parent[x] = parent[parent[x]]
+            x = parent[x]
+        return x
+
+    tree, total = [], 0
+    for k in np.argsort(weights):
+        a, b = map(find, pairs[k])
+        if a != b:
+            parent[a] = b
+            tree.append(pairs[k])
+            total += weights[k]
+    return np.array(tree), total
+
+
+@program(rng.random((9, 9)) < 0.15)
+def levels(adjacent):
+    depth = np.full(len(adjacent), -1)
+    depth[0], frontier, level = 0, [0], 0
+    while len(frontier) > 0:
+        level += 1
+        following = []
+        for u in frontier:
+            for v in np.nonzero(adjacent[u])[0]:
+                if depth[v] == -1:
+                    depth[v] = level
+                    following.append(v)
+        frontier = following
+    return depth
+
+
+@program(5)
+def queens(n):
+    solutions, stack = [], [[]]
+    while stack:
+        placed = stack.pop()
+        if len(placed) == n:
+            solutions.append(placed)
+            continue
+        for column in range(n):
+            row = len(placed)
+            if all(c != column and abs(c - column) != row - r for r, c in enumerate(placed)):
+                stack.append(placed + [column])
+    return solutions
+
+
+@program(normal(30, 2), 3)
+def k_means(points, k):
+    centres, labels = points[:k], None
+    for _ in range(20):
+        distances = ((points[:, None] - centres[None]) ** 2).sum(-1)
+        nearest = distances.argmin(1)
+        if labels is not None and np.array_equal(nearest, labels):
+            break
+        labels = nearest
+        centres = np.array([points[labels == j].mean(0) for j in range(k)])
+    return centres, labels
+
+
+@program(normal(25, 2), 0.6, 3)
+def dbscan(points, radius, least):
+    def near(i):
+        return np.where(np.linalg.norm(points - points[i], axis=1) < radius)[0]
+
+    labels, cluster = np.zeros(len(points), dtype=int), 0
+    for i in range(len(points)):
+        if labels[i]:
+            continue
+        seeds = near(i).tolist()
+        if len(seeds) < least:
+            labels[i] = -1
+            continue
+        cluster += 1
+        while seeds:
+            j = seeds.pop(0)
+            if labels[j] <= 0:
+                labels[j] = cluster
+                if len(more := near(j)) >= least:
+                    seeds.extend(more)
+    return labels
+
+
+@program(normal(7, 2))
+def single_linkage(points):
+    clusters = [[i] for i in range(len(points))]
+    while len(clusters) > 2:
+        best, pair = float("inf"), None
+        for i in range(len(clusters)):
+            for j in range(i + 1, len(clusters)):
+                gap = min(
+                    np.sum((points[a] - points[b]) ** 2) for a in clusters[i] for b in clusters[j]
+                )
+                if gap < best:
+                    best, pair = gap, (i, j)
+        i, j = pair
+        clusters[i].extend(clusters[j])
+        del clusters[j]
+    return clusters
+
+
+@program(normal(12, 2))
+def convex_hull(points):
+    ordered = sorted((x, y) for x, y in points)
+
+    def turn(o, a, b):
+        return (a[0] - o[0]) * (b[1] - o[1]) - (a[1] - o[1]) * (b[0] - o[0])
+
+    def half(points):
+        chain = []
+        for p in points:
+            while len(chain) >= 2 and turn(chain[-2], chain[-1], p) <= 0:
+                chain.pop()
+            chain.append(p)
+        return chain[:-1]
+
+    return np.array(half(ordered) + half(reversed(ordered)))
+
+
+@program(normal(5, 3), normal(5, 3), rng.random(5), 0.01)
+def n_body(position, velocity, mass, dt):
+    def pull():
+        force = np.zeros_like(position)
+        for i, p in enumerate(position):
+            for j in range(i):
+                d = position[j] - p
+                d /= (d @ d + 0.1) ** 1.5
+                force[i] += mass[j] * d
+                force[j] -= mass[i] * d
+        return force
+
+    acceleration, energies = pull(), []
+    for _ in range(4):
+        velocity += 0.5 * dt * acceleration
+        position += dt * velocity
+        acceleration = pull()
+        velocity += 0.5 * dt * acceleration
+        energies.append(0.5 * np.sum(mass * (velocity**2).sum(axis=1)))
+    return energies
+
+
+@program(normal(16))
+def fourier(signal):
+    a, n, j = signal.astype(complex), len(signal), 0
+    for i in range(1, n):
+        bit = n >> 1
+        while j & bit:
+            j ^= bit
+            bit >>= 1
+        j ^= bit
+        if i < j:
+            a[i], a[j] = a[j], a[i]
+    size = 2
+    while size <= n:
+        turns = np.exp(-2j * np.pi * np.arange(size // 2) / size)
+        for block in a.reshape(-1, size):
+            odd = block[size // 2 :] * turns
+            block[size // 2 :] = block[: size // 2] - odd
+            block[: size // 2] += odd
+        size *= 2
+    return a
+
+
+@program(normal(3), np.array([1.0, -0.5, 0.1]), normal(20))
+def recursive_filter(b, a, x):
+    inputs, outputs, y = [0.0] * len(b), deque([0.0] * (len(a) - 1)), np.empty_like(x)
+    for n, sample in enumerate(x):
+        inputs = [sample] + inputs[:-1]
+        y[n] = np.dot(b, inputs) - sum(c * o for c, o in zip(a[1:], outputs))
+        outputs.appendleft(y[n])
+        outputs.pop()
+    return y
+
+
+@program(normal(20), 4)
+def moving_average(x, width):
+    window, out = deque(maxlen=width), []
+    for value in x:
+        window.append(value)
+        out.append(sum(window) / len(window))
+    return out
+
+
+@program(normal(10, 3), normal(10, 1), normal(3, 4), normal(4, 1))
+def train(x, y, w1, w2):
+    weights = [w1.copy(), w2.copy()]
+    biases = [np.zeros(w.shape[1]) for w in weights]
+    losses = []
+    for epoch in range(20):
+        activations = [x]
+        for w, b in zip(weights, biases):
+            activations.append(np.tanh(activations[-1] @ w + b))
+        delta = activations[-1] - y
+        if epoch % 5 == 0:
+            losses.append(float(np.mean(delta**2)))
+        for layer in range(len(weights) - 1, -1, -1):
+            delta = delta * (1 - activations[layer + 1] ** 2)
+            gradient = activations[layer].T @ delta
+            biases[layer] -= 0.1 * delta.sum(axis=0)
+            delta = delta @ weights[layer].T
+            weights[layer] -= 0.1 * gradient
+    return weights, biases, losses
+
+
+@program(normal(3), 30)
+def nelder_mead(start, steps):
+    def f(p):
+        return np.sum((p - 1) ** 2)
+
+    simplex = [start] + [start + step for step in np.eye(len(start))]
+    for _ in range(steps):
+        simplex.sort(key=f)
+        centre = np.mean(simplex[:-1], axis=0)
+        reflected = 2 * centre - simplex[-1]
+        if f(reflected) < f(simplex[-2]):
+            simplex[-1] = reflected
+        else:
+            simplex = [(p + simplex[0]) / 2 for p in simplex]
+    return min(simplex, key=f)
+
+
+@program(normal(8, 2), rng.random(40))
+def two_opt(cities, draws):
+    def length(tour):
+        return sum(math.dist(cities[a], cities[b]) for a, b in zip(tour, np.roll(tour, 1)))
+
+    tour = best = np.arange(len(cities))
+    for u, v in draws.reshape(-1, 2):
+        i, j = sorted((int(u * len(tour)), int(v * len(tour))))
+        candidate = tour.copy()
+        candidate[i:j] = candidate[i:j][::-1]
+        if length(candidate) < length(tour) + 0.1:
+            tour = candidate
+            if length(tour) < length(best):
+                best = tour
+    return best
+
+
+@program(rng.integers(0, 99, 13))
+def merge_sort(a):
+    n, width, source, target = len(a), 1, a, np.empty_like(a)
+    while width < n:
+        for low in range(0, n, 2 * width):
+            middle, high = min(low + width, n), min(low + 2 * width, n)
+            i, j = low, middle
+            for k in range(low, high):
+                if i < middle and (j >= high or source[i] <= source[j]):
+                    target[k] = source[i]
+                    i += 1
+                else:
+                    target[k] = source[j]
+                    j += 1
+        source, target = target, source
+        width *= 2
+    a[:] = source
+
+
+@program(np.sort(rng.random((8, 2)), axis=1))
+def merge_intervals(intervals):
+    merged = []
+    for start, end in sorted(intervals.tolist()):
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], end)
+        else:
+            merged.append([start, end])
+    return merged
+
+
+@program(normal(20), 0.5)
+def runs(x, gap):
+    groups, current = [], []
+    for value in np.sort(x):
+        if current and value - current[-1] > gap / 4:
+            groups.append(current)
+            current = []
+        current.append(value)
+    if current:
+        groups.append(current)
+    return [np.mean(group) for group in groups]
+
+
+@program(5)
+def pascal(n):
+    rows = []
+    for i in range(n):
+        row = [1]
+        rows.append(row)
+        for j in range(1, i + 1):
+            row.append(row[-1] * (i - j + 1) // j)
+    return rows
+
+
+@program(normal(6, 4))
+def gram_schmidt(a):
+    basis = []
+    for column in a.T:
+        w = column - sum(np.dot(column, q) * q for q in basis)
+        if (norm := np.linalg.norm(w)) > 1e-10:
+            basis.append(w / norm)
+    return np.column_stack(basis)
+
+
+@program(normal(6, 3), normal(6))
+def ridge(x, y):
+    gram = x.T @ x
+    gram.flat[:: len(gram) + 1] += 0.1
+    return np.linalg.solve(gram, x.T @ y)
+
+
+@program(rng.integers(0, 12, 30))
+def histogram_2d(cells):
+    image = np.zeros((3, 4))
+    flat = image.ravel()
+    for cell in cells:
+        flat[cell] += 1
+    return image
+
+
+@program(6, 5, 20)
+def mandelbrot(width, height, limit):
+    counts = np.zeros((height, width), np.int32)
+    for i, y in enumerate(np.linspace(-1, 1, height)):
+        for j, x in enumerate(np.linspace(-2, 1, width)):
+            z, c = 0, complex(x, y)
+            for n in range(limit):
+                z = z * z + c
+                if abs(z) > 2:
+                    counts[i, j] = n
+                    break
+    return counts
+
+
+@program(3, normal(5, 6), normal(5, 6), normal(5, 6), normal(3))
+def fdtd_2d(steps, ex, ey, hz, source):
+    for t in range(steps):
+        ey[0, :] = source[t]
+        ey[1:, :] -= 0.5 * (hz[1:, :] - hz[:-1, :])
+        ex[:, 1:] -= 0.5 * (hz[:, 1:] - hz[:, :-1])
+        hz[:-1, :-1] -= 0.7 * (ex[:-1, 1:] - ex[:-1, :-1] + ey[1:, :-1] - ey[:-1, :-1])
+
+
+@program(rng.random(6) / 4)
+def durbin(r):
+    y = np.empty_like(r)
+    alpha, beta, y[0] = -r[0], 1.0, -r[0]
+    for k in range(1, r.shape[0]):
+        beta *= 1.0 - alpha * alpha
+        alpha = -(r[k] + np.dot(np.flip(r[:k]), y[:k])) / beta
+        y[:k] += alpha * np.flip(y[:k])
+        y[k] = alpha
+    return y
+
+
+@program(normal(6), 8)
+def wave(u0, steps):
+    previous, current, following = u0.copy(), u0.copy(), np.zeros_like(u0)
+    frames = []
+    for step in range(steps):
+        following[1:-1] = 2 * current[1:-1] - previous[1:-1] + 0.2 * np.diff(current, 2)
+        previous, current, following = current, following, previous
+        if step % 2 == 0:
+            frames.append(current.copy())
+    return np.stack(frames)
+
+
+@program(normal(8, 3), normal(8))
+def adam(x, y):
+    parameters = {"w": np.zeros(3), "b": np.zeros(1)}
+    moments = {name: np.zeros_like(value) for name, value in parameters.items()}
+    for t in range(1, 10):
+        error = x @ parameters["w"] + parameters["b"] - y
+        gradients = {"w": x.T @ error, "b": error.sum(keepdims=True)}
+        for name in parameters:
+            moments[name] = 0.9 * moments[name] + 0.1 * gradients[name]
+            parameters[name] -= 0.01 * moments[name] / (1 - 0.9**t)
+    return parameters
+
+
+@program(normal(5, 4), 2)
+def beam_search(scores, width):
+    beams = [([], 0.0)]
+    for row in scores:
+        candidates = []
+        for tokens, total in beams:
+            for token, score in enumerate(row):
+                candidates.append((tokens + [token], total + score))
+        beams = sorted(candidates, key=lambda beam: -beam[1])[:width]
+    return beams
+
+
+@program(12345, 20)
+def random_walk(seed, steps):
+    state = [seed]
+
+    def uniform():
+        state[0] = (1103515245 * state[0] + 12345) % 2**31
+        return state[0] / 2**31
+
+    moves = {0: (1, 0), 1: (-1, 0), 2: (0, 1), 3: (0, -1)}
+    x = y = 0
+    visited = {(x, y)}
+    for _ in range(steps):
+        dx, dy = moves[int(4 * uniform())]
+        x, y = x + dx, y + dy
+        visited.add((x, y))
+    return len(visited), math.hypot(x, y)
+
+
+@program(normal(6, 3))
+def running_moments(samples):
+    mean = spread = 0.0
+    for count, sample in enumerate(samples[:, 0], start=1):
+        delta = sample - mean
+        mean += delta / count
+        spread += delta * (sample - mean)
+    total = None
+    for row in samples:
+        if total is None:
+            total = row.copy()
+        else:
+            total += row
+    return mean, spread / (count - 1), total
+
+
+@pytest.mark.parametrize(("function", "args"), PROGRAMS)
+def test_program(function, args):
+    check(function, *args, rtol=1e-8, atol=1e-12)

@@ -1,0 +1,129 @@
+"""Seeded random programs full of jumps, views and lists: each must do as CPython does, or be refused.
+
+`python test_language_random.py FIRST COUNT` tries other seeds.
+"""
+
+import importlib.util
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from conftest import check
+
+import looplift
+
+INTEGERS, ARRAYS, LISTS, NESTS = "ijk", "abcd", "pq", ("rows", "grid")
+
+START = """import numpy as np
+
+
+def kernel(a, m, i):
+    j, k, best, b, c, d = 1, 2, None, a * 2, m[1], a[::-1] + 1
+    p, q, rows, grid = [1, 2, 3], list(a), [b + 1, b + 2], [[4, 5], [6]]
+"""
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def pick(self, *templates):
+        """One of the templates, with each field filled in afresh."""
+        return self.random.choice(templates).format_map(self)
+
+    def __getitem__(self, field):
+        names = {"i": INTEGERS, "a": ARRAYS, "p": LISTS, "digit": "0123"}
+        return self.random.choice(names[field]) if field in names else getattr(self, field)()
+
+    def number(self):
+        return self.pick(
+            *("{i}", "{digit}", "({i} + {digit})", "int({a}[{at}])", "len({p})", "int({p}[-1])"),
+            *("int({a}.sum())", "len(rows)", "int(rows[{end}][{at}])", "int(grid[{end}][0])"),
+        )
+
+    def at(self):
+        return self.pick("{digit}", "{i} % 4", "-1")
+
+    def end(self):
+        return self.pick("0", "-1", "{i} % 2")
+
+    def test(self):
+        return self.pick(
+            *("{number} % 2", "{number} < {number}", "{i} % 3 == 0", "best is None"),
+            *("{i} % 2 and {number} > 2", "best is not None and best > {i}"),
+        )
+
+    def array(self):
+        return self.pick(
+            *("{a}", "{a}[::-1]", "{a}.copy()", "{a} + {i}", "({a} + {a}) % 7", "m[{at}]"),
+            *("m[:, {at}]", "rows[{end}]", "np.zeros(4, int)", "({a} if {test} else {a} * 1)"),
+        )
+
+    def simple(self):
+        return self.pick(
+            *("{i} = {number} % 11", "{i} += 1", "best = {number}", "{a} = {array}"),
+            *("{a} = {array}", "{a}, {a} = {a}, {a}", "{a}[{at}] = {number} % 9", "{a} += 1"),
+            *("{a}[1:] = {a}[:-1]", "m[{at}, {at}] += 1", "{p}.append({number})", "{p} = {p}"),
+            *("{p}[{end}] = {i}", "{p} = {p}[:] + [{i}]", "{i} = {p}.pop() % 5; {p}.append(1)"),
+            *("rows.append({array})", "rows.append({a} * 1)", "rows[{end}] = {array}"),
+            *("rows[{end}][{at}] = {i}", "{a} = rows.pop(); rows.append({a} + 1)"),
+            *("grid.append([{i}])", "grid[{end}].append({i})", "grid[{end}][0] += 1"),
+            *("{p} = grid[{end}]", "grid.append({p})", "grid[0], grid[-1] = grid[-1], grid[0]"),
+        )
+
+    def block(self, depth, in_loop):
+        lines = []
+        for _ in range(self.random.randint(1, 3 if depth else 4)):
+            kind = self.random.random() * (1 if depth < 3 else 0.5)
+            if kind < 0.5:
+                lines.append(self.simple())
+            elif kind < 0.6 and depth:
+                jumps = ["return {number}", "raise ValueError"] + [
+                    "break",
+                    "continue",
+                ] * 3 * in_loop
+                lines += [self.pick("if {test}:"), "    " + self.pick(*jumps)]
+            else:
+                loops = kind > 0.75
+                heads = ("for {i} in range({number} % 4):", "for {a} in m:", "for {i} in (1, 2):")
+                lines.append(self.pick(*heads) if loops else self.pick("if {test}:"))
+                lines += self.indented(depth + 1, in_loop or loops)
+                if self.random.random() < 0.3:
+                    lines += ["else:", *self.indented(depth + 1, in_loop)]
+        return lines
+
+    def indented(self, depth, in_loop):
+        return ["    " + line for line in self.block(depth, in_loop)]
+
+    def program(self):
+        results = self.random.sample([*INTEGERS, *ARRAYS, *LISTS, *NESTS, "best"], 6)
+        return START + "\n".join([*self.indented(0, False), f"    return {', '.join(results)}\n"])
+
+
+def compiles(seed, folder):
+    """Checks one program, and says whether it was accepted."""
+    path = Path(folder) / f"program_{seed}.py"
+    path.write_text(Writer(seed).program())
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    try:
+        for i in range(3):
+            check(module.kernel, np.arange(4) + i, np.arange(16).reshape(4, 4) % 5, i)
+    except Exception as failure:
+        if isinstance(failure, looplift.CompileError) and "may " in str(failure).splitlines()[0]:
+            return False
+        failure.add_note(path.read_text())
+        raise
+    return True
+
+
+def test_random_programs(tmp_path):
+    assert sum(compiles(seed, tmp_path) for seed in range(60)) >= 45
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    with tempfile.TemporaryDirectory() as folder:
+        print(sum(compiles(seed, folder) for seed in range(first, first + count)), "compiled")
