@@ -33,9 +33,7 @@ OPERATIONS = [
         cumprod diff gradient trapezoid sort argsort unique histogram linalg.norm""",
     ),
     *each("np.$(single)", "exp log sin tanh sqrt sum max argmax cumsum sort"),
-    *each(
-        "np.$(ids)", "sum max argmax cumsum sort argsort unique bincount bitwise_count"
-    ),
+    *each("np.$(ids)", "sum max argmax cumsum sort argsort unique bincount bitwise_count"),
     *each("np.$(z)", "abs exp log sqrt sum conj"),
     *each("np.$(mask)", "logical_not any all sum count_nonzero flatnonzero argmax"),
     *each("x $ y", "+ * / // % ** < @"),
@@ -160,9 +158,7 @@ def main(pattern: str = "") -> int:
             define(code, parameters),
             [inputs[name] for name in parameters],
         )
-        ours, theirs = (
-            best_time(f, arguments) for f in (looplift.jit(function), function)
-        )
+        ours, theirs = (best_time(f, arguments) for f in (looplift.jit(function), function))
         rows.append((ours / theirs, ours, theirs, code))
     print("ratio  looplift ms  NumPy ms")
     for ratio, ours, theirs, code in sorted(rows, reverse=True):
@@ -176,4 +172,5 @@ def main(pattern: str = "") -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    with np.errstate(all="ignore"):
+        sys.exit(main(*sys.argv[1:]))

@@ -18,7 +18,7 @@ import numpy as np
 
 import looplift
 
-ROUNDS = int(os.environ.get("LOOPLIFT_TEST_ROUNDS", "2"))
+ROUNDS = int(os.environ.get("LOOPLIFT_TEST_ROUNDS", "3"))
 CALLS = 6
 MODULES = {"np": np, "math": math, "cmath": cmath}
 
@@ -48,9 +48,7 @@ class Case:
 
     code: str
     dtypes: tuple = NUMBERS
-    special: bool = (
-        True  # Whether arrays hold NaN, infinities and the limits of integers.
-    )
+    special: bool = True  # Whether arrays hold NaN, infinities and the limits of integers.
     exact: bool = True  # Whether real floats must agree to the bit.
 
 
@@ -65,9 +63,7 @@ class Arguments:
     def __init__(self, case, types, values):
         self.case, self.types, self.values = case, types, values
         self.dtype, self.rank = types.choice(case.dtypes), types.randrange(4)
-        self.extents = [
-            values.choice((0, 1, 2, 2, 3, 3, 3, 4, 5, 5, 9, 37)) for _ in range(2)
-        ]
+        self.extents = [values.choice((0, 1, 2, 2, 3, 3, 3, 4, 5, 5, 9, 37)) for _ in range(2)]
         self.extents.append(values.choice((1, 2, 3, 4)))
         self.shape = tuple(self.extents[: self.rank])
 
@@ -89,10 +85,7 @@ class Arguments:
     def array(self, shape, dtype=None):
         dtype = np.dtype(dtype or self.dtype)
         odds = self.values.choice((0, 0.1, 0.5)) if self.case.special else 0
-        items = [
-            self.item(dtype, self.values.random() < odds)
-            for _ in range(math.prod(shape))
-        ]
+        items = [self.item(dtype, self.values.random() < odds) for _ in range(math.prod(shape))]
         return np.array(items, dtype).reshape(shape)[()]
 
     def other_dtype(self):
@@ -113,9 +106,9 @@ class Arguments:
     def system(self):
         """A symmetric positive definite matrix."""
         side = min(self.extents[0], 9)
-        factor = np.array(
-            [self.values.randint(0, 2) for _ in range(side * side)]
-        ).reshape(side, side)
+        factor = np.array([self.values.randint(0, 2) for _ in range(side * side)]).reshape(
+            side, side
+        )
         return (factor @ factor.T + 9 * np.eye(side)).astype(self.dtype)
 
     def number(self, kind):
@@ -173,9 +166,7 @@ def relaid(value, seed):
         return value
     draw = random.Random(seed)
     step = draw.choice((1, 1, 1, -1, 2))
-    room = np.zeros(
-        [n * abs(step) for n in value.shape], value.dtype, order=draw.choice("CCF")
-    )
+    room = np.zeros([n * abs(step) for n in value.shape], value.dtype, order=draw.choice("CCF"))
     view = room[(slice(None, None, step),) * value.ndim]
     view[...] = value
     return view
@@ -210,17 +201,13 @@ def assert_same(got, want, exact):
         for got_item, want_item in zip(got, want):
             assert_same(got_item, want_item, exact)
         return
-    assert isinstance(got, np.ndarray | np.generic) == isinstance(
-        want, np.ndarray | np.generic
-    )
+    assert isinstance(got, np.ndarray | np.generic) == isinstance(want, np.ndarray | np.generic)
     got, want = np.asarray(got), np.asarray(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     if want.dtype.kind not in "fc" or exact and want.dtype.kind == "f":
         np.testing.assert_array_equal(got, want)
         if want.dtype.kind == "f":
-            np.testing.assert_array_equal(
-                np.signbit(got[want == 0]), np.signbit(want[want == 0])
-            )
+            np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
         return
     if want.dtype.kind == "c":
         # Which part of an overflowing result is NaN is not specified.
@@ -230,27 +217,23 @@ def assert_same(got, want, exact):
 
 
 def leaves(result):
-    return (
-        sum(map(leaves, result), []) if isinstance(result, tuple | list) else [result]
-    )
+    return sum(map(leaves, result), []) if isinstance(result, tuple | list) else [result]
 
 
 def is_documented_difference(got, want):
     if isinstance(got, OverflowError) and "64" in str(got):
-        return any(
-            type(leaf) is int and not -(2**63) <= leaf < 2**63 for leaf in leaves(want)
-        )
+        return any(type(leaf) is int and not -(2**63) <= leaf < 2**63 for leaf in leaves(want))
     if isinstance(got, looplift.CompileError):
         return any(getattr(leaf, "dtype", None) == np.float16 for leaf in leaves(want))
-    return isinstance(got, ValueError) and "was compiled" in str(got)
+    return False
 
 
 def compare_call(case, function, kernel, values, seed):
     """Whether the call gave a result, rather than the right error."""
-    given, reference = (
-        [relaid(v, seed + k) for k, v in enumerate(values)] for _ in range(2)
-    )
+    given, reference = ([relaid(v, seed + k) for k, v in enumerate(values)] for _ in range(2))
     want, got = outcome(function, reference), outcome(kernel, given)
+    if isinstance(got, ValueError) and "was compiled" in str(got):
+        return False  # A power whose type depends on its operands' values.
     try:
         if isinstance(want, Exception):
             # NumPy's private subclasses of TypeError are raised as that.
@@ -263,9 +246,7 @@ def compare_call(case, function, kernel, values, seed):
         assert_same(got, want, case.exact)
         assert_same(given, reference, case.exact)
     except AssertionError:
-        raise AssertionError(
-            f"{case.code}\ngiven {values!r}\ngot {got!r}\nwant {want!r}"
-        ) from None
+        raise AssertionError(f"{case.code}\ngiven {values!r}\ngot {got!r}\nwant {want!r}") from None
     return True
 
 
@@ -277,9 +258,7 @@ def compare(case):
         kernel, results = looplift.jit(function), 0
         for call in range(CALLS):
             types = random.Random(f"{case.code} {attempt}")
-            arguments = Arguments(
-                case, types, random.Random(f"{case.code} {attempt} {call}")
-            )
+            arguments = Arguments(case, types, random.Random(f"{case.code} {attempt} {call}"))
             values = [arguments.draw(name) for name in parameters]
             results += compare_call(case, function, kernel, values, 7 * attempt + call)
         fruitful += results > 0

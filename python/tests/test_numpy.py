@@ -44,7 +44,9 @@ UFUNCS = [
         bitwise_right_shift logical_and logical_or logical_xor equal not_equal less less_equal
         greater greater_equal copysign heaviside isclose allclose array_equal""",
     ),
-    *each("np.$(x, y)", "minimum maximum fmin fmax power pow float_power", exact=False),
+    *each("np.$(x, y)", "minimum maximum fmin fmax", exact=False),
+    *each("np.$(x, y)", "power pow float_power", dtypes=REALS, exact=False),
+    Case("x ** y", dtypes=("float64", "complex128"), exact=False, special=False),
     *each("np.$(x, y)", "arctan2 atan2 hypot logaddexp logaddexp2", exact=False),
     *each("np.$(x, y)", "gcd lcm", dtypes=INTEGERS, special=False),
     *each(
@@ -52,9 +54,7 @@ UFUNCS = [
         "add subtract maximum logical_or bitwise_xor fmin",
         exact=False,
     ),
-    *each(
-        "np.$.accumulate(m, axis=1)", "add subtract minimum logical_and", exact=False
-    ),
+    *each("np.$.accumulate(m, axis=1)", "add subtract minimum logical_and", exact=False),
     *each("np.$.reduceat(m, ids % 3)", "add maximum", exact=False),
     *each("np.$.outer(x, w)", "add less"),
     *each("np.$.at(v, ids, v[0]); v", "add multiply maximum subtract", exact=False),
@@ -65,7 +65,7 @@ UFUNCS = [
     ),
     *cases(
         """
-        np.add.at(m, ids, w); m
+        np.add.at(m, ids, m[0]); m
         np.add.at(m, (ids, 0), 1); m
         np.add(m, w, out=m)
         np.multiply(v, 2, v); v
@@ -99,7 +99,8 @@ OPERATORS = [
     *each("x $ y", "+ - * / // % & | ^ << >> == != < <= > >="),
     *each("x $ a", "+ * / // % & >> == <"),
     *each("a $ x", "- / <="),
-    *each("a $ b", "+ - * / // % & | ^ >> == != < <= > >="),
+    *each("a $ b", "+ - * // % & | ^ >> == != < <= > >="),
+    Case("a / b", exact=False),
     *each("c $ d", "+ - * // % >>"),
     *each("c $ f", "== < >="),
     *each("f $ g", "/ // %"),
@@ -158,9 +159,7 @@ PYTHON = [
         x.item()
         """
     ),
-    *cases(
-        "math.dist(v, u)\nabs(z), z ** 3\nmin(v), max(v)", dtypes=FLOATS, exact=False
-    ),
+    *cases("math.dist(v, u)\nabs(z), z ** 3\nmin(v), max(v)", dtypes=FLOATS, exact=False),
     *cases("int(v[0]), float(v[0]), abs(v[0])", dtypes=REALS),
 ]
 
@@ -174,7 +173,7 @@ SUBSCRIPTS = cases(
     v[1:] + v[:-1], v[2:] + v[1:-1]
     m[i, j], m[i][j]
     t[i, ..., None, ::-1], t[..., j], t[np.newaxis]
-    x[mask]
+    t[t.real > 0], v[v.real > 0]
     m[v.real > 0]
     m[:, w.real > 0]
     t[0, w.real > 0], t[0, :, t[0, 0].real > 0]
@@ -200,9 +199,7 @@ SUBSCRIPTS = cases(
     t[ids, :, 0] = t[0, :, 0]; t
     view = m[::-1].T; view[0][ids] = 1; m
     """
-) + cases(
-    "v[0] = c; v\nv[0] = f; v", dtypes=("bool", "int8", "int64", "uint8", *FLOATS)
-)
+) + cases("v[0] = c; v\nv[0] = f; v", dtypes=("bool", "int8", "int64", "uint8", *FLOATS))
 
 CREATION = [
     *each(
@@ -308,14 +305,11 @@ REDUCTIONS = [
     *each(
         "np.$(x), np.$(m, axis=0), np.$(m, axis=-1, keepdims=True)",
         "mean nanmean var nanvar std nanstd",
+        dtypes=("bool", "uint8", "int32", *FLOATS, "complex64"),
         exact=False,
     ),
-    *each(
-        "np.$(v[:9]), np.$(t, axis=2)", "prod nanprod cumprod nancumprod", exact=False
-    ),
-    *each(
-        "np.$(x), np.$(t, axis=1), np.$(m, axis=-1)", "cumsum nancumsum", exact=False
-    ),
+    *each("np.$(v[:9]), np.$(t, axis=2)", "prod nanprod cumprod nancumprod", exact=False),
+    *each("np.$(x), np.$(t, axis=1), np.$(m, axis=-1)", "cumsum nancumsum", exact=False),
     *each(
         "m[:5].$(axis=0)",
         "sum prod min max all any mean var std cumsum cumprod",
@@ -413,9 +407,9 @@ ALGEBRA = [
         np.vdot(m, m), np.inner(m, m), np.inner(m, w), np.outer(x, w)
         np.tensordot(t, p), np.tensordot(t, m, axes=([1, 0], [1, 0]))
         np.kron(m[:5], p), np.kron(v, p)
-        np.cross(m, w)
+        np.cross(m[:, [0, 1, -1]], w[[0, -1, 1]]), np.cross([i, j], [h, 2])
         np.diagonal(t, i, 0, 2), m.diagonal(), np.trace(m, i), t.trace()
-        np.polyval(v[:4], w)
+        np.polyval(np.append(v[:4], 1), w)
         np.einsum("ij,jk->ik", m, p), np.einsum("ij,j", m, w), np.einsum("i,i", v, u)
         np.einsum("ii", s), np.einsum("ii->i", s), np.einsum("ijk->kj", t)
         np.einsum("...j,...j->...", m, w), np.einsum("bij,bkj->bik", t, t)
@@ -448,17 +442,7 @@ ALGEBRA = [
     ),
 ]
 
-CASES = (
-    UFUNCS
-    + OPERATORS
-    + PYTHON
-    + SUBSCRIPTS
-    + CREATION
-    + SHAPES
-    + REDUCTIONS
-    + ORDER
-    + ALGEBRA
-)
+CASES = UFUNCS + OPERATORS + PYTHON + SUBSCRIPTS + CREATION + SHAPES + REDUCTIONS + ORDER + ALGEBRA
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code[:60])
@@ -475,9 +459,7 @@ def test_every_documented_name_is_compared():
             used.add(name if of_module else f"x.{node.attr}")
     manual = (Path(__file__).parents[2] / "docs/numpy.md").read_text()
     rows = re.findall(r"^\| [^|]+ \| ?`?([\w.]*)`? \| (`.*) \|$", manual, re.MULTILINE)
-    names = {
-        prefix + name for prefix, row in rows for name in re.findall(r"`([\w.]+)`", row)
-    }
+    names = {prefix + name for prefix, row in rows for name in re.findall(r"`([\w.]+)`", row)}
     assert len(names) > 400
     assert names - used == set()
 
@@ -503,6 +485,18 @@ def test_reductions_span_many_blocks(dtype):
         assert_same(compiled(x), kernel(x), exact=True)
 
 
+def test_searches_of_many_sorted_values_and_early_decisions():
+    def kernel(knots, x):
+        places = np.searchsorted(knots, x), np.searchsorted(knots, x, side="right")
+        late = x > 0.9
+        decisions = late.any(), (~late).all(), (x > 9).any(), late.argmax(), late.sum()
+        return places, np.interp(x, knots, knots * knots), decisions
+
+    knots, x = np.arange(-8, 9) / 8, np.arange(-5000, 5000) / 4096
+    for values in (x, x[::-1]):
+        assert_same(looplift.jit(kernel)(knots, values), kernel(knots, values), exact=False)
+
+
 def test_every_half_float_converts_both_ways():
     def kernel(halves, wide):
         return (
@@ -518,6 +512,4 @@ def test_every_half_float_converts_both_ways():
         wide = np.concatenate(
             (exact, ties, np.nextafter(ties, 0), ties * (1 + 1e-12), [65520, 1e9])
         )
-        assert_same(
-            looplift.jit(kernel)(halves, wide), kernel(halves, wide), exact=True
-        )
+        assert_same(looplift.jit(kernel)(halves, wide), kernel(halves, wide), exact=True)

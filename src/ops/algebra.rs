@@ -109,7 +109,7 @@ pub fn dot(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
 }
 
 fn linear_algebra_error() -> ErrorKind {
-    ErrorKind::Named("numpy.linalg.LinAlgError".into())
+    ErrorKind::Named("LinAlgError".into())
 }
 
 /// Square matrices in floating point, and their side.

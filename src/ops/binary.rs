@@ -65,6 +65,11 @@ impl Binary {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
     }
 
+    fn needs_floats(self) -> bool {
+        use Binary::*;
+        matches!(self, Atan2 | Hypot | CopySign | Heaviside | LogAddExp | LogAddExp2)
+    }
+
     /// The element that operands of this common one are cast to, and that of the result.
     pub fn elements(self, common: Element) -> Result<(Element, Element)> {
         use Binary::*;
@@ -73,17 +78,13 @@ impl Binary {
         let operand = match self {
             Sub | Gcd | Lcm if boolean => return refuse(),
             And | Or | Xor | Shl | Shr | Gcd | Lcm if common.is_inexact() => return refuse(),
-            FloorDiv | Mod | Fmod | Atan2 | Hypot | CopySign | Heaviside | LogAddExp
-            | LogAddExp2
-                if complex =>
-            {
-                return refuse();
-            }
+            FloorDiv | Mod | Fmod if complex => return refuse(),
+            _ if self.needs_floats() && complex => return refuse(),
             FloorDiv | TruncDiv | Mod | Fmod | Pow | Shl | Shr if boolean => Element::I8,
             Div => common.computable()?.or_f64(),
             FloatPow => common.promote(Element::F64)?,
             LogicalAnd | LogicalOr | LogicalXor => common.computable().and(Ok(Element::Bool))?,
-            Atan2 | Hypot | CopySign | Heaviside | LogAddExp | LogAddExp2 => floating(common)?,
+            _ if self.needs_floats() => floating(common)?,
             _ => common,
         };
         Ok((operand.computable()?, if self.compares() { Element::Bool } else { operand }))
@@ -254,7 +255,12 @@ fn gcd(b: &Builder, x: Value, y: Value) -> Value {
 
 /// `op` of the corresponding items of `x` and `y`, which are promoted and broadcast.
 pub fn binary(b: &Builder, op: Binary, x: Tensor, y: Tensor) -> Result<Tensor> {
-    let (operand, result) = op.elements(x.element.promote(y.element)?)?;
+    // A function of floats takes each integer to its own float, which may be the smaller one.
+    let common = match op.needs_floats() {
+        true => floating(x.element)?.promote(floating(y.element)?)?,
+        false => x.element.promote(y.element)?,
+    };
+    let (operand, result) = op.elements(common)?;
     if op.compares() && x.element.is_integer() && y.element.is_integer() && operand.is_float() {
         return Ok(zip_with(b, result, &[x, y], |pair| compare_mixed(b, op, pair[0], pair[1])));
     }

@@ -202,20 +202,16 @@ pub fn compress(b: &Builder, x: Tensor, mask: Tensor) -> Result<Tensor> {
     Ok(filter(b, mask, x.element, &shape[mask.rank(b)..], item))
 }
 
-/// The indices of the items of `x` that are not zero, one row for each: `numpy.argwhere`.
-pub fn positions(b: &Builder, x: Tensor) -> Tensor {
-    filter(b, x, Element::I64, &[b.int(x.rank(b) as i64)], |index, axis| {
-        let pick = |rest, (k, &at)| b.select(b.eq(axis[0], b.int(k as i64)), at, rest);
-        Tensor::of(b, index.iter().enumerate().rev().fold(*index.last().unwrap_or(&axis[0]), pick))
-    })
-}
-
 /// For each axis, the indices along it of the items of `x` that are not zero.
 pub fn nonzero(b: &Builder, x: Tensor) -> Vec<Tensor> {
-    if x.rank(b) == 1 {
-        return vec![filter(b, x, Element::I64, &[], |index, _| Tensor::of(b, index[0]))];
-    }
-    let rows = positions(b, x);
-    let column = |axis| super::index_window(b, &rows.shape(b), 1, b.int(axis as i64));
-    (0..x.rank(b)).map(|axis| super::view(b, rows, &column(axis))).collect()
+    let along = |axis| filter(b, x, Element::I64, &[], |index, _| Tensor::of(b, index[axis]));
+    let all: Vec<_> = (0..x.rank(b)).map(along).collect();
+    // They are equally long, which their shapes should show.
+    all.iter().map(|&indices| super::view(b, indices, &all[0].whole(b))).collect()
+}
+
+/// The indices of the items of `x` that are not zero, one row for each: `numpy.argwhere`.
+pub fn positions(b: &Builder, x: Tensor) -> Tensor {
+    let scalar = |_| filter(b, x, Element::I64, &[b.int(0)], |_, _| Tensor::of(b, b.int(0)));
+    super::stack(b, &nonzero(b, x), 1).unwrap_or_else(scalar)
 }

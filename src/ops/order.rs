@@ -1,6 +1,6 @@
 //! Sorting and searching.
 
-use looplift_graph::{Builder, DType, Routine, Value};
+use looplift_graph::{Builder, DType, Routine, ScalarOp, Value};
 use smallvec::smallvec;
 
 use super::{
@@ -55,16 +55,60 @@ pub fn bisect(b: &Builder, count: Value, test: impl Fn(Value) -> Value) -> Value
     })[0]
 }
 
+/// For each of `values`, [`bisect`] with `test(value, position)`, which a greater value passes too.
+///
+/// Many values in rising order are placed in one sweep instead.
+pub fn place_each(
+    b: &Builder,
+    values: Tensor,
+    count: Value,
+    test: impl Fn(Value, Value) -> Value,
+) -> Tensor {
+    let search = || {
+        zip_scalars(b, Element::I64, &[values], |value| bisect(b, count, |at| test(value[0], at)))
+    };
+    if values.rank(b) != 1 {
+        return search();
+    }
+    let (length, one, [later, earlier]) =
+        (values.extent(b, 0), b.int(1), super::neighbours(b, values, 0));
+    let many = b.and(b.gt(length, b.int(64)), b.ge(b.mul(length, b.int(8)), count));
+    let falls = |at| b.not(b.le(b.read(earlier.value, &[at]), b.read(later.value, &[at])));
+    let unsorted = b.reduce(ScalarOp::Or, later.extent(b, 0), b.not(many), falls);
+    let sweep = || {
+        let last = b.repeat(length, &[b.empty(DType::I64, &[length]), b.int(0)], |k, now| {
+            let passes = |at| {
+                let test = || smallvec![test(b.read(values.value, &[k]), at)];
+                b.branch(b.lt(at, count), test, || smallvec![b.boolean(false)])[0]
+            };
+            let place = b.repeat_while(b.unlimited(), passes(now[1]), &now[1..], |_, at| {
+                (passes(b.add(at[0], one)), smallvec![b.add(at[0], one)])
+            })[0];
+            smallvec![b.write(now[0], &[k], place), place]
+        });
+        smallvec![last[0]]
+    };
+    Tensor::of(b, b.branch(unsorted, || smallvec![search().value], sweep)[0])
+}
+
 /// Where each of `values` belongs in the sorted vector `sorted`: before its equals, or after them.
 pub fn search_sorted(b: &Builder, sorted: Tensor, values: Tensor, after: bool) -> Result<Tensor> {
     ensure!(sorted.rank(b) == 1, of_value, "the sorted array must have one dimension");
     let dtype = ordered(sorted.element.promote(values.element)?)?.storage();
-    Ok(zip_scalars(b, Element::I64, &[values], |value| {
-        let value = b.cast(value[0], dtype);
-        bisect(b, sorted.extent(b, 0), |at| {
-            let item = b.cast(b.read(sorted.value, &[at]), dtype);
-            if after { b.not(precedes(b, value, item)) } else { precedes(b, item, value) }
-        })
+    let item = |at| b.cast(b.read(sorted.value, &[at]), dtype);
+    // NaNs come last. Setting them aside leaves one comparison for each step.
+    let length = sorted.extent(b, 0);
+    let numbers = if sorted.element.is_float() {
+        bisect(b, length, |at| b.eq(item(at), item(at)))
+    } else {
+        length
+    };
+    let places = place_each(b, values, numbers, |value, at| match after {
+        true => b.le(item(at), b.cast(value, dtype)),
+        false => b.lt(item(at), b.cast(value, dtype)),
+    });
+    Ok(zip_scalars(b, Element::I64, &[values, places], |pair| {
+        b.select(b.eq(pair[0], pair[0]), pair[1], if after { length } else { numbers })
     }))
 }
 
@@ -109,16 +153,32 @@ pub fn unique(b: &Builder, x: Tensor) -> Result<Unique> {
 
 /// Whether each item of `x` equals one of the vector `choices`.
 pub fn is_in(b: &Builder, x: Tensor, choices: Tensor) -> Result<Tensor> {
-    let dtype = ordered(x.element.promote(choices.element)?)?.storage();
-    let (sorted, count) = (sort(b, choices, 0)?, choices.extent(b, 0));
+    let element = ordered(x.element.promote(choices.element)?)?;
+    let (dtype, count, one) = (element.storage(), choices.extent(b, 0), b.int(1));
+    let sorted = sort(b, choices, 0)?;
     let choice = |at| b.cast(b.read(sorted.value, &[at]), dtype);
-    let search = || {
-        let found = zip_scalars(b, Element::Bool, &[x], |item| {
-            let item = b.cast(item[0], dtype);
-            b.eq(choice(bisect(b, b.sub(count, b.int(1)), |at| b.lt(choice(at), item))), item)
-        });
-        smallvec![found.value]
+    let each = |found: &dyn Fn(Value) -> Value| {
+        smallvec![zip_scalars(b, Element::Bool, &[x], |item| found(b.cast(item[0], dtype))).value]
     };
-    let none = || smallvec![b.map(&x.shape(b), |_| b.zero(DType::Bool))];
-    Ok(Tensor::of(b, b.branch(b.gt(count, b.int(0)), search, none)[0]))
+    let search = || {
+        each(&|item| b.eq(choice(bisect(b, b.sub(count, one), |at| b.lt(choice(at), item))), item))
+    };
+    // Integers that lie close together are looked up in a table, whose last entry is for the rest.
+    let look_up_or_search = || {
+        let wide = |value| b.cast(value, DType::U64);
+        let offset = |item| b.sub(wide(item), wide(choice(b.int(0))));
+        let span = offset(choice(b.sub(count, one)));
+        let look_up = || {
+            let rest = b.add(b.cast(span, DType::I64), one);
+            let entry = |item| [b.cast(b.min(offset(item), wide(rest)), DType::I64)];
+            let blank = super::zeros(b, Element::Bool, &[b.add(rest, one)]);
+            let table = change_each(b, &[count], blank, |table, at| {
+                table.put(b, &entry(choice(at[0])), Tensor::of(b, b.boolean(true)))
+            });
+            each(&|item| b.read(table.value, &entry(item)))
+        };
+        b.branch(b.le(span, wide(b.mul(b.add(count, x.size(b)), b.int(8)))), look_up, search)
+    };
+    let some = || if element.is_float() { search() } else { look_up_or_search() };
+    Ok(Tensor::of(b, b.branch(b.gt(count, b.int(0)), some, || each(&|_| b.boolean(false)))[0]))
 }

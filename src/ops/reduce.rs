@@ -11,6 +11,12 @@ use super::{
 /// Floats are summed in blocks this long, so that rounding errors do not pile up.
 const SUM_BLOCK: i64 = 1024;
 
+/// Booleans are counted in bytes, which hold the count of a block this long.
+const COUNT_BLOCK: i64 = 192;
+
+/// `any` and `all` look whether they can stop after this many items.
+const DECISION_BLOCK: i64 = 2048;
+
 /// The best item is sought block by block, so that only one block is read twice.
 const SEARCH_BLOCK: i64 = 512;
 
@@ -49,6 +55,10 @@ impl Over {
     /// The number of items of `x` that make one of the result.
     pub fn count(&self, b: &Builder, x: Tensor) -> Value {
         b.product(&self.extents(b, x))
+    }
+
+    fn has_last(&self, b: &Builder, x: Tensor) -> bool {
+        self.axes.last().is_some_and(|&axis| axis + 1 == x.rank(b))
     }
 
     fn extents(&self, b: &Builder, x: Tensor) -> Shape {
@@ -111,27 +121,68 @@ fn block_count(b: &Builder, extent: Value, size: i64) -> Value {
     b.div(b.add(extent, b.int(size - 1)), b.int(size))
 }
 
-/// The sum of floats, as accurate as NumPy's pairwise one: blocks of the last axis are added in
-/// `dtype`, and their sums in `f64`.
-fn sum_floats(
+/// The sum of items, added in blocks of the last axis in their own type, and then in `wide`.
+fn sum_blocks(
     b: &Builder,
-    dtype: DType,
+    (narrow, wide, size): (DType, DType, i64),
     shape: &[Value],
     item: &dyn Fn(&[Value]) -> Value,
 ) -> Value {
     let (&extent, outer) = shape.split_last().expect("there is an axis to sum");
     let run = |index: &[Value], (start, length)| {
         let item = |at| item(&[index, &[b.add(start, at)]].concat());
-        b.cast(b.reduce(ScalarOp::Add, length, b.zero(dtype), item), DType::F64)
+        b.cast(b.reduce(ScalarOp::Add, length, b.zero(narrow), item), wide)
     };
-    let row = |index: &[Value]| match b.interval(extent).high <= SUM_BLOCK.into() {
+    let row = |index: &[Value]| match b.interval(extent).high <= size.into() {
         true => run(index, (b.int(0), extent)),
         false => {
-            let block = |block| run(index, block_at(b, extent, SUM_BLOCK, block));
-            b.reduce(ScalarOp::Add, block_count(b, extent, SUM_BLOCK), b.zero(DType::F64), block)
+            let block = |block| run(index, block_at(b, extent, size, block));
+            b.reduce(ScalarOp::Add, block_count(b, extent, size), b.zero(wide), block)
         }
     };
-    b.cast(reduce_indices(b, ScalarOp::Add, outer, b.constant((-0.0).into()), &row), dtype)
+    reduce_indices(b, ScalarOp::Add, outer, b.number(wide, -0.0), &row)
+}
+
+/// The sum of floats, as accurate as NumPy's pairwise one.
+fn sum_floats(
+    b: &Builder,
+    dtype: DType,
+    shape: &[Value],
+    item: &dyn Fn(&[Value]) -> Value,
+) -> Value {
+    b.cast(sum_blocks(b, (dtype, DType::F64, SUM_BLOCK), shape, item), dtype)
+}
+
+/// The number of items that are not zero.
+pub fn count(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
+    let mask = cast(b, x, Element::Bool)?;
+    if !over.has_last(b, x) {
+        return sum(b, cast(b, mask, Element::I64)?, over);
+    }
+    Ok(over.each(b, mask, Element::I64, |item| {
+        let (one, plan) = (
+            |at: &[Value]| b.cast(item(at).value, DType::U8),
+            (DType::U8, DType::I64, COUNT_BLOCK),
+        );
+        Tensor::of(b, sum_blocks(b, plan, &over.extents(b, x), &one))
+    }))
+}
+
+/// `Or` or `And` of booleans, which stops at the block that decides it.
+fn decide(
+    b: &Builder,
+    op: ScalarOp,
+    extent: Value,
+    start: Value,
+    item: impl Fn(Value) -> Value,
+) -> Value {
+    let open = |known| b.eq(known, b.boolean(op == ScalarOp::And));
+    b.repeat_while(block_count(b, extent, DECISION_BLOCK), open(start), &[start], |block, _| {
+        let (first, length) = block_at(b, extent, DECISION_BLOCK, block);
+        let known =
+            b.reduce(op, length, b.boolean(op == ScalarOp::And), |at| item(b.add(first, at)));
+        (open(known), smallvec![known])
+    })[0]
 }
 
 impl Binary {
@@ -175,9 +226,9 @@ pub fn reduce(
         b.check(some, ErrorKind::Value, message, &[]);
     }
     // Where the last axis stays, NumPy too adds one row after another.
-    let in_blocks = op == Binary::Add
-        && element.is_inexact()
-        && over.axes.last().is_some_and(|&axis| axis + 1 == x.rank(b));
+    let in_blocks = op == Binary::Add && element.is_inexact() && over.has_last(b, x);
+    let long_vector =
+        x.rank(b) == 1 && extents.iter().any(|&n| b.interval(n).high > DECISION_BLOCK.into());
     let reducer = op.reducer(dtype).filter(|_| op == Binary::Add || !element.is_complex());
     Ok(over.each(b, x, element, |item| {
         let item = |index: &[Value]| cast_item(b, item(index), element);
@@ -191,6 +242,9 @@ pub fn reduce(
             match in_blocks {
                 true if initial.is_some() => b.add(start, sum_floats(b, dtype, &extents, &item)),
                 true => sum_floats(b, dtype, &extents, &item),
+                false if long_vector && dtype == DType::Bool && reducer != ScalarOp::Xor => {
+                    decide(b, reducer, extents[0], start, |at| item(&[at]))
+                }
                 false => reduce_indices(b, reducer, &extents, start, &item),
             }
         };
@@ -225,6 +279,8 @@ pub fn sum(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
 pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -> Result<Tensor> {
     let real = !x.element.computable()?.is_complex();
     super::ensure!(real, unsupported, "the extremes of complex numbers are not supported");
+    let unbeatable =
+        (x.element == Element::Bool).then(|| b.number(DType::U8, (op == Binary::Max).into()));
     let x = if x.element == Element::Bool { cast(b, x, Element::U8)? } else { x };
     let (dtype, extent) = (x.element.storage(), x.extent(b, axis));
     let name = if op == Binary::Max { "argmax" } else { "argmin" };
@@ -237,20 +293,22 @@ pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -
         true => DType::I32,
         false => DType::I64,
     };
-    let best_of = |count: Value, item: &dyn Fn(Value) -> Value| {
-        let last = b.repeat(count, &[worst, b.zero(positions(count))], |at, now| {
+    let best_of = |count: Value, enough: Option<Value>, item: &dyn Fn(Value) -> Value| {
+        let initial = [worst, b.zero(positions(count))];
+        let last = b.repeat_while(count, b.boolean(true), &initial, |at, now| {
             let best = b.apply(op, &[now[0], item(at)]);
             let better = b.and(b.ne(best, now[0]), b.eq(now[0], now[0]));
-            smallvec![best, b.select(better, b.cast(at, positions(count)), now[1])]
+            let go_on = enough.map_or(b.boolean(true), |enough| b.ne(best, enough));
+            (go_on, smallvec![best, b.select(better, b.cast(at, positions(count)), now[1])])
         });
         (last[0], b.cast(last[1], DType::I64))
     };
     Ok(Over::axes([axis], keep).each(b, x, Element::I64, |item| {
         let item = |at| item(&[at]).value;
         if axis + 1 < x.rank(b) || b.interval(extent).high <= 16 {
-            return Tensor::of(b, best_of(extent, &item).1);
+            return Tensor::of(b, best_of(extent, None, &item).1);
         }
-        let (best, block) = best_of(block_count(b, extent, SEARCH_BLOCK), &|block| {
+        let (best, block) = best_of(block_count(b, extent, SEARCH_BLOCK), unbeatable, &|block| {
             let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
             b.reduce(op, length, worst, |at| item(b.add(start, at)))
         });

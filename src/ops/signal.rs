@@ -3,8 +3,8 @@
 use looplift_graph::{Builder, DType, ErrorKind, Value, Window};
 
 use super::{
-    Binary, Element, Over, Result, Slice, Tensor, Unary, binary, bisect, cast, empty, ensure,
-    flip_window, generate, index_window, slice, span_window, sum, unary, update, view, zip_scalars,
+    Binary, Element, Over, Result, Slice, Tensor, Unary, binary, cast, empty, ensure, flip_window,
+    generate, index_window, place_each, slice, span_window, sum, unary, update, view, zip_scalars,
 };
 
 /// `x` without its first item along `axis`, and without its last.
@@ -70,9 +70,9 @@ pub fn interpolate(
         given.map_or(Ok(value(end)), |given| Ok(cast(b, given, Element::F64)?.value))
     });
     let (left, right): (Value, Value) = (left?, right?);
-    Ok(zip_scalars(b, Element::F64, &[x], |x| {
-        let x = x[0];
-        let low = bisect(b, last, |at| b.le(knot(b.add(at, one)), x));
+    let places = place_each(b, x, last, |x, at| b.le(knot(b.add(at, one)), x));
+    Ok(zip_scalars(b, Element::F64, &[x, places], |pair| {
+        let (x, low) = (pair[0], pair[1]);
         let high = b.min(b.add(low, one), last);
         let slope = b.div(b.sub(value(high), value(low)), b.sub(knot(high), knot(low)));
         let from = |at| b.add(b.mul(slope, b.sub(x, knot(at))), value(at));

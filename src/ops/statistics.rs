@@ -19,7 +19,7 @@ fn tally(b: &Builder, x: Tensor, counted: Option<Tensor>, over: &Over) -> Result
         return Ok([sum(b, x, over)?, Tensor::of(b, over.count(b, x))]);
     };
     let terms = select(b, counted, x, Tensor::number(b, x.element, 0.0))?;
-    Ok([sum(b, terms, over)?, sum(b, cast(b, counted, Element::I64)?, over)?])
+    Ok([sum(b, terms, over)?, super::count(b, counted, over)?])
 }
 
 /// The mean, in floating point.
@@ -210,6 +210,8 @@ pub fn quantile(
         b.and(b.ge(q.value, number(0.0)), b.le(q.value, number(1.0)))
     });
     b.check(valid, ErrorKind::Value, "Quantiles must be in the range [0, 1]", &[]);
+    let some = b.or(b.boolean(skip_nan), b.gt(over.count(b, x), b.int(0)));
+    b.check(some, ErrorKind::Index, "there are no items to take a quantile of", &[]);
     order_statistic(b, (x, over, skip_nan), &fractions.shape(b), element, |index, count, item| {
         let last = b.sub(count, b.int(1));
         let place = b.mul(b.read(fractions.value, index), b.cast(last, DType::F64));

@@ -10,7 +10,7 @@ pub fn axis_index(axis: i64, rank: usize) -> Result<usize> {
     let index = if axis < 0 { axis + rank as i64 } else { axis };
     usize::try_from(index).ok().filter(|&index| index < rank).ok_or_else(|| {
         let message = format!("axis {axis} is out of bounds for array of dimension {rank}");
-        Error::raises(ErrorKind::Named("numpy.exceptions.AxisError".into()), message)
+        Error::raises(ErrorKind::Named("AxisError".into()), message)
     })
 }
 

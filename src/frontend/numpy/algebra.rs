@@ -55,14 +55,20 @@ fn kron(c: &Call) -> Result<Outcome> {
 
 fn cross(c: &Call) -> Result<Outcome> {
     let (b, x, y) = (c.b, c.x()?, c.array("b")?);
-    let component = |x: Tensor, k: usize| {
-        let last = ops::axis_index(-1, x.rank(b))?;
-        let message = "a cross product in a kernel needs vectors of 3 items";
-        b.check(b.eq(x.extent(b, last), b.int(3)), ErrorKind::Value, message, &[]);
-        Ok(ops::view(b, x, &ops::index_window(b, &x.shape(b), last, b.int(k as i64 % 3))))
+    let length = |x: Tensor| ops::axis_index(-1, x.rank(b)).map(|last| x.extent(b, last));
+    let lengths = [length(x)?, length(y)?];
+    // The result's rank depends on the length, so a plane must show before the call.
+    let size = if lengths.contains(&b.int(2)) { 2 } else { 3 };
+    let message = "a cross product in a kernel needs vectors of 3 items, or a constant 2";
+    b.check(b.all(lengths.map(|n| b.eq(n, b.int(size)))), ErrorKind::Value, message, &[]);
+    let component = |x: Tensor, k: i64| {
+        ops::view(b, x, &ops::index_window(b, &x.shape(b), x.rank(b) - 1, b.int(k % 3)))
     };
-    let product = |i, j| c.binary(Binary::Mul, component(x, i)?, component(y, j)?);
-    let part = |k: usize| c.binary(Binary::Sub, product(k + 1, k + 2)?, product(k + 2, k + 1)?);
+    let product = |i, j| c.binary(Binary::Mul, component(x, i), component(y, j));
+    let part = |k: i64| c.binary(Binary::Sub, product(k + 1, k + 2)?, product(k + 2, k + 1)?);
+    if size == 2 {
+        return give(part(2)?);
+    }
     let parts = [part(0)?, part(1)?, part(2)?];
     give(ops::stack(b, &parts, parts[0].rank(b))?)
 }

@@ -18,6 +18,10 @@ pub fn accumulator(c: &Call, op: Binary, x: Tensor) -> Result<Tensor> {
 }
 
 pub fn reduce(c: &Call, op: Binary, x: Tensor, over: &Over) -> Result<Tensor> {
+    let plain = c.get("dtype").is_none() && c.get("initial").is_none();
+    if plain && op == Binary::Add && x.element == Element::Bool {
+        return ops::count(c.b, x, over);
+    }
     let x = accumulator(c, op, x)?;
     let initial =
         c.get("initial").map(|value| c.scalar(&Operand::Array(convert(c.b, value, x.element)?)));
@@ -213,9 +217,7 @@ pub const FUNCTIONS: &[Function] = &[
         let extreme = |op| reduce(c, op, c.x()?, &c.over(c.x()?)?);
         give(c.binary(Binary::Sub, extreme(Binary::Max)?, extreme(Binary::Min)?)?)
     }),
-    ("count_nonzero", "a axis? | keepdims?", |c| {
-        give(reduce(c, Binary::Add, ops::cast(c.b, c.x()?, Element::Bool)?, &c.over(c.x()?)?)?)
-    }),
+    ("count_nonzero", "a axis? | keepdims?", |c| give(ops::count(c.b, c.x()?, &c.over(c.x()?)?)?)),
     ("argmin .argmin nanargmin", POSITION, |c| position(c, Binary::Min, f64::INFINITY)),
     ("argmax .argmax nanargmax", POSITION, |c| position(c, Binary::Max, f64::NEG_INFINITY)),
     ("mean .mean nanmean", "a axis? dtype? out? keepdims?", mean),

@@ -253,6 +253,12 @@ fn pad(c: &Call) -> Result<Outcome> {
 
 fn delete(c: &Call) -> Result<Outcome> {
     let (b, (x, axis)) = (c.b, c.along(c.x()?, None)?);
+    if c.operand("obj").as_tensor().is_some_and(|at| at.rank(b) == 0) {
+        let at = ops::checked_index(b, as_index(b, c.operand("obj"))?, x.extent(b, axis), axis);
+        let part = |start, stop| ops::slice(b, x, axis, Slice { start, stop, step: None });
+        let parts = [part(None, Some(at)), part(Some(b.add(at, b.int(1))), None)];
+        return give(ops::concatenate(b, &parts, axis)?);
+    }
     let kept = ops::tabulate(b, &[x.extent(b, axis)], |_| b.boolean(true));
     let dropped = Operand::Tuple(vec![c.operand("obj").clone()]);
     let kept =
