@@ -160,6 +160,7 @@ PYTHON = [
         """
     ),
     *cases("math.dist(v, u)\nabs(z), z ** 3\nmin(v), max(v)", dtypes=FLOATS, exact=False),
+    Case("abs(complex(f, g)) / (abs(f) + abs(g) + 1e-320)", exact=False),
     *cases("int(v[0]), float(v[0]), abs(v[0])", dtypes=REALS),
 ]
 
@@ -381,7 +382,7 @@ ORDER = [
         np.bincount(ids)
         np.bincount(np.abs(ids), minlength=k), np.bincount(np.abs(ids), ids * 0.5)
         np.histogram(x), np.histogram(v, k + 1, (0, 3), weights=u * 1.0)
-        np.histogram(x, [-1, 0.5, 2, 4], density=True)
+        np.histogram(x, [-1, 0.5, 2, 4], density=True), np.histogram(v, [0, 1, 1, 3], weights=u * 1.0)
         np.histogram(v, i)
         np.interp(x, np.sort(v), u), np.interp(x, [0, 1, 3], [1, 0, 2], left=-1, right=f)
         """,

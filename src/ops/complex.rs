@@ -69,8 +69,19 @@ impl<'b> Complex<'b> {
         self.b.and(self.is_zero(self.re), self.is_zero(self.im))
     }
 
+    /// In line, since escape tests call it in their innermost loop. A power of two scales extreme
+    /// parts so that their squares stay in range.
     fn abs(self) -> Value {
-        self.b.math(MathFn::Hypot, &[self.re, self.im])
+        let (b, size) = (self.b, self.each(|part| self.b.abs(part)));
+        let (limit, shift) = if b.dtype(self.re) == DType::F32 { (50, 90) } else { (500, 600) };
+        let (power, rough) = (|n| self.number(2f64.powi(n)), b.add(size.re, size.im));
+        let (large, small) = (b.gt(rough, power(limit)), b.lt(rough, power(-limit)));
+        let [down, up] = [-shift, shift]
+            .map(|n| b.select(large, power(n), b.select(small, power(-n), power(0))));
+        let squares = size.each(|part| b.mul(b.mul(part, down), b.mul(part, down)));
+        let infinity = self.number(f64::INFINITY);
+        let infinite = b.or(b.eq(size.re, infinity), b.eq(size.im, infinity));
+        b.select(infinite, infinity, b.mul(b.sqrt(b.add(squares.re, squares.im)), up))
     }
 
     fn times_i(self) -> Self {

@@ -175,7 +175,13 @@ pub fn filter(
     let last = for_each(b, &mask.shape(b), &initial, |index, now| {
         let count = b.cast(cast_item(b, mask.at(b, index), Element::Bool).value, DType::I64);
         let pile = Pile { scalars: now[0], element };
-        let pile = pile.add(b, &[&[count], shape].concat(), |inner| item(index, &inner[1..]));
+        let pile = if shape.is_empty() {
+            // Read whether or not it is kept, an item is appended without a branch.
+            let item = item(index, &[]);
+            pile.add(b, &[count], |_| item)
+        } else {
+            pile.add(b, &[&[count], shape].concat(), |inner| item(index, &inner[1..]))
+        };
         smallvec![pile.scalars, b.add(now[1], count)]
     });
     let pile = Pile { scalars: last[0], element };

@@ -18,7 +18,10 @@ const COUNT_BLOCK: i64 = 192;
 const DECISION_BLOCK: i64 = 2048;
 
 /// The best item is sought block by block, so that only one block is read twice.
-const SEARCH_BLOCK: i64 = 512;
+const SEARCH_BLOCK: i64 = 256;
+
+/// A row this short is searched item by item.
+const SHORT_ROW: i64 = 32;
 
 /// Which axes a reduction runs over.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -305,20 +308,39 @@ pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -
     };
     Ok(Over::axes([axis], keep).each(b, x, Element::I64, |item| {
         let item = |at| item(&[at]).value;
-        if axis + 1 < x.rank(b) || b.interval(extent).high <= 16 {
-            return Tensor::of(b, best_of(extent, None, &item).1);
-        }
-        let (best, block) = best_of(block_count(b, extent, SEARCH_BLOCK), unbeatable, &|block| {
-            let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
-            b.reduce(op, length, worst, |at| item(b.add(start, at)))
-        });
-        let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
-        let offset = b.repeat_while(length, b.boolean(true), &[b.int(0)], |at, _| {
-            let item = item(b.add(start, at));
-            (b.and(b.ne(item, best), b.eq(item, item)), smallvec![at])
-        });
-        Tensor::of(b, b.add(start, offset[0]))
+        let one_by_one = || smallvec![best_of(extent, None, &item).1];
+        let by_blocks = || {
+            let count = block_count(b, extent, SEARCH_BLOCK);
+            let (best, block) = best_of(count, unbeatable, &|block| {
+                let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
+                b.reduce(op, length, worst, |at| item(b.add(start, at)))
+            });
+            let wins = |at| b.or(b.eq(item(at), best), b.ne(item(at), item(at)));
+            let block = block_at(b, extent, SEARCH_BLOCK, block);
+            smallvec![narrow(b, narrow(b, block, SHORT_ROW, wins), 1, wins).0]
+        };
+        let short = b.or(b.boolean(axis + 1 < x.rank(b)), b.le(extent, b.int(SHORT_ROW)));
+        Tensor::of(b, b.branch(short, one_by_one, by_blocks)[0])
     }))
+}
+
+/// The start and length of the first part of a stretch, cut into parts of `size`, in which some
+/// position passes `test`. There is one.
+fn narrow(
+    b: &Builder,
+    (start, length): (Value, Value),
+    size: i64,
+    test: impl Fn(Value) -> Value,
+) -> (Value, Value) {
+    let found =
+        b.repeat_while(block_count(b, length, size), b.boolean(true), &[b.int(0)], |part, _| {
+            let (first, count) = block_at(b, length, size, part);
+            let test = |at| test(b.add(b.add(start, first), at));
+            let count = if size == 1 { b.int(1) } else { count };
+            (b.not(b.reduce(ScalarOp::Or, count, b.boolean(false), test)), smallvec![part])
+        });
+    let (first, count) = block_at(b, length, size, found[0]);
+    (b.add(start, first), count)
 }
 
 /// The running results of `op` along `axis`, in the element that `op` gives for two items.

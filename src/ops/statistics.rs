@@ -299,6 +299,17 @@ pub fn histogram(b: &Builder, x: Tensor, edges: Tensor, weights: Option<Tensor>)
         holds_for_all(b, binary(b, Binary::Gt, earlier, later)?, |falls| b.not(falls.value));
     let valid = b.and(rising, b.gt(edges.extent(b, 0), b.int(0)));
     b.check(valid, ErrorKind::Value, "`bins` must increase monotonically, when an array", &[]);
+    if weights.is_none() {
+        let sorted = sort(b, x, 0)?;
+        let [before, through] =
+            [false, true].map(|after| super::search_sorted(b, sorted, edges, after));
+        let (before, through, last) = (before?.value, through?.value, later.extent(b, 0));
+        return Ok(super::tabulate(b, &[last], |at| {
+            let next = [b.add(at[0], b.int(1))];
+            let end = b.select(b.eq(next[0], last), b.read(through, &next), b.read(before, &next));
+            b.sub(end, b.read(before, at))
+        }));
+    }
     tally_between(b, x, edges, weights, |item, edge, bins| {
         let inner = b.max(b.sub(bins, b.int(1)), b.int(0));
         bisect(b, inner, |at| b.le(edge(b.add(at, b.int(1))), item))
