@@ -403,6 +403,7 @@ LAYERS = [
     ("Roll", [A, ints(1, -1), ints(0, 2)], {}, np.roll(A, (1, -1), (0, 2))),
     ("Round", [HALVES], dict(mode="half_away_from_zero"), np.trunc(HALVES + np.sign(HALVES) / 2)),
     ("ScatterUpdate", [X, ints(2, 0), X[:, :2], 1], {}, X[:, [1, 1, 0]]),
+    ("Slice", [A, ints(1), ints(2**63 - 1), ints(-1)], {}, A[:0]),
     ("Squeeze", [A[:1], ints(0)], {}, A[0]),
     (
         "StridedSlice",

@@ -3,6 +3,8 @@
 mod arrow;
 mod builder;
 mod command;
+#[cfg(feature = "models")]
+mod models;
 mod source;
 mod values;
 

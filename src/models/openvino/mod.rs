@@ -3,6 +3,7 @@
 mod body;
 mod control;
 mod layers;
+mod operators;
 mod read;
 
 pub use body::Body;

@@ -6,7 +6,7 @@ use looplift_graph::MAX_EXTENT;
 use roxmltree::{Document, Node as Xml};
 use rustc_hash::FxHashMap;
 
-use super::{Body, element, layers};
+use super::{Body, element, operators};
 use crate::{
     error::{CompileError, Diagnostic},
     models::{
@@ -192,7 +192,7 @@ impl Reader<'_> {
                 }
                 let opset = layer.attribute("version").unwrap_or_default();
                 let version = opset.strip_prefix("opset").and_then(|digits| digits.parse().ok());
-                let operator = version.and_then(|version| layers::find(kind, version));
+                let operator = version.and_then(|version| operators::find(kind, version));
                 let what = format!("{kind} ({opset})");
                 let values = |ports: &[(Id, _)]| ports.iter().map(|port| Some(port.0)).collect();
                 parts.nodes.push(Node {

@@ -174,10 +174,10 @@ pub fn convolve_transposed(
     // Where an odd item of the margins goes, the formats have it the other way round.
     let is_onnx = c.translator.is_onnx;
     sliding.margins = match (sliding.margins, &wanted) {
-        (Margins::Given(_), Some(_)) => Margins::Same { upper: !is_onnx },
+        (Margins::Given(_), Some(_)) if is_onnx => Margins::Same { upper: false },
         (Margins::Same { .. }, None) if !is_onnx => Margins::Given(vec![[0; 2]; extra.len()]),
         (Margins::Same { upper }, _) => Margins::Same { upper: upper == is_onnx },
-        (given, None) => given,
+        (given, _) => given,
     };
     Ok(nn::convolve_transposed(b, [x, weights], groups, &sliding, &extra, wanted.as_deref())?)
 }

@@ -139,10 +139,11 @@ pub fn split(b: &Builder, x: Tensor, axis: usize, extents: &[Value]) -> Result<V
 }
 
 /// The selection `start:end:step` of an axis, with the bounds that model formats give.
-pub fn bounded_slice(b: &Builder, extent: Value, [start, end, step]: [Value; 3]) -> Slice {
-    let falls = b.lt(step, b.int(0));
-    // Exporters write "to the far end" as the greatest integer, whichever way the step goes.
-    let is_open = b.or(b.eq(end, b.int(i32::MAX.into())), b.eq(end, b.int(i64::MAX)));
+pub fn bounded_slice(c: &Call, extent: Value, [start, end, step]: [Value; 3]) -> Slice {
+    let (b, falls) = (c.b, c.b.lt(step, c.b.int(0)));
+    // ONNX's exporters write "to the far end" as the greatest integer, whichever way the step goes.
+    let is_greatest = b.or(b.eq(end, b.int(i32::MAX.into())), b.eq(end, b.int(i64::MAX)));
+    let is_open = b.and(is_greatest, b.or(b.not(falls), b.boolean(c.translator.is_onnx)));
     let stop = (b.as_bool(is_open) != Some(true))
         .then(|| b.select(b.and(falls, is_open), b.int(i64::MIN), end));
     Slice {
@@ -176,7 +177,7 @@ pub fn slice_window(
     };
     let mut window = looplift_graph::Window::whole(b, &shape);
     for (k, &axis) in axes.iter().enumerate() {
-        let slice = bounded_slice(b, shape[axis], [starts[k], ends[k], steps[k]]);
+        let slice = bounded_slice(c, shape[axis], [starts[k], ends[k], steps[k]]);
         let along = &mut window.axes[axis];
         (window.starts[axis], along.step, along.extent) = slice.resolve(b, shape[axis]);
     }

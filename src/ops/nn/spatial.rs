@@ -251,8 +251,8 @@ pub fn convolve_transposed(
         let total = b.sub(full, wanted.map_or(b.mul(extent, stride), |wanted| wanted[axis]));
         // A shape beyond the full one is reached by growing the end.
         let [before, after] = sliding.margins(b, axis, b.max(total, b.int(0)));
-        let is_given = matches!(sliding.margins, Margins::Given(_));
-        let after = if is_given { after } else { b.add(after, b.min(total, b.int(0))) };
+        let is_given = wanted.is_none() && matches!(sliding.margins, Margins::Given(_));
+        let after = if is_given { after } else { b.sub(total, before) };
         margins.push([b.sub(reach, before), b.sub(b.add(reach, extra[axis]), after)]);
     }
     let blank = ops::zeros(b, x.element, &ops::checked_shape(b, &spread));
