@@ -1,4 +1,4 @@
-"""Seeded random programs full of jumps, views and lists: each must do as CPython does, or be refused.
+"""Seeded programs full of jumps, views and lists: each must do as CPython does, or be refused.
 
 `python test_language_random.py FIRST COUNT` tries other seeds.
 """
@@ -17,6 +17,20 @@ import looplift
 INTEGERS, ARRAYS, LISTS, NESTS = "ijk", "abcd", "pq", ("rows", "grid")
 
 START = """import numpy as np
+
+
+def bump(x, n):
+    for t in range(len(x)):
+        if x[t] == n:
+            return t
+        x[t] += 1
+    return 5
+
+
+def either(x, y, n):
+    if n % 2:
+        return x
+    return y
 
 
 def kernel(a, m, i):
@@ -70,6 +84,9 @@ class Writer:
             *("rows.append({array})", "rows.append({a} * 1)", "rows[{end}] = {array}"),
             *("rows[{end}][{at}] = {i}", "{a} = rows.pop(); rows.append({a} + 1)"),
             *("grid.append([{i}])", "grid[{end}].append({i})", "grid[{end}][0] += 1"),
+            *("{i} = bump({array}, {number})", "{a} = either({array}, {array}, {number})"),
+            *("{a} = {a}.reshape(2, 2).ravel()", "rows = [row for row in rows]", "{p}.sort()"),
+            *("{a}, {i} = {array}, {number} % 5", "{p} = [v + {i} for v in {p}]", "best = None"),
             *("{p} = grid[{end}]", "grid.append({p})", "grid[0], grid[-1] = grid[-1], grid[0]"),
         )
 
@@ -85,9 +102,14 @@ class Writer:
                     "continue",
                 ] * 3 * in_loop
                 lines += [self.pick("if {test}:"), "    " + self.pick(*jumps)]
+            elif kind > 0.95:
+                count = f"count{depth}"
+                lines += [f"{count} = 0", f"while ({count} := {count} + 1) < 4 and ({self.test()}):"]
+                lines += self.indented(depth + 1, True)
             else:
                 loops = kind > 0.75
                 heads = ("for {i} in range({number} % 4):", "for {a} in m:", "for {i} in (1, 2):")
+                heads += ("for {a} in rows[:2]:", "for {i}, {a} in enumerate(m.T):")
                 lines.append(self.pick(*heads) if loops else self.pick("if {test}:"))
                 lines += self.indented(depth + 1, in_loop or loops)
                 if self.random.random() < 0.3:

@@ -246,13 +246,15 @@ impl<'a> Translator<'a> {
                 forms.entry(id).or_default();
             }
         }
+        // Looking at an object may add nodes, which must not be shared with those of a real region.
+        let (b, scratch) = (self.b, self.b.new_branch());
         for (&id, form) in forms {
             loop {
                 let before = form.clone();
                 for path in &mut *paths {
-                    self.with_state(path, |this| {
-                        this.absorb(form, &this.peek(id).clone(), join, 0)
-                    });
+                    let absorb =
+                        |this: &mut Self| this.absorb(form, &this.peek(id).clone(), join, 0);
+                    b.within(scratch, || self.with_state(path, absorb));
                 }
                 if *form == before {
                     break;
@@ -303,6 +305,12 @@ impl<'a> Translator<'a> {
             let object = self.scatter(form, &mut values);
             self.set(id, object);
         }
+        // A plan may still link cells that an earlier form made.
+        let (heap, now) = (&self.heap, self.heap.mark());
+        self.state
+            .links
+            .0
+            .retain(|&(from, to), _| heap.is_older(from, now) && heap.is_older(to, now));
         self.name_values(forms);
     }
 

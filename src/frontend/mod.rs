@@ -105,14 +105,15 @@ pub fn translate(
             Diagnostic::new("this function cannot be compiled").at(unit.locate(definition.range))
         };
         let blockers = if blockers.is_empty() { vec![lost()] } else { blockers };
+        let mut refused =
+            refusal.take().unwrap_or_else(|| CompileError { blockers: blockers.clone() });
         // Blockers that a later strategy gets past are not the user's to mend.
-        let fewest = refusal
-            .take()
-            .filter(|it| it.blockers.len() <= blockers.len())
-            .unwrap_or(CompileError { blockers });
+        if refused.blockers.iter().any(|it| blockers.contains(it)) {
+            refused.blockers.retain(|it| blockers.contains(it));
+        }
         match strategy.next(worth_trying) {
-            Some(next) => (strategy, refusal) = (next, Some(fewest)),
-            None => return Err(fewest),
+            Some(next) => (strategy, refusal) = (next, Some(refused)),
+            None => return Err(refused),
         }
     }
 }
