@@ -104,7 +104,10 @@ class Writer:
                 lines += [self.pick("if {test}:"), "    " + self.pick(*jumps)]
             elif kind > 0.95:
                 count = f"count{depth}"
-                lines += [f"{count} = 0", f"while ({count} := {count} + 1) < 4 and ({self.test()}):"]
+                lines += [
+                    f"{count} = 0",
+                    f"while ({count} := {count} + 1) < 4 and ({self.test()}):",
+                ]
                 lines += self.indented(depth + 1, True)
             else:
                 loops = kind > 0.75

@@ -11,6 +11,7 @@ use super::{
     object::{Class, Object},
     translator::{Flow, REWRITE, Stop, Translator, refuse},
 };
+use crate::error::Diagnostic;
 
 impl<'a> Translator<'a> {
     /// The cell of a variable in scope, unless the name is global.
@@ -27,7 +28,16 @@ impl<'a> Translator<'a> {
         if !self.heap.is_older(id, self.heap.mark()) {
             return refuse(format!("`{name}` has ended with its branch or loop"), REWRITE);
         }
-        match self.narrow(&self.content(id)?) {
+        match self.narrow(self.peek(id)) {
+            Object::Blocked(Some(ref blocker))
+                if let Some(rest) = blocker.message.strip_prefix("this changes") =>
+            {
+                Err(Stop::Blocked(Diagnostic {
+                    message: format!("`{name}` changes{rest}"),
+                    ..(**blocker).clone()
+                }))
+            }
+            Object::Blocked(blocker) => Err(Stop::of(blocker)),
             Object::Unset => Err(Stop::raise(ErrorKind::UnboundLocal, unbound())),
             Object::Dead => Err(Stop::Reported),
             Object::OneOf(options) => {

@@ -122,8 +122,8 @@ impl ItemType {
 }
 
 impl Item {
-    pub fn optional(present: Value, item: Self) -> Self {
-        Self::Tuple(Kind::Optional, vec![Self::Scalar(FLAG.of(present)), item])
+    pub fn none(b: &Builder) -> Self {
+        Self::Tuple(Kind::Optional, vec![Self::Scalar(FLAG.of(b.boolean(false))), Self::Blank])
     }
 
     pub fn ty(&self, b: &Builder) -> ItemType {

@@ -51,16 +51,6 @@ fn mixed(error: ops::Error) -> Stop {
     )
 }
 
-/// The condition under which an object is not `None`, and what it then is.
-fn as_optional(options: &[(Value, Object)]) -> Option<&(Value, Object)> {
-    match options {
-        [(_, Object::Atom(Atom::None)), other] | [other, (_, Object::Atom(Atom::None))] => {
-            Some(other)
-        }
-        _ => None,
-    }
-}
-
 impl Translator<'_> {
     pub fn new_list(&mut self, items: Vec<Object>) -> Object {
         Object::Ref(Class::List, self.allocate(Role::Local, Object::record(Kind::List, items)))
@@ -163,13 +153,12 @@ impl Translator<'_> {
     }
 
     fn item_type(&self, object: &Object) -> Flow<ItemType> {
-        let none = Item::optional(self.b.boolean(false), Item::Blank);
         Ok(match self.narrow(object) {
             Object::Scalar(scalar) => ItemType::Scalar(scalar.ty()),
             Object::Array(view) if view.rank() > 0 => ItemType::Array(view.element, view.rank()),
-            Object::Atom(Atom::None) => none.ty(self.b),
-            Object::OneOf(ref options) if let Some((_, value)) = as_optional(options) => {
-                none.ty(self.b).join(self.b, &self.item_type(value)?).map_err(mixed)?
+            Object::Atom(Atom::None) => Item::none(self.b).ty(self.b),
+            Object::OneOf(options) => {
+                self.common_type(&options.iter().map(|it| it.1.clone()).collect::<Vec<_>>())?
             }
             Object::Record(kind @ (Kind::Tuple | Kind::Named(..)), fields)
                 if !fields.is_empty() =>
@@ -200,8 +189,13 @@ impl Translator<'_> {
             Object::Scalar(scalar) => return Ok(Item::Scalar(scalar)),
             Object::Array(view) if view.rank() > 0 => (Item::Array(self.read(&view)?), view.root),
             Object::Ref(Class::List, list) => (Item::List(self.run_of(list, holder)?), list),
-            Object::OneOf(ref options) if let Some((present, value)) = as_optional(options) => {
-                return Ok(Item::optional(*present, self.item(value, holder)?));
+            Object::OneOf(options) => {
+                let items =
+                    options.iter().map(|it| self.item(&it.1, holder)).collect::<Flow<Vec<_>>>()?;
+                let chosen = (0..)
+                    .zip(&*options)
+                    .fold(b.int(0), |other, (at, it)| b.select(it.0, b.int(at), other));
+                return Ok(Column::of(b, &self.item_type(object)?, &items)?.get(b, chosen));
             }
             Object::Record(kind @ (Kind::Tuple | Kind::Named(..)), fields)
                 if !fields.is_empty() =>
@@ -212,9 +206,7 @@ impl Translator<'_> {
                 ));
             }
             other => {
-                return self
-                    .item_type(&other)
-                    .map(|_| Item::optional(b.boolean(false), Item::Blank));
+                return self.item_type(&other).map(|_| Item::none(b));
             }
         };
         let Some(holder) = holder else { return Ok(item) };
@@ -410,15 +402,12 @@ impl Translator<'_> {
         }
     }
 
-    /// Applies `store` to `value`, or to each thing that it may be if no column could hold it.
+    /// Applies `store` to `value`, or to each thing that it may be.
     fn store_each(
         &mut self,
         value: &Object,
         store: &mut dyn FnMut(&mut Self, &Object) -> Flow<()>,
     ) -> Flow<()> {
-        if self.item_type(value).is_ok() {
-            return store(self, value);
-        }
         self.split_all(std::slice::from_ref(value), &mut |this| {
             store(this, value).map(|()| Object::NONE)
         })

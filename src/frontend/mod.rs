@@ -29,6 +29,8 @@ mod stacking;
 mod statements;
 mod syntax;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod translator;
 
 use std::{rc::Rc, sync::Arc};

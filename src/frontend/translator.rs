@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// How many expressions may be translated, counting each time that one is inlined or tried again.
-const FUEL: usize = 1_000_000;
+const FUEL: usize = 300_000;
 
 /// Why a piece of code has no value.
 #[derive(Debug)]

@@ -1,0 +1,168 @@
+//! What refusals say, what a module's text can define, and the limits on a kernel's size. What
+//! kernels compute is compared with CPython in `python/tests`.
+
+use super::*;
+use crate::ops::Element;
+
+const VECTOR: ArgumentType = ArgumentType::Array(Element::F64, 1);
+
+fn translated(text: &str) -> Result<Translation, CompileError> {
+    let mut module = ModuleResolver::new("kernels.py", text)?;
+    let call = CallTypes { positional: vec![VECTOR], keywords: Vec::new() };
+    let function = module.function("kernel")?;
+    let translation = translate(&mut module, function, &call, false)?;
+    looplift_graph::verify(&translation.graph).unwrap();
+    Ok(translation)
+}
+
+fn refusal(text: &str) -> String {
+    translated(text).expect_err("it is refused").to_string()
+}
+
+#[test]
+fn every_blocker_is_listed() {
+    insta::assert_snapshot!(refusal(
+        "import numpy as np
+
+def noise(n):
+    return np.random.normal(size=n)
+
+def kernel(x):
+    y = x + noise(len(x))
+    for value in y:
+        print(value, missing)
+    with open('log') as log:
+        yield y
+"
+    ));
+}
+
+#[test]
+fn a_write_that_might_be_seen_through_a_copy() {
+    insta::assert_snapshot!(refusal(
+        "def kernel(x):
+    state, history = x.copy(), []
+    for value in x:
+        history.append(state)
+        state += value
+    return history
+"
+    ));
+}
+
+#[test]
+fn a_change_of_rank() {
+    insta::assert_snapshot!(refusal(
+        "def kernel(x):
+    total = 0.0
+    for value in x:
+        total = total + x * value
+    return total
+"
+    ));
+}
+
+#[test]
+fn a_false_hint() {
+    insta::assert_snapshot!(refusal(
+        "from looplift import loop_options
+
+def kernel(x):
+    total = 0.0
+    for value in x:
+        loop_options(name='total', exclude=['total'])
+        total += value
+    return total
+"
+    ));
+}
+
+#[test]
+fn bad_syntax_and_a_missing_function() {
+    insta::assert_snapshot!(refusal("def kernel(x):\n    return x +\n"));
+    insta::assert_snapshot!(refusal("def first(): pass\ndef second(): pass\n"));
+}
+
+#[test]
+fn a_module_defines_constants_and_ignores_the_rest() {
+    let text = "import math, sys
+import numpy as np
+import looplift
+
+class Bad(ValueError): pass
+
+LOW, HIGH = 0.5, 2 * math.pi
+TAPS = np.array([LOW,
+                 HIGH])
+COUNT = 0
+COUNT += int(sys.argv[1])
+double = lambda x: 2 * x
+print(open('file').read())
+
+@looplift.jit(fastmath=True)
+def kernel(x, limit=HIGH):
+    if x[0] > limit:
+        raise Bad('too large')
+    return double(x[:2] @ TAPS)
+";
+    assert!(translated(text).unwrap().graph.to_string().contains("check.Bad"));
+    let module = ModuleResolver::new("kernels.py", text).unwrap();
+    let function = module.function("kernel").unwrap();
+    assert!(module.wants_fastmath(function));
+    assert_eq!(module.parameters(function), ["x".into(), "limit".into()]);
+    assert!(refusal(&text.replace("x[0] >", "COUNT >")).contains("set by code on line 11"));
+    assert!(refusal(&text.replace("return", "TAPS[0] =")).contains("can only read"));
+    assert!(refusal(&text.replace("math.pi", "TAPS[0]")).contains("calls itself"));
+}
+
+#[test]
+fn only_what_a_loop_needs_is_carried() {
+    let text = "def kernel(x):
+    total, best = 0, 0.0
+    for i in range(1, len(x)):
+        step = x[i] - x[i - 1]
+        total += step
+        if step > best:
+            best = step
+    return total, best
+";
+    insta::assert_snapshot!(translated(text).unwrap().graph);
+}
+
+#[test]
+fn nested_loops_take_polynomial_time() {
+    let mut text = "def kernel(x):\n    total = 0\n".to_owned();
+    for depth in 1..20 {
+        let indent = "    ".repeat(depth);
+        text += &format!("{indent}out{depth} = []\n{indent}for v in x:\n");
+        text += &format!("{indent}    out{depth}.append(total)\n{indent}    total += v\n");
+    }
+    translated(&(text + "    return total\n")).unwrap();
+}
+
+#[test]
+fn no_text_is_too_deep_or_too_large_to_refuse() {
+    let kernel = |body: String| refusal(&format!("def kernel(x):\n{body}\n"));
+    let deep = [
+        format!("    return x{}", " + x".repeat(20_000)),
+        format!("    return {}x{}", "(-".repeat(5_000), ")".repeat(5_000)),
+        format!("    return x{}", ".T".repeat(20_000)),
+        "    if x[0] < len(x): return 1\n    x[0] -= 1\n".repeat(300),
+        format!(
+            "    return {}",
+            "[0 for _ in x if x[0] ".to_owned() + &"for _ in x ".repeat(300) + "]"
+        ),
+        "    x = (x, x)\n".repeat(100),
+        "    items = []\n    items.append(items)".into(),
+    ];
+    for body in deep {
+        assert!(kernel(body).contains("nest"));
+    }
+    let growing = "    t = ()\n    for v in x:\n        t = (t, t, v)\n    return t";
+    assert!(kernel(growing.into()).contains("too many different forms"));
+
+    let helper = |k: usize| format!("def f{k}(x): return f{0}(x) + f{0}(x)\n", k + 1);
+    let helpers: String = (0..40).map(helper).collect();
+    let text = helpers + "def f40(x): return 1\ndef kernel(x): return f0(x)\n";
+    assert!(refusal(&text).contains("too large"));
+}
