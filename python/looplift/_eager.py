@@ -25,10 +25,10 @@ def bounded(function: Any) -> Any:
     """`function`, or a copy in which loops, and those of its helpers, keep to their limits."""
     if not isinstance(function, FunctionType) or not _reaches_a_limit(function, set()):
         return function
-    code = function.__code__
+    code, (file, text) = function.__code__, _source.find(function)
     definition = next(
         node
-        for node in ast.walk(ast.parse(_source.text_of(function)))
+        for node in ast.walk(ast.parse(text))
         if isinstance(node, ast.FunctionDef | ast.Lambda)
         and getattr(node, "name", "<lambda>") == code.co_name
         and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
@@ -39,7 +39,7 @@ def bounded(function: Any) -> Any:
     module: Any = ast.parse(f"def enclosing({', '.join(cells)}): pass")
     rewritten = _Limits().visit(definition)
     module.body[0].body = [ast.Expr(rewritten) if isinstance(rewritten, ast.Lambda) else rewritten]
-    compiled = compile(ast.fix_missing_locations(module), code.co_filename, "exec")
+    compiled = compile(ast.fix_missing_locations(module), file, "exec")
     fresh = [each for each in _source.within(compiled) if each.co_name == code.co_name][0]
     closure = tuple(cells[name] for name in fresh.co_freevars)
     copy = FunctionType(fresh, function.__globals__, None, function.__defaults__, closure)

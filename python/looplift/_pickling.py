@@ -28,10 +28,10 @@ def reduce(kernel: Kernel, options: dict[str, Any]) -> str | tuple[Any, ...]:
 
 # A worker that is sent one kernel with every task compiles it once.
 @functools.lru_cache(maxsize=64)
-def restore(payload: bytes, sources: tuple[tuple[str, str], ...]) -> Kernel:
+def restore(payload: bytes, sources: tuple[tuple[str, tuple[str, str]], ...]) -> Kernel:
     """The kernel that `reduce` took apart."""
-    for file, text in sources:
-        _source.received[file].add(text)
+    for name, source in sources:
+        _source.received[name].add(source)
     function, options = pickle.loads(payload)
     return Kernel(function, **options)
 
@@ -41,11 +41,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self.sources: set[tuple[str, str]] = set()
+        self.sources: set[tuple[str, tuple[str, str]]] = set()
 
     def reducer_override(self, value: Any) -> Any:
         reduced = super().reducer_override(value)
         if isinstance(value, FunctionType) and reduced is not NotImplemented:
             with contextlib.suppress(CompileError):  # It is raised again if the source is needed.
-                self.sources.add((value.__code__.co_filename, _source.text_of(value)))
+                self.sources.add((value.__code__.co_name, _source.find(value)))
         return reduced

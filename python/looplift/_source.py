@@ -13,8 +13,8 @@ from types import CodeType, FunctionType
 
 from ._native import CompileError
 
-# By file name: texts that came with pickled kernels, whose files may be on another machine.
-received: defaultdict[str, set[str]] = defaultdict(set)
+# The names and texts of the files that came with pickled kernels, by each function's name.
+received: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
 
 
 class SourceError(CompileError):
@@ -29,13 +29,13 @@ def remember(function: FunctionType) -> None:
     linecache.getlines(function.__code__.co_filename, function.__globals__)
 
 
-def text_of(function: FunctionType) -> str:
-    """The whole file or notebook cell that defines `function`."""
+def find(function: FunctionType) -> tuple[str, str]:
+    """The name and the whole text of the file or notebook cell that defines `function`."""
     code, found = function.__code__, False
-    for text in filter(None, _candidates(function)):
-        found = True
+    for file, text in _candidates(function):
+        found = found or bool(text)
         if _defines(text, code):
-            return text
+            return file, text
     source = f"the source of `{code.co_name}` ({code.co_filename}, line {code.co_firstlineno})"
     if found:
         raise SourceError(f"{source} has changed since it was loaded", "reload its module")
@@ -50,15 +50,15 @@ def locate(function: FunctionType) -> tuple[str, str, int, tuple[int, int] | Non
     code, in_body = function.__code__, None
     if code.co_name == "<lambda>":
         in_body = max((line or 0, column or 0) for line, _, column, _ in code.co_positions())
-    return code.co_filename, text_of(function), code.co_firstlineno, in_body
+    return *find(function), code.co_firstlineno, in_body
 
 
-def _candidates(function: FunctionType) -> Iterator[str]:
+def _candidates(function: FunctionType) -> Iterator[tuple[str, str]]:
     code = function.__code__
-    yield "".join(linecache.getlines(code.co_filename, function.__globals__))
-    yield from received.get(code.co_filename, ())
+    yield code.co_filename, "".join(linecache.getlines(code.co_filename, function.__globals__))
+    yield from received.get(code.co_name, ())
     try:  # Slower, but it reads the file afresh and knows the interactive prompt.
-        yield "".join(inspect.findsource(code)[0])
+        yield code.co_filename, "".join(inspect.findsource(code)[0])
     except OSError:
         return
 

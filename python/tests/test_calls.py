@@ -40,8 +40,8 @@ def increment(x):
 
 def spin(n):
     x = 1.0
-    for _ in range(n):
-        x = 1.0 / (1.0 + x)
+    while n > 0:
+        x, n = 1.0 / (1.0 + x), n - 1
     return x
 
 

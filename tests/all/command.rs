@@ -56,7 +56,7 @@ fn a_failed_run_leaves_the_output_as_it_was() {
     fs::write(&file, "before").unwrap();
     complaint("run smooth", &["x=[]", "-o", file.to_str().unwrap()]);
     assert_eq!(fs::read_to_string(file).unwrap(), "before");
-    assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
 
 #[test]
@@ -92,8 +92,27 @@ fn a_closed_pipe_is_no_error() {
 
 #[test]
 fn carried_scalars_are_named_parameters_of_a_loop_block() {
-    let dump = output("dump-clif fibonacci", &["n=int", "--target", "x86_64"]);
-    insta::assert_snapshot!(dump);
+    let dump = output("dump-clif fibonacci", &["n=int"]);
+    let block =
+        dump.split("\n\n").find(|block| block.contains("= current") && block.contains("fadd"));
+    // Renumbered from 0, so that only the loop's own code matters.
+    let mut seen = Vec::new();
+    let mut renumber = |word: &str| {
+        let kind = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        if !matches!(kind, "v" | "block") {
+            return word.to_string();
+        }
+        seen.extend((!seen.iter().any(|known| known == word)).then(|| word.to_string()));
+        let earlier = seen.iter().take_while(|known| *known != word);
+        format!("{kind}{}", earlier.filter(|known| known.starts_with(kind)).count())
+    };
+    let words = block
+        .unwrap()
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_alphanumeric() == b.is_ascii_alphanumeric());
+    insta::assert_snapshot!(String::from_iter(
+        words.map(|word| renumber(&String::from_utf8_lossy(word)))
+    ));
 }
 
 #[test]
@@ -102,7 +121,7 @@ fn every_stage_and_another_machine_can_be_shown() {
         |options: &[&str]| output("dump-clif row_sums", &[&["rows=ragged[f32]"], options].concat());
     let stages = ["graph", "lowered", "clif", "opt", "asm"].map(|stage| dump(&["--stage", stage]));
     assert!(stages.iter().all(|text| text.contains("row_sums")));
-    assert!(stages.windows(2).all(|pair| pair[0] != pair[1]));
+    assert_eq!(stages.map(|text| text.contains("brif")), [false, false, true, true, false]);
     assert!(dump(&["--stage", "asm", "--target", "aarch64"]).contains("fadd"));
     assert!(dump(&["--dot"]).starts_with("digraph"));
     assert!(output("explain smooth", &["x=f64[:]"]).contains("level"));

@@ -152,16 +152,12 @@ fn bad_source_is_a_compile_error() {
 
 #[test]
 fn a_long_call_can_be_cancelled() {
-    both(
-        || example("fibonacci"),
-        |kernel| {
-            let start = Instant::now();
-            let outcome =
-                kernel.call_until::<f64>((i64::MAX,), || start.elapsed().as_millis() > 10);
-            assert_eq!(outcome.unwrap_err().kind(), Some(&ErrorKind::Interrupted));
-            assert_eq!(kernel.call((10,)), Ok(55.0));
-        },
-    );
+    both_from("def f(n):\n    while n > 1:\n        n = n // 2 * 2\n    return n", |kernel| {
+        let start = Instant::now();
+        let outcome = kernel.call_until::<i64>((2,), || start.elapsed().as_millis() > 10);
+        assert_eq!(outcome.unwrap_err().kind(), Some(&ErrorKind::Interrupted));
+        assert_eq!(kernel.call((1,)), Ok(1i64));
+    });
 }
 
 #[test]
