@@ -220,6 +220,12 @@ def leaves(result):
     return sum(map(leaves, result), []) if isinstance(result, tuple | list) else [result]
 
 
+def sharing(result, arguments):
+    """Which arrays of a result share items with which arguments."""
+    arrays = [leaf for leaf in leaves(result) if np.ndim(leaf)]
+    return [np.shares_memory(array, argument) for array in arrays for argument in arguments]
+
+
 def is_documented_difference(got, want):
     if isinstance(got, OverflowError) and "64" in str(got):
         return any(type(leaf) is int and not -(2**63) <= leaf < 2**63 for leaf in leaves(want))
@@ -245,8 +251,10 @@ def compare_call(case, function, kernel, values, seed):
         assert not isinstance(got, Exception)
         assert_same(got, want, case.exact)
         assert_same(given, reference, case.exact)
-    except AssertionError:
-        raise AssertionError(f"{case.code}\ngiven {values!r}\ngot {got!r}\nwant {want!r}") from None
+        assert sharing(got, given) == sharing(want, reference), "one is a view, the other a copy"
+    except AssertionError as failure:
+        failure.add_note(f"{case.code}\ngiven {values!r}\ngot {got!r}\nwant {want!r}")
+        raise
     return True
 
 

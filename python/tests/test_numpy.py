@@ -246,7 +246,9 @@ CREATION = [
         np.finfo(x.dtype).eps, np.finfo(x.dtype).max, np.finfo(float).tiny
         np.iscomplexobj(x), np.isscalar(x)
         x.T, x.shape, x.ndim, x.size, x.itemsize, x.nbytes, x.real, x.imag, m.mT
-        np.shape(x), np.ndim(x), np.size(x)
+        np.shape(x), np.ndim(x), np.size(x), np.size(m, 1), np.float32("-inf")
+        np.vander(v, k), np.vander(v[:4], increasing=True)
+        np.triu_indices_from(m), np.tril_indices_from(m, i)
         """
     ),
     *cases("x.astype(np.int16), x.astype(int)", special=False),
@@ -264,6 +266,7 @@ SHAPES = cases(
     np.transpose(x), t.transpose(1, 2, 0), np.permute_dims(t, (0, 2, 1))
     np.swapaxes(t, 0, -1), m.swapaxes(0, 1), np.moveaxis(t, 0, -1), np.moveaxis(t, (0, 1), (2, 0))
     np.squeeze(m, axis=1)
+    np.append(v, [0, 1])[:, None].squeeze()
     m[:, None].squeeze(1), np.expand_dims(x, 0), np.expand_dims(m, (0, -1))
     np.atleast_1d(x), np.atleast_2d(x), np.atleast_3d(x)
     np.broadcast_to(y, (k,) + x.shape)
@@ -341,6 +344,8 @@ REDUCTIONS = [
         """
         np.sum(x, dtype=np.complex128), np.max(v, initial=1), np.sum(v, initial=1)
         np.var(m, axis=1, ddof=1)
+        np.sum(x, where=mask), np.mean(m, axis=0, where=w != 0), np.max(x, where=mask, initial=1)
+        np.ediff1d(m * 1)
         out = np.zeros(len(m), complex); np.sum(m, axis=1, out=out); out
         np.average(m), np.average(m, axis=1, weights=np.abs(w) + 1.0)
         np.average(v, weights=u)
@@ -366,6 +371,7 @@ ORDER = [
         np.unique(m, return_index=True, return_inverse=True, return_counts=True)
         np.isin(x, v), np.isin(v, [1, 2], invert=True)
         np.nonzero(t), v.nonzero(), np.flatnonzero(x), np.argwhere(m)
+        np.compress(u > 0, m, axis=0), np.ravel_multi_index((k, np.abs(ids)), (6, 9))
         np.take(x, ids), m.take(grid, axis=0)
         np.take(v, ids * 3, mode="wrap"), np.take(v, ids * 3, mode="clip")
         np.take_along_axis(m, np.argsort(m, axis=1, kind="stable"), axis=1)

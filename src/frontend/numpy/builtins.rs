@@ -44,13 +44,15 @@ pub fn to_int(c: &Call, operand: &Operand, rounding: Unary) -> Result<Outcome> {
     give(Operand::number(b, numbers::truncate(b, whole.value, Element::I64)))
 }
 
+pub fn parse_float(text: &str) -> Result<f64> {
+    let wrong = |_| Error::of_value(format!("could not convert string to float: '{text}'"));
+    text.trim().replace('_', "").parse().map_err(wrong)
+}
+
 fn float(c: &Call) -> Result<Outcome> {
     let value = match c.get("x") {
         None => c.b.zero(DType::F64),
-        Some(Operand::Str(text)) => {
-            let wrong = |_| Error::of_value(format!("could not convert string to float: '{text}'"));
-            c.b.number(DType::F64, text.trim().replace('_', "").parse().map_err(wrong)?)
-        }
+        Some(Operand::Str(text)) => c.b.number(DType::F64, parse_float(text)?),
         Some(x) => to_float(c, x)?,
     };
     give(Operand::number(c.b, value))

@@ -20,6 +20,9 @@ pub fn scalar_types() -> impl Iterator<Item = (String, (&'static str, Handler))>
         match c.get("value") {
             Some(Operand::Array(x)) if x.element == element => give(x.whole(c.b)),
             Some(Operand::Array(x)) => give(ops::cast(c.b, *x, element)?),
+            Some(Operand::Str(text)) if element.is_float() => {
+                give(Tensor::number(c.b, element, super::builtins::parse_float(text)?))
+            }
             Some(value) => give(convert(c.b, value, element)?),
             None => give(Tensor::number(c.b, element, 0.0)),
         }
@@ -140,8 +143,11 @@ fn triangle(c: &Call, upper: bool) -> Result<Outcome> {
 }
 
 fn triangle_indices(c: &Call, upper: bool) -> Result<Outcome> {
-    let rows = c.index_or("n", 0)?;
-    let columns = c.get("m").map_or(Ok(rows), |_| c.index_or("m", 0))?;
+    let (rows, columns) = match c.optional_array("arr")? {
+        Some(like) if like.rank(c.b) == 2 => (like.extent(c.b, 0), like.extent(c.b, 1)),
+        Some(_) => return Err(Error::of_value("input array must be 2-d")),
+        None => (c.index_or("n", 0)?, c.index_or(if c.get("m").is_some() { "m" } else { "n" }, 0)?),
+    };
     let shape = ops::checked_shape(c.b, &[rows, columns].map(|extent| c.b.max(extent, c.b.int(0))));
     give(ops::nonzero(c.b, ones_triangle(c, Element::Bool, [shape[0], shape[1]], upper)?))
 }
@@ -268,6 +274,21 @@ fn cosine_window(c: &Call, weights: &[f64]) -> Result<Outcome> {
     }))
 }
 
+fn vandermonde(c: &Call) -> Result<Outcome> {
+    let (b, x) = (c.b, c.x()?);
+    ensure!(x.rank(b) == 1, of_value, "x must be a one-dimensional array or sequence.");
+    let (element, rows) = (x.element.computable()?.promote(Element::I64)?, x.extent(b, 0));
+    let columns = c.get("N").map_or(Ok(rows), |columns| super::as_index(b, columns))?;
+    let factors = ops::generate(b, element, &ops::checked_shape(b, &[rows, columns]), |at| {
+        let (one, own) =
+            (Tensor::number(b, element, 1.0), ops::cast_item(b, x.at(b, &at[..1]), element));
+        ops::choose(b, b.eq(at[1], b.int(0)), one, own)
+    });
+    let powers = ops::accumulate(b, Binary::Mul, factors, 1)?;
+    let flipped: &[usize] = if c.flag("increasing")? { &[] } else { &[1] };
+    give(ops::view(b, powers, &ops::flip_window(b, &powers.shape(b), flipped)))
+}
+
 pub const FUNCTIONS: &[Function] = &[
     ("zeros", "shape dtype? order?", |c| filled(c, 0.0)),
     ("ones", "shape dtype? order?", |c| filled(c, 1.0)),
@@ -301,6 +322,8 @@ pub const FUNCTIONS: &[Function] = &[
     ("tril", "m k?", |c| triangle(c, false)),
     ("triu_indices", "n k? m?", |c| triangle_indices(c, true)),
     ("tril_indices", "n k? m?", |c| triangle_indices(c, false)),
+    ("triu_indices_from", "arr k?", |c| triangle_indices(c, true)),
+    ("tril_indices_from", "arr k?", |c| triangle_indices(c, false)),
     ("diag", "v k?", |c| match (c.x()?, c.index_or("k", 0)?) {
         (x, k) if x.rank(c.b) == 1 => give(ops::diagonal_matrix(c.b, x, k)),
         (x, k) if x.rank(c.b) == 2 => Ok(Outcome::Alias(ops::diagonal(c.b, x, [0, 1], k))),
@@ -310,6 +333,7 @@ pub const FUNCTIONS: &[Function] = &[
         let extent = ops::checked_shape(c.b, &[c.b.max(c.index_or("n", 0)?, c.b.int(0))]);
         give(vec![ops::tabulate(c.b, &extent, |at| at[0]); 2])
     }),
+    ("vander", "x N? increasing?", vandermonde),
     ("hanning", "M", |c| cosine_window(c, &[0.5, 0.5])),
     ("hamming", "M", |c| cosine_window(c, &[0.54, 0.46])),
     ("blackman", "M", |c| cosine_window(c, &[0.42, 0.5, 0.08])),

@@ -17,6 +17,8 @@ mod order;
 mod reductions;
 mod shapes;
 mod subscripts;
+#[cfg(test)]
+mod tests;
 mod ufuncs;
 
 use std::sync::LazyLock;
@@ -87,11 +89,8 @@ pub fn call(
     match (call.find("out"), outcome) {
         (None | Some((_, Operand::None)), outcome) => Ok(outcome),
         (Some((target, Operand::Array(out))), Outcome::New(result)) if out.rank(b) > 0 => {
-            let mut result = result.to_array(b)?;
-            if let Some(mask) = call.optional_array("where")? {
-                result = ops::select(b, mask, ufuncs::check_output(b, result, *out)?, *out)?;
-            }
-            Ok(Outcome::Stored { target, items: ufuncs::check_output(b, result, *out)? })
+            let items = ufuncs::check_output(b, result.to_array(b)?, *out)?;
+            Ok(Outcome::Stored { target, items })
         }
         _ => Err(Error::unsupported("`out` must be an array of at least one dimension")),
     }
@@ -124,38 +123,5 @@ pub fn method(
             call(b, &format!("numpy.{element}"), rest, keywords)
         }
         _ => call(b, &format!(".{name}"), arguments, keywords),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-
-    #[test]
-    fn the_manual_lists_exactly_the_supported_names() {
-        let mut listed = BTreeSet::new();
-        for row in include_str!("../../../docs/numpy.md").lines() {
-            let ["", _, prefix, names, ""] = row.split('|').collect::<Vec<_>>()[..] else {
-                continue;
-            };
-            let module = match prefix.trim().trim_matches('`') {
-                "np." => "numpy.",
-                "x." => ".",
-                "" => "builtins.",
-                other => other,
-            };
-            listed
-                .extend(names.split('`').skip(1).step_by(2).map(|name| format!("{module}{name}")));
-        }
-        let of_ufunc =
-            |name: &&str| name.rsplit_once('.').is_some_and(|split| is_function(split.0));
-        let functions = FUNCTIONS.keys().map(String::as_str).filter(|name| !of_ufunc(name));
-        let constants = attributes::FLOATS.map(|row| row.0).into_iter().chain(attributes::OBJECTS);
-        let names = functions.chain(constants).chain(["numpy.newaxis"]).map(String::from);
-        let supported =
-            names.chain(attributes::OF_ARRAYS.map(|row| format!(".{}", row.0))).collect();
-        assert_eq!(listed.symmetric_difference(&supported).collect::<Vec<_>>(), [""; 0]);
     }
 }

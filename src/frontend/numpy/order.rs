@@ -173,6 +173,29 @@ fn unravel_index(c: &Call) -> Result<Outcome> {
     give(b.dense_strides(&shape).into_iter().zip(&shape).map(along).collect::<Vec<_>>())
 }
 
+fn ravel_multi_index(c: &Call) -> Result<Outcome> {
+    let (b, shape) = (c.b, c.shape("dims")?);
+    let indices = c.first().as_sequence().filter(|indices| indices.len() == shape.len());
+    let indices =
+        indices.ok_or_else(|| Error::unsupported("give a tuple with an index for each axis"))?;
+    let checked = |(index, &extent): (&Operand, &Value)| {
+        ensure!(index.to_array(b)?.element.is_integer(), of_type, "only int indices permitted");
+        let index = convert(b, index, Element::I64)?;
+        let inside = ops::holds_for_all(b, index, |at| b.in_range(at.value, extent));
+        b.check(inside, ErrorKind::Value, "invalid entry in coordinates array", &[]);
+        Ok(index)
+    };
+    let indices = indices.iter().zip(&shape).map(checked).collect::<Result<Vec<_>>>()?;
+    let packed = looplift_graph::Window::packed(b, b.int(0), &shape);
+    give(ops::zip_scalars(b, Element::I64, &indices, |index| packed.locate(b, index)[0]))
+}
+
+fn compress(c: &Call) -> Result<Outcome> {
+    let (x, axis) = c.along(c.array("a")?, None)?;
+    ensure!(c.x()?.rank(c.b) == 1, of_value, "condition must be a 1-d array");
+    give(ops::take(c.b, x, ops::nonzero(c.b, truths(c, c.x()?)?)[0], axis)?)
+}
+
 pub const FUNCTIONS: &[Function] = &[
     ("sort", "a axis? kind? | stable?", |c| give(sort(c, ops::sort)?)),
     ("argsort .argsort", "a axis? kind? | stable?", |c| give(sort(c, ops::argsort)?)),
@@ -215,6 +238,8 @@ pub const FUNCTIONS: &[Function] = &[
         let values = convert(c.b, c.operand("values"), x.element)?;
         Ok(Outcome::Changed(picks.scatter(c.b, x, &x.whole(c.b), values, None)?))
     }),
+    ("compress", "condition a axis?", compress),
+    ("ravel_multi_index", "multi_index dims", ravel_multi_index),
     ("unravel_index", "indices shape", unravel_index),
     ("bincount", "x weights? minlength?", |c| {
         give(ops::count_bins(

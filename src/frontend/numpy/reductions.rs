@@ -41,8 +41,27 @@ fn skips_nan(c: &Call) -> bool {
     c.short_name().starts_with("nan")
 }
 
+/// The `where` argument, in the shape of `x`.
+fn chosen(c: &Call, x: Tensor) -> Result<Option<Tensor>> {
+    let spread =
+        |mask| Ok(ops::broadcast_to(c.b, ops::cast(c.b, mask, Element::Bool)?, &x.shape(c.b)));
+    c.optional_array("where")?.map(spread).transpose()
+}
+
+/// `neutral` stands in for the items that are left out; NaN if only `initial` can.
 fn fold(c: &Call, op: Binary, neutral: f64) -> Result<Outcome> {
-    give(reduce(c, op, items(c, neutral)?, &c.over(c.x()?)?)?)
+    let (b, mut x) = (c.b, items(c, neutral)?);
+    if let Some(mask) = chosen(c, x)? {
+        let stand_in = match c.get("initial") {
+            _ if !neutral.is_nan() => Tensor::number(b, x.element.computable()?, neutral),
+            Some(initial) => convert(b, initial, x.element)?,
+            None => {
+                return Err(ops::Error::of_value("to use `where` one has to specify `initial`"));
+            }
+        };
+        x = ops::select(b, mask, x, stand_in)?;
+    }
+    give(reduce(c, op, x, &c.over(c.x()?)?)?)
 }
 
 fn scan(c: &Call, op: Binary, neutral: f64) -> Result<Outcome> {
@@ -78,7 +97,11 @@ fn position(c: &Call, op: Binary, neutral: f64) -> Result<Outcome> {
 fn sample(c: &Call) -> Result<(Tensor, Option<Tensor>)> {
     let x = ops::cast(c.b, c.x()?, c.element_or(c.x()?.element.computable()?.or_f64())?)?;
     ensure!(x.element.is_inexact(), unsupported, "`dtype` of `{}` must be a float", c.name);
-    Ok((x, skips_nan(c).then(|| c.binary(Binary::Eq, x, x)).transpose()?))
+    let numbers = skips_nan(c).then(|| c.binary(Binary::Eq, x, x)).transpose()?;
+    match (numbers, chosen(c, x)?) {
+        (Some(numbers), Some(chosen)) => Ok((x, Some(c.binary(Binary::And, numbers, chosen)?))),
+        (numbers, chosen) => Ok((x, numbers.or(chosen))),
+    }
 }
 
 fn mean(c: &Call) -> Result<Outcome> {
@@ -196,8 +219,8 @@ fn trapezoid(c: &Call) -> Result<Outcome> {
     give(ops::sum(b, areas, &Over::axis(c.axis_or("axis", -1, areas.rank(b))?))?)
 }
 
-const SUM: &str = "a axis? dtype? out? keepdims? initial?";
-const EXTREME: &str = "a axis? out? keepdims? initial?";
+const SUM: &str = "a axis? dtype? out? keepdims? initial? where?";
+const EXTREME: &str = "a axis? out? keepdims? initial? where?";
 const PLAIN: &str = "a axis? out? keepdims?";
 const POSITION: &str = "a axis? out? | keepdims?";
 const SPREAD: &str = "a axis? dtype? out? ddof? keepdims?";
@@ -207,11 +230,11 @@ const QUANTILE: &str = "a q axis? out? | method? keepdims?";
 pub const FUNCTIONS: &[Function] = &[
     ("sum .sum nansum", SUM, |c| fold(c, Binary::Add, 0.0)),
     ("prod .prod nanprod", SUM, |c| fold(c, Binary::Mul, 1.0)),
-    ("min amin .min", EXTREME, |c| fold(c, Binary::Min, 0.0)),
-    ("max amax .max", EXTREME, |c| fold(c, Binary::Max, 0.0)),
+    ("min amin .min", EXTREME, |c| fold(c, Binary::Min, f64::NAN)),
+    ("max amax .max", EXTREME, |c| fold(c, Binary::Max, f64::NAN)),
     ("nanmin", PLAIN, |c| nan_extreme(c, Binary::Min, f64::INFINITY)),
     ("nanmax", PLAIN, |c| nan_extreme(c, Binary::Max, f64::NEG_INFINITY)),
-    ("all .all", PLAIN, |c| fold(c, Binary::LogicalAnd, 0.0)),
+    ("all .all", PLAIN, |c| fold(c, Binary::LogicalAnd, 1.0)),
     ("any .any", PLAIN, |c| fold(c, Binary::LogicalOr, 0.0)),
     ("ptp", PLAIN, |c| {
         let extreme = |op| reduce(c, op, c.x()?, &c.over(c.x()?)?);
@@ -220,7 +243,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("count_nonzero", "a axis? | keepdims?", |c| give(ops::count(c.b, c.x()?, &c.over(c.x()?)?)?)),
     ("argmin .argmin nanargmin", POSITION, |c| position(c, Binary::Min, f64::INFINITY)),
     ("argmax .argmax nanargmax", POSITION, |c| position(c, Binary::Max, f64::NEG_INFINITY)),
-    ("mean .mean nanmean", "a axis? dtype? out? keepdims?", mean),
+    ("mean .mean nanmean", "a axis? dtype? out? keepdims? | where?", mean),
     ("average", "a axis? weights? | keepdims?", average),
     ("var .var nanvar", SPREAD, |c| give(variance(c)?)),
     ("std .std nanstd", SPREAD, |c| give(c.unary(Unary::Sqrt, variance(c)?)?)),
@@ -232,6 +255,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("cumsum .cumsum nancumsum", SCAN, |c| scan(c, Binary::Add, 0.0)),
     ("cumprod .cumprod nancumprod", SCAN, |c| scan(c, Binary::Mul, 1.0)),
     ("diff", "a n? axis? prepend? append?", difference),
+    ("ediff1d", "ary", |c| give(ops::difference(c.b, c.vector("ary")?, 0)?)),
     ("gradient", "f * axis?", gradient),
     ("trapezoid", "y x? dx? axis?", trapezoid),
     ("cov", "m y? rowvar? bias? ddof?", |c| between_variables(c, covariance(c)?)),

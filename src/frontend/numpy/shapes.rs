@@ -93,11 +93,15 @@ fn squeeze(c: &Call) -> Result<Outcome> {
     }
     let (single, others): (Vec<_>, Vec<_>) =
         (0..shape.len()).partition(|&k| b.as_int(shape[k]) == Some(1));
+    // Ranks are fixed before extents are known, so only axes that are known to be single can go.
+    let message = "the rank of this squeeze depends on the array's extents: give `axis`";
     let known = others.iter().all(|&axis| b.as_int(shape[axis]).is_some());
-    ensure!(
-        known,
-        unsupported,
-        "the rank of this squeeze depends on the array's extents: give `axis`"
+    ensure!(known || !single.is_empty(), unsupported, "{message}");
+    b.check(
+        b.all(others.iter().map(|&axis| b.ne(shape[axis], b.int(1)))),
+        ErrorKind::Value,
+        message,
+        &[],
     );
     give(ops::squeeze_window(b, &shape, &single))
 }
@@ -307,7 +311,8 @@ fn property(c: &Call) -> Result<Outcome> {
 }
 
 pub const FUNCTIONS: &[Function] = &[
-    ("shape ndim size", "a", property),
+    ("shape ndim", "a", property),
+    ("size", "a axis?", |c| give(Operand::number(c.b, c.over(c.x()?)?.count(c.b, c.x()?)))),
     ("real imag", "val", |c| match c.first() {
         Operand::Number(_) => attribute(c.b, c.first(), c.short_name()),
         _ => property(c),

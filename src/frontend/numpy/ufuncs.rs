@@ -102,7 +102,7 @@ const BINARY: &[(&str, Binary)] = {
 const OF_BINARY: [Function; 6] = [
     ("", "x1 x2 out? | where? dtype?", |c| {
         let [x, y] = [input(c, "x1")?, input(c, "x2")?];
-        give(apply_binary(c.b, ufunc(c, BINARY), &x, &y)?)
+        masked(c, apply_binary(c.b, ufunc(c, BINARY), &x, &y)?)
     }),
     (".outer", "A B | out?", |c| {
         let (x, y) = (c.x()?, c.array("B")?);
@@ -143,7 +143,7 @@ const OF_BINARY: [Function; 6] = [
 
 /// The rows for the ufuncs, under their full names.
 pub fn generated() -> impl Iterator<Item = (String, (&'static str, Handler))> {
-    let handler: Handler = |c| give(c.unary(ufunc(c, UNARY), input(c, "x")?.to_array(c.b)?)?);
+    let handler: Handler = |c| masked(c, c.unary(ufunc(c, UNARY), input(c, "x")?.to_array(c.b)?)?);
     let unary = UNARY.iter().flat_map(|row| row.0.split(' '));
     let binary = BINARY.iter().flat_map(|row| row.0.split(' '));
     let with_methods =
@@ -162,13 +162,22 @@ fn ufunc<Op: Copy>(c: &Call, table: &[(&str, Op)]) -> Op {
 
 /// An operand of a ufunc, in its `dtype` if it has one.
 fn input(c: &Call, parameter: &str) -> Result<Operand> {
-    let masked = c.get("where").is_none() || c.get("out").is_some();
-    ensure!(masked, unsupported, "`where` needs `out`: without it, items are left unset");
     let (operand, Some(dtype)) = (c.operand(parameter), c.get("dtype")) else {
         return Ok(c.operand(parameter).clone());
     };
     check_same_kind(common_element(&[operand, dtype])?, dtype.to_element()?)?;
     c.typed(operand).map(Operand::Array)
+}
+
+/// A ufunc's result, with the items of `out` wherever its `where` is false.
+fn masked(c: &Call, result: Tensor) -> Result<Outcome> {
+    match (c.optional_array("where")?, c.optional_array("out")?) {
+        (None, _) => give(result),
+        (Some(mask), Some(out)) => {
+            give(ops::select(c.b, mask, check_output(c.b, result, out)?, out)?)
+        }
+        _ => Err(Error::unsupported("`where` needs `out`: without it, items are left unset")),
+    }
 }
 
 fn check_same_kind(from: Element, to: Element) -> Result<()> {
