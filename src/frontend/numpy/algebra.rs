@@ -37,7 +37,13 @@ fn einsum(c: &Call) -> Result<Outcome> {
         ));
     };
     let operands = c.rest.iter().map(|operand| c.typed(operand)).collect::<Result<Vec<_>>>()?;
-    give(ops::einsum(c.b, equation, &operands)?)
+    let result = ops::einsum(c.b, equation, &operands)?;
+    // NumPy gives a view of a lone operand if nothing is summed.
+    let letters: Vec<_> =
+        equation.bytes().take_while(|&c| c != b'-').filter(u8::is_ascii_alphabetic).collect();
+    let repeats = (0..letters.len()).filter(|&k| letters[..k].contains(&letters[k])).count();
+    let rearranges = matches!(operands[..], [x] if result.rank(c.b) + repeats == x.rank(c.b));
+    Ok(if rearranges && result.rank(c.b) > 0 { Outcome::Alias(result) } else { result.into() })
 }
 
 fn kron(c: &Call) -> Result<Outcome> {

@@ -84,6 +84,7 @@ pub fn call(
     let call = Call::bind(b, name, parameters, arguments, keywords)?;
     let outcome = match (handler(&call)?, call.first()) {
         (outcome, Operand::Array(x)) => attributes::settle(b, *x, outcome),
+        (outcome, Operand::Str(_)) => outcome,
         (outcome, _) => detach(&call, outcome)?,
     };
     match (call.find("out"), outcome) {

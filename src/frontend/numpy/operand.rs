@@ -42,7 +42,7 @@ pub enum Outcome {
     New(Operand),
     /// A view of the first operand, which is an array.
     View(Window),
-    /// An array that may share items with the first operand, in a way that no window describes.
+    /// An array that may share items with the first array operand, in a way no window describes.
     Alias(Tensor),
     /// A tuple or list of results.
     Tuple(Vec<Outcome>),

@@ -1,4 +1,3 @@
-
 use std::collections::BTreeSet;
 
 use looplift_graph::verify;
