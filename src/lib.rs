@@ -41,6 +41,8 @@ pub mod call;
 pub mod cli;
 pub mod error;
 pub mod frontend;
+#[doc(hidden)]
+pub mod gradient;
 mod kernel;
 #[cfg(feature = "models")]
 mod models;
@@ -50,6 +52,7 @@ mod value;
 
 pub use call::Call;
 pub use error::{CompileError, Diagnostic, Error, Result};
+pub use gradient::By;
 pub use half;
 pub use kernel::{IntoArgument, IntoArguments, Kernel};
 pub use looplift_clif::{Options, Stage};

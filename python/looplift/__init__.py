@@ -1,6 +1,7 @@
 """A JIT compiler for loops over ragged and dense arrays."""
 
 from ._eager import eager
+from ._gradient import grad, value_and_grad, vjp
 from ._hints import TensorArray, loop_options, set_element_type
 from ._jit import jit
 from ._native import CompileError, Kernel, Model, Ragged, __version__, load
@@ -14,9 +15,12 @@ __all__ = [
     "TensorArray",
     "__version__",
     "eager",
+    "grad",
     "jit",
     "load",
     "loop_options",
     "ragged",
     "set_element_type",
+    "value_and_grad",
+    "vjp",
 ]

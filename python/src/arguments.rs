@@ -285,9 +285,10 @@ fn numbers_in(list: &Bound<'_, PyList>) -> PyResult<Option<Array>> {
     Ok(Some(Array::from_numbers(&numbers)))
 }
 
-/// The Python function that `value` is, or that it is the kernel of.
+/// The Python function that `value` is, or that it is the kernel of. A gradient is neither.
 pub fn function_of<'py>(value: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
     match value.cast_exact::<Kernel>() {
+        Ok(kernel) if !kernel.get().derivatives.is_empty() => None,
         Ok(kernel) => Some(kernel.get().function.bind(value.py()).clone()),
         Err(_) => value.is_instance_of::<PyFunction>().then(|| value.clone()),
     }

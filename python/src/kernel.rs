@@ -10,6 +10,7 @@ use looplift::{
     Options,
     call::{Compiled, contained, parse_stage},
     frontend::{CallTypes, translate},
+    gradient::{derive, primal_types},
     signature::ArgumentType,
 };
 use pyo3::{
@@ -23,6 +24,7 @@ use crate::{
     arguments::{Arguments, converted, function_of, write_back},
     errors::{raise, raise_among},
     gil::polling,
+    gradient::{self, Spelling},
     guards::{Guard, Place, PlaceId},
     resolver::LiveResolver,
     results::Values,
@@ -48,6 +50,8 @@ pub struct Kernel {
     fastmath: bool,
     optimise: bool,
     always_eager: bool,
+    /// Those that are taken of the function, innermost first.
+    pub derivatives: Vec<Spelling>,
     /// Of [`Version`]s, newest first. A Python list may be read while another thread adds to it.
     versions: Py<PyList>,
     translations: AtomicUsize,
@@ -68,11 +72,12 @@ struct Version {
 #[pymethods]
 impl Kernel {
     #[new]
-    #[pyo3(signature = (function, *, fastmath = false, _optimise = true))]
+    #[pyo3(signature = (function, *, fastmath = false, _optimise = true, _derivatives = Vec::new()))]
     fn new<'py>(
         function: &Bound<'py, PyAny>,
         fastmath: bool,
         _optimise: bool,
+        _derivatives: Vec<Spelling>,
     ) -> PyResult<Bound<'py, Self>> {
         let py = function.py();
         let Some(function) = function_of(function) else {
@@ -88,6 +93,7 @@ impl Kernel {
             optimise: _optimise,
             always_eager: std::env::var("LOOPLIFT_EAGER")
                 .is_ok_and(|set| !matches!(&*set, "" | "0")),
+            derivatives: _derivatives,
             versions: PyList::empty(py).unbind(),
             translations: AtomicUsize::new(0),
         };
@@ -102,7 +108,7 @@ impl Kernel {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if self.always_eager || EAGER.get() {
+        if (self.always_eager || EAGER.get()) && self.derivatives.is_empty() {
             return self.call_eagerly(args, kwargs);
         }
         let mut arguments = Arguments::default();
@@ -135,6 +141,13 @@ impl Kernel {
         version.get().compiled.explain(Some(&arguments.call)).map_err(raise)
     }
 
+    /// The kernel for a derivative of this one.
+    fn _derive<'py>(&self, py: Python<'py>, derivative: Spelling) -> PyResult<Bound<'py, Self>> {
+        gradient::parse(&derivative)?;
+        let derivatives = [&self.derivatives[..], &[derivative]].concat();
+        Self::new(self.function.bind(py), self.fastmath, self.optimise, derivatives)
+    }
+
     /// How many times the function has been translated in this process.
     #[getter]
     fn translations(&self) -> usize {
@@ -156,12 +169,16 @@ impl Kernel {
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         let options = [("fastmath", this.get().fastmath), ("_optimise", this.get().optimise)];
+        let options = options.into_py_dict(this.py())?;
+        options.set_item("_derivatives", this.get().derivatives.clone())?;
         let pickling = this.py().import("looplift._pickling")?;
-        pickling.call_method1("reduce", (this, options.into_py_dict(this.py())?))
+        pickling.call_method1("reduce", (this, options))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        Ok(format!("<looplift kernel {}>", self.function.getattr(py, "__qualname__")?))
+        let name = self.function.getattr(py, "__qualname__")?.to_string();
+        let name = self.derivatives.iter().fold(name, |name, (form, ..)| format!("{form}({name})"));
+        Ok(format!("<looplift kernel {name}>"))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
@@ -179,6 +196,10 @@ impl Kernel {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, Version>> {
         let py = positional.py();
+        // One array that is passed twice has two gradients.
+        if !self.derivatives.is_empty() {
+            arguments.call.keep_apart();
+        }
         arguments.declare(positional, keywords)?;
         if let Some(version) = self.versions(py).find(|version| version.get().takes(py, arguments))
         {
@@ -233,8 +254,12 @@ impl Kernel {
         for function in &arguments.functions {
             resolver.handle(function);
         }
+        let derivatives: Vec<_> = self.derivatives.iter().flat_map(gradient::parse).collect();
+        let primal = primal_types(&derivatives, &types)?;
         let translation =
-            contained(|| Ok(translate(&mut resolver, function, &types, self.fastmath)?))?;
+            contained(|| Ok(translate(&mut resolver, function, &primal, self.fastmath)?))?;
+        let (graph, layout) =
+            contained(|| derive(&derivatives, &types, (translation.graph, translation.layout)))?;
         let LiveResolver { guards, hidden, objects, .. } = resolver;
         let mut places: Vec<_> = hidden.into_iter().map(Some).collect();
         let place = |(handle, ty): (looplift::signature::Handle, _)| {
@@ -242,7 +267,7 @@ impl Kernel {
         };
         let hidden = translation.hidden.into_iter().map(place).collect();
         let options = if self.optimise { Options::default() } else { Options::UNOPTIMISED };
-        let compiled = Compiled::new(translation.graph, translation.layout, options);
+        let compiled = Compiled::new(graph, layout, options);
         Ok(Version { types, guards, hidden, volatile: HashSet::new(), objects, compiled })
     }
 

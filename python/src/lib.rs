@@ -5,6 +5,7 @@ mod arrays;
 mod arrow;
 mod errors;
 mod gil;
+mod gradient;
 mod guards;
 mod kernel;
 mod model;

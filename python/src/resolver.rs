@@ -160,6 +160,11 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
             Binding::Exception(class.name()?.to_str()?.into())
         } else if let Some(name) = library_name(value) {
             Binding::Library(name.into())
+        } else if value
+            .cast_exact::<crate::kernel::Kernel>()
+            .is_ok_and(|it| !it.get().derivatives.is_empty())
+        {
+            Binding::Unsupported("a gradient".into())
         } else if let Some(function) = function_of(value) {
             // Notebooks reload a module by giving its functions new code.
             self.watch(Place::attribute(&function, "__code__"));

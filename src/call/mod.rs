@@ -82,12 +82,12 @@ impl<'a> Call<'a> {
     }
 
     /// Makes the call one with these positional types, by casting numbers that fit, or says why
-    /// it cannot be.
+    /// it cannot be. After them come `more` of any types.
     #[inline]
-    pub(crate) fn conform(&mut self, wanted: &[ArgumentType]) -> Result<()> {
+    pub(crate) fn conform(&mut self, wanted: &[ArgumentType], more: usize) -> Result<()> {
         use ArgumentType::{Array, Number, Ragged, ReadOnly, Scalar};
-        if self.positional.len() != wanted.len() || self.has_keywords() {
-            let (wanted, given) = (wanted.len(), self.positional.len());
+        if self.positional.len() != wanted.len() + more || self.has_keywords() {
+            let (wanted, given) = (wanted.len() + more, self.positional.len());
             return Err(Error::wrong_type(format!(
                 "expected {wanted} positional arguments, not {given}"
             )));

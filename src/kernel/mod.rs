@@ -17,6 +17,7 @@ use crate::{
     call::{Call, Compiled, contained},
     error::{Diagnostic, Result},
     frontend::{CallTypes, ModuleResolver, translate},
+    gradient::{By, Derivative, Form, cotangents, derive, primal_types},
     signature::{ArgumentType, Handle, Layout},
     value::FromValue,
 };
@@ -26,6 +27,8 @@ use crate::{
 pub struct Kernel {
     origin: Origin,
     options: Options,
+    /// Those that are taken of the function, innermost first.
+    derivatives: Vec<Derivative>,
     versions: Versions,
 }
 
@@ -82,12 +85,17 @@ impl Kernel {
     }
 
     fn new(origin: Origin) -> Self {
-        Self { origin, options: Options::default(), versions: Versions::new() }
+        Self {
+            origin,
+            options: Options::default(),
+            derivatives: Vec::new(),
+            versions: Versions::new(),
+        }
     }
 
     /// The kernel with other options, such as a limit on threads.
     pub fn with_options(self, options: Options) -> Self {
-        Self { options, ..Self::new(self.origin) }
+        Self { options, versions: Versions::new(), ..self }
     }
 
     /// The kernel with floating-point arithmetic that may be reassociated and contracted.
@@ -96,6 +104,33 @@ impl Kernel {
             Origin::Source { fastmath, .. } => *fastmath = true,
             Origin::Built { graph, .. } => graph.fastmath = true,
         }
+        Self { versions: Versions::new(), ..self }
+    }
+
+    /// The kernel that gives the gradient of this one's result, a float, by some arguments.
+    ///
+    /// ```
+    /// let cube = looplift::Kernel::from_source("def f(x): return x * x * x", "f")?;
+    /// assert_eq!(cube.grad(0).call((2.0,)), Ok(12.0));
+    /// # Ok::<(), looplift::Error>(())
+    /// ```
+    pub fn grad(self, by: impl Into<By>) -> Self {
+        self.derived(Derivative(Form::Grad, by.into()))
+    }
+
+    /// As [`grad`](Self::grad), but the kernel returns this one's result, and then the gradient.
+    pub fn value_and_grad(self, by: impl Into<By>) -> Self {
+        self.derived(Derivative(Form::ValueAndGrad, by.into()))
+    }
+
+    /// The kernel that takes one more argument, a cotangent like this one's result, and gives the
+    /// gradient of the sum of their products.
+    pub fn vjp(self, by: impl Into<By>) -> Self {
+        self.derived(Derivative(Form::Vjp, by.into()))
+    }
+
+    fn derived(mut self, derivative: Derivative) -> Self {
+        self.derivatives.push(derivative);
         Self { versions: Versions::new(), ..self }
     }
 
@@ -159,13 +194,17 @@ impl Kernel {
         if let Origin::Built { parameters, .. } = &self.origin {
             call.keep_apart();
             arguments.declare(call)?;
-            call.conform(parameters)?;
-            return self
-                .versions
-                .get()
-                .map_or_else(|| self.compile(call), |only| Ok(&only.compiled));
+            call.conform(parameters, cotangents(&self.derivatives))?;
+            if let (Some(only), []) = (self.versions.get(), &self.derivatives[..]) {
+                return Ok(&only.compiled);
+            }
+        } else {
+            // One array that is passed twice has two gradients.
+            if !self.derivatives.is_empty() {
+                call.keep_apart();
+            }
+            arguments.declare(call)?;
         }
-        arguments.declare(call)?;
         self.find(call).or_else(|_| self.compile(call))
     }
 
@@ -184,24 +223,36 @@ impl Kernel {
 
     #[cold]
     fn compile(&self, call: &Call<'_>) -> Result<&Compiled> {
-        let version = |graph, layout| {
+        let mut types = call.types();
+        let version = |types: &CallTypes, primal| {
+            let (graph, layout) = contained(|| derive(&self.derivatives, types, primal))?;
             let compiled = Compiled::new(graph, layout, self.options);
-            Box::new(Version { types: call.types(), compiled, next: Versions::new() })
+            Ok(Box::new(Version { types: call.types(), compiled, next: Versions::new() }))
+        };
+        // Another thread may add a version for other types first.
+        let keep = |made: Box<Version>| {
+            let mut made = Some(made);
+            loop {
+                match self.find(call) {
+                    Ok(compiled) => return compiled,
+                    Err(end) => {
+                        _ = end.get_or_init(|| made.take().expect("it is found once added"))
+                    }
+                }
+            }
         };
         let (module, function, fastmath) = match &self.origin {
             Origin::Source { module, function, fastmath } => (module, *function, *fastmath),
-            Origin::Built { graph, layout, .. } => {
-                return Ok(&self
-                    .versions
-                    .get_or_init(|| version(Graph::clone(graph), layout.clone()))
-                    .compiled);
+            Origin::Built { graph, layout, parameters } => {
+                types.positional[..parameters.len()].clone_from_slice(parameters);
+                return version(&types, (Graph::clone(graph), layout.clone())).map(keep);
             }
         };
         let mut module = module.lock().unwrap_or_else(PoisonError::into_inner);
-        self.find(call).or_else(|end| {
-            let made =
-                contained(|| Ok(translate(&mut *module, function, &call.types(), fastmath)?))?;
-            Ok(&end.get_or_init(|| version(made.graph, made.layout)).compiled)
+        self.find(call).or_else(|_| {
+            let primal = primal_types(&self.derivatives, &types)?;
+            let made = contained(|| Ok(translate(&mut *module, function, &primal, fastmath)?))?;
+            version(&types, (made.graph, made.layout)).map(keep)
         })
     }
 }

@@ -127,6 +127,8 @@ pub struct Graph {
     pub parameters: Vec<Parameter>,
     /// What the passes so far have to tell.
     pub remarks: Vec<Remark>,
+    /// What it is the gradient of, until a pass has changed it.
+    pub(crate) primal: Option<Arc<crate::passes::differentiate::Primal>>,
     pub(crate) values: Vec<ValueInfo>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) regions: Vec<Region>,

@@ -1,6 +1,7 @@
 //! The passes, one to a file, and the order that they run in.
 
 mod bufferize;
+pub(crate) mod differentiate;
 mod forward;
 mod fuse;
 mod hoist;
@@ -14,6 +15,7 @@ mod tests;
 mod unroll;
 mod vectorise;
 
+pub use differentiate::{differentiate, extend};
 pub use specialise::{KnownExtent, Layout};
 
 use crate::{Graph, Op, Remark, analysis::independence::carries};
@@ -44,6 +46,8 @@ pub struct Settings {
 
 /// The graph at the end of the value stage, for arguments with these layouts.
 pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
+    let retaken = settings.optimise.then(|| differentiate::retaken(graph, layouts)).flatten();
+    let graph = retaken.as_ref().unwrap_or(graph);
     let graph = checked("specialise", specialise::run(checked("the front end", graph), layouts));
     let passes = if settings.optimise { VALUE_PASSES } else { &[] };
     passes.iter().fold(graph, |graph, (name, pass)| checked(name, pass(graph)))

@@ -1,0 +1,199 @@
+//! Which values have adjoints, and which arrays change too often to be kept whole.
+
+use rustc_hash::FxHashSet;
+
+use crate::{Definition, Graph, Node, Op, RegionId, Remark, Routine, ScalarOp, Value, Values};
+
+/// What the rules need to know of each value.
+pub(super) struct Activity {
+    active: FxHashSet<Value>,
+    masked: FxHashSet<Value>,
+    /// For a version of an array that a loop changes in place, the depth of the outermost such body.
+    changed_at: Vec<Option<u32>>,
+    /// The values that pruning has left.
+    computed: FxHashSet<Value>,
+}
+
+/// For each value, those that its derivative flows to, or those that it comes from.
+type Edges = Vec<Values>;
+
+impl Activity {
+    /// For the gradient of the last result by these parameters.
+    pub fn of(graph: &Graph, by: &[usize]) -> Result<Self, Remark> {
+        let mut nodes = Vec::new();
+        graph.walk(Graph::BODY, &mut |node| nodes.push(node));
+        let mut onward: Edges = vec![Values::new(); graph.value_count()];
+        let mut back = onward.clone();
+        for (from, to) in nodes.iter().flat_map(|node| flows(graph, node)) {
+            onward[from.index()].push(to);
+            back[to.index()].push(from);
+        }
+        let varied = reach(&onward, by.iter().map(|&at| graph.parameters[at].value), |_, _| true);
+        let objective = graph[Graph::BODY].yields.last().filter(|last| varied.contains(last));
+        let active = reach(&back, objective.copied(), |_, from| varied.contains(&from));
+        let is_bits = |node: &&&Node| {
+            matches!(node.op, Op::Scalar(ScalarOp::Bitcast(_))) && active.contains(&node.outputs[0])
+        };
+        if let Some(node) = nodes.iter().find(is_bits) {
+            let text = "a gradient cannot pass through half precision or a float's bits".to_owned();
+            return Err(Remark { place: node.place, text });
+        }
+        let in_one_trip = |value, _| match graph.definition(value) {
+            Definition::Output(id) => !matches!(graph[id].op, Op::Loop(_) | Op::Kernel(_)),
+            _ => false,
+        };
+        let choices = nodes.iter().flat_map(|node| candidates(graph, node, &active));
+        let params = nodes.iter().flat_map(|node| &node.regions).flat_map(|&r| &graph[r].params);
+        let computed = nodes.iter().flat_map(|node| &node.outputs).chain(params).copied();
+        Ok(Self {
+            masked: reach(&back, choices, in_one_trip),
+            changed_at: changed_in_place(graph, &nodes, &onward),
+            computed: computed.chain(graph.parameters.iter().map(|it| it.value)).collect(),
+            active,
+        })
+    }
+
+    /// Whether the objective depends on the chosen parameters through `value`.
+    pub fn is_active(&self, value: Value) -> bool {
+        self.active.contains(&value)
+    }
+
+    /// Whether any result of a node is active.
+    pub fn reaches(&self, node: &Node) -> bool {
+        node.outputs.iter().any(|&output| self.is_active(output))
+    }
+
+    /// Whether `value` may be computed and then passed over, as the unchosen side of a select is.
+    pub fn is_masked(&self, value: Value) -> bool {
+        self.masked.contains(&value)
+    }
+
+    /// Whether `array` is one of the many states of an array that a loop changes bit by bit.
+    /// Keeping each would take the array's size times the trips, so what is read is kept instead.
+    pub fn is_fleeting(&self, array: Value) -> bool {
+        self.changed_at[array.index()].is_some()
+    }
+
+    /// Whether `array` is fleeting because of the loop whose body has this depth, or one around it.
+    pub fn is_fleeting_at(&self, array: Value, depth: u32) -> bool {
+        self.changed_at[array.index()].is_some_and(|outermost| outermost <= depth)
+    }
+
+    /// The extent of `array` along an axis, if that can be had without the array.
+    pub fn known_extent(&self, graph: &Graph, array: Value, axis: usize) -> Option<Value> {
+        let extent = graph.shape(array)[axis];
+        let is_known = match graph.definition(extent) {
+            Definition::Constant(_) => true,
+            Definition::Extent(of, _) => of != array && self.computed.contains(&of),
+            _ => self.computed.contains(&extent),
+        };
+        is_known.then_some(extent)
+    }
+
+    /// The active values that the regions use but do not define, each once.
+    pub fn captured(&self, graph: &Graph, regions: &[RegionId]) -> Vec<Value> {
+        let mut found = Vec::new();
+        for &region in regions {
+            graph.free_values(region, &mut |value| found.extend(self.active.get(&value)));
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+}
+
+/// `starts`, and the values that edges which `passes(from, to)` lead to from them.
+fn reach(
+    edges: &Edges,
+    starts: impl IntoIterator<Item = Value>,
+    passes: impl Fn(Value, Value) -> bool,
+) -> FxHashSet<Value> {
+    let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(starts));
+    while let Some(value) = pending.pop() {
+        if found.insert(value) {
+            pending.extend(edges[value.index()].iter().filter(|&&next| passes(value, next)));
+        }
+    }
+    found
+}
+
+/// The pairs of values, in and around a node, of which the second varies smoothly with the first.
+/// Integers count too, so that a float is followed through its bits.
+fn flows(graph: &Graph, node: &Node) -> Vec<(Value, Value)> {
+    use ScalarOp::*;
+    let (inputs, outputs) = (&node.inputs[..], &node.outputs[..]);
+    let yields = |k: usize| &graph[node.regions[k]].yields[..];
+    let into_result = |values: &[Value]| values.iter().map(|&from| (from, outputs[0])).collect();
+    let pairs =
+        |from: &[Value], to: &[Value]| Vec::from_iter(from.iter().copied().zip(to.to_vec()));
+    match &node.op {
+        Op::Scalar(Floor | Ceil | Trunc | Round | Eq | Ne | Lt | Le | InRange) => Vec::new(),
+        Op::Scalar(Cast(to)) if to.is_float() != graph.dtype(inputs[0]).is_float() => Vec::new(),
+        Op::Scalar(Select) => into_result(&inputs[1..]),
+        Op::Scalar(CopySign) | Op::Read | Op::Slice(_) | Op::Flatten => into_result(&inputs[..1]),
+        Op::Kernel(Routine::ArgSort) => Vec::new(),
+        Op::Kernel(Routine::Solve) => [into_result(inputs), vec![(inputs[0], outputs[1])]].concat(),
+        Op::Scalar(_) | Op::Pack(_) | Op::Kernel(_) => into_result(inputs),
+        Op::Write => into_result(&[inputs[0], inputs[inputs.len() - 1]]),
+        Op::Reduce(_) => into_result(&[inputs[1], yields(0)[0]]),
+        Op::Update(_) | Op::Append => into_result(&[inputs[0], yields(0)[0]]),
+        Op::Map | Op::If => {
+            (0..node.regions.len()).flat_map(|k| pairs(yields(k), outputs)).collect()
+        }
+        Op::Loop(_) => {
+            let params = &graph[node.regions[0]].params[1..];
+            let both = |from| [pairs(from, params), pairs(from, outputs)].concat();
+            [both(&inputs[2..]), both(&yields(0)[1..])].concat()
+        }
+        Op::Empty(_) | Op::Data(_) | Op::Check(_) | Op::Trace(_) | Op::Machine(_) => Vec::new(),
+    }
+}
+
+/// The values that a node may or may not make use of.
+fn candidates(graph: &Graph, node: &Node, active: &FxHashSet<Value>) -> Vec<Value> {
+    let mut found = Vec::new();
+    match node.op {
+        Op::Scalar(ScalarOp::Select | ScalarOp::Min | ScalarOp::Max) => found.extend(&node.inputs),
+        Op::Reduce(ScalarOp::Min | ScalarOp::Max) => found.extend(&graph[node.regions[0]].yields),
+        Op::If | Op::Loop(_) => {
+            node.regions.iter().for_each(|&r| graph.free_values(r, &mut |value| found.push(value)));
+        }
+        _ => {}
+    }
+    if let Op::Loop(_) = node.op {
+        // What only the next trip uses, or only the code after the loop, some trip makes in vain.
+        let body = &graph[node.regions[0]];
+        let in_vain = |&k: &usize| {
+            !active.contains(&body.params[k + 1]) || !active.contains(&node.outputs[k])
+        };
+        found.extend((0..node.outputs.len()).filter(in_vain).map(|k| body.yields[k + 1]));
+    }
+    found
+}
+
+fn changed_in_place(graph: &Graph, nodes: &[&Node], onward: &Edges) -> Vec<Option<u32>> {
+    let mut changed_at = vec![None; graph.value_count()];
+    let made_by = |value| graph.producer(value).map(|node| &node.op);
+    // Outer loops come first.
+    for node in nodes.iter().filter(|node| matches!(node.op, Op::Loop(_))) {
+        let body = &graph[node.regions[0]];
+        let is_version = |_, next: Value| {
+            graph.ty(next).is_array()
+                && graph.depth(next) >= body.depth
+                && !matches!(made_by(next), Some(Op::Kernel(_)))
+        };
+        for &param in body.params.iter().filter(|&&param| graph.ty(param).is_array()) {
+            let versions = reach(onward, [param], is_version);
+            let comes_round = versions.iter().any(|from| onward[from.index()].contains(&param));
+            let is_change = |&version: &Value| match made_by(version) {
+                Some(Op::Write | Op::Update(_) | Op::Append) => true,
+                Some(Op::Slice(_)) => onward[version.index()].iter().any(|v| versions.contains(v)),
+                _ => false,
+            };
+            if comes_round && versions.iter().any(is_change) {
+                versions.iter().for_each(|v| _ = changed_at[v.index()].get_or_insert(body.depth));
+            }
+        }
+    }
+    changed_at
+}
