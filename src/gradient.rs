@@ -4,11 +4,11 @@
 //! results' items, each times its item of the cotangent.
 
 use looplift_graph::{
-    Builder, DType, ErrorKind, Graph, Remark, ScalarOp, Type, Value, Window, WindowAxis, passes,
+    Builder, DType, ErrorKind, Graph, Node, Op, Remark, ScalarOp, Type, Value, Window, WindowAxis, passes,
 };
 
 use crate::{
-    error::{Diagnostic, Error, Location, Result},
+    error::{Diagnostic, Error, Result},
     frontend::CallTypes,
     ops::{self, Element},
     signature::{ArgumentType, ArrayLayout, Base, Layout, graph_type},
@@ -106,8 +106,7 @@ pub(crate) fn differentiate(graph: Graph, by: &[usize]) -> Result<Graph> {
         let source = sources[place.source as usize].clone();
         let source =
             if place.line == 0 { source } else { format!("{source}:{}", place.line).into() };
-        let location = Location { source, line: 0, code: String::new(), span: 0..0 };
-        Diagnostic::new(text).at(location).help("compute in float32 or float64").into()
+        Diagnostic::new(text).within(source).help("compute in float32 or float64").into()
     })
 }
 
@@ -136,35 +135,30 @@ impl Derivative {
         let added: Vec<_> =
             cotangent.into_iter().flat_map(parameters).map(|ty| ("cotangent", ty)).collect();
         let end = arguments.iter().flat_map(parameters).count();
-        // A call that is bound to raise has no result to speak of, and should just raise.
-        let raises = graph.nodes(Graph::BODY).any(|node| {
-            node.op.has_effect()
-                && node.inputs.first().and_then(|&holds| graph.int(holds)) == Some(0)
-                && matches!(node.op, looplift_graph::Op::Check(_))
+        let returned = if passes_on { graph[Graph::BODY].yields.len() } else { 0 };
+        // What the kernel writes is no longer left in its arguments, so it is returned as well.
+        let mut written = Vec::new();
+        for_arrays(&mut layout, &mut |array| match array.base {
+            Base::Parameter(at) if passes_on && graph.parameters[at].written.is_some() => {
+                array.base = Base::Result(returned + written.len());
+                written.push(at);
+            }
+            _ => {}
         });
-        let weighed = passes::extend(&graph, end, &added, |b, finals, results| {
-            let objective = Objective { b, finals, results };
-            let total = match (by.split(&layout), cotangent) {
-                _ if raises => b.zero(DType::F64),
-                (main, None) => objective.scalar(main?.0)?,
-                (main, Some(ty)) => objective.weighted(main?.0, ty, &finals[end..])?,
-            };
-            let mut kept = if passes_on { results.to_vec() } else { Vec::new() };
-            // What the kernel wrote is no longer in the argument.
-            for_arrays(&mut layout, &mut |array| match array.base {
-                Base::Parameter(at) if passes_on && graph.parameters[at].written.is_some() => {
-                    array.base = Base::Result(kept.len());
-                    kept.push(finals[at]);
-                }
-                _ => {}
-            });
-            Ok::<_, Error>([kept, vec![total]].concat())
-        })?;
-        let mut chosen =
-            Chosen { parameters: Vec::new(), first_result: weighed[Graph::BODY].yields.len() - 1 };
+        let mut chosen = Chosen { parameters: Vec::new(), first_result: returned + written.len() };
         let each = by.positions.iter().map(|&position| chosen.argument(arguments, position));
         let mut gradients = each.collect::<Result<Vec<_>>>()?;
         let gradient = if by.is_tuple { Layout::Tuple(gradients) } else { gradients.remove(0) };
+        let weighed = passes::extend(&graph, end, &added, |b, finals, results| {
+            let results: Vec<_> = results.iter().copied().chain(written.iter().map(|&at| finals[at])).collect();
+            let objective = Objective { b, finals, results: &results };
+            let total = match (by.split(&layout), cotangent) {
+                _ if is_bound_to_raise(&graph) => b.zero(DType::F64),
+                (main, None) => objective.scalar(main?.0)?,
+                (main, Some(ty)) => objective.weighted(main?.0, ty, &finals[end..])?,
+            };
+            Ok::<_, Error>([&results[..chosen.first_result], &[total]].concat())
+        })?;
         let layout = match (form, by.split(&layout)) {
             (Form::ValueAndGrad, _) => Layout::Tuple(vec![layout, gradient]),
             (Form::Grad, Ok((_, Some(aux)))) => Layout::Tuple(vec![gradient, aux.clone()]),
@@ -185,6 +179,12 @@ impl By {
             _ => Err(Error::wrong_type("with `has_aux`, the function must return a pair")),
         }
     }
+}
+
+/// Such a call has no result to speak of, and its own error says more than one about that would.
+fn is_bound_to_raise(graph: &Graph) -> bool {
+    let fails = |node: &Node| matches!(node.op, Op::Check(_)) && graph.int(node.inputs[0]) == Some(0);
+    graph.nodes(Graph::BODY).any(fails)
 }
 
 /// The types of the graph parameters that an argument becomes.

@@ -10,6 +10,8 @@ pub(super) struct Activity {
     masked: FxHashSet<Value>,
     /// For a version of an array that a loop changes in place, the depth of the outermost such body.
     changed_at: Vec<Option<u32>>,
+    /// The carried scalars that trips only add to.
+    totals: FxHashSet<Value>,
     /// The values that pruning has left.
     computed: FxHashSet<Value>,
 }
@@ -48,6 +50,7 @@ impl Activity {
         Ok(Self {
             masked: reach(&back, choices, in_one_trip),
             changed_at: changed_in_place(graph, &nodes, &onward),
+            totals: nodes.iter().flat_map(|node| totals(graph, node, &onward, &back)).collect(),
             computed: computed.chain(graph.parameters.iter().map(|it| it.value)).collect(),
             active,
         })
@@ -66,6 +69,11 @@ impl Activity {
     /// Whether `value` may be computed and then passed over, as the unchosen side of a select is.
     pub fn is_masked(&self, value: Value) -> bool {
         self.masked.contains(&value)
+    }
+
+    /// Whether trips only add to a carried value, so that its adjoint is the same on all of them.
+    pub fn is_total(&self, param: Value) -> bool {
+        self.totals.contains(&param)
     }
 
     /// Whether `array` is one of the many states of an array that a loop changes bit by bit.
@@ -169,6 +177,44 @@ fn candidates(graph: &Graph, node: &Node, active: &FxHashSet<Value>) -> Vec<Valu
         found.extend((0..node.outputs.len()).filter(in_vain).map(|k| body.yields[k + 1]));
     }
     found
+}
+
+/// The scalars that a loop carries and only adds to.
+fn totals(graph: &Graph, node: &Node, onward: &Edges, back: &Edges) -> Vec<Value> {
+    let Op::Loop(_) = node.op else { return Vec::new() };
+    let body = &graph[node.regions[0]];
+    let is_total = |&k: &usize| {
+        let param = body.params[k];
+        let sums = reach(onward, [param], |_, next| graph.depth(next) >= body.depth);
+        let continues = |&sum: &Value| {
+            let from: Vec<_> = back[sum.index()].iter().map(|term| sums.contains(term)).collect();
+            match graph.producer(sum).map(|node| &node.op) {
+                Some(Op::Scalar(ScalarOp::Add)) => from[0] != from[1],
+                Some(Op::Scalar(ScalarOp::Sub)) => from == [true, false],
+                Some(Op::Scalar(ScalarOp::Select) | Op::If | Op::Loop(_)) | None => {
+                    sum == param || !from.contains(&false)
+                }
+                _ => false,
+            }
+        };
+        let is_yielded = |at: usize| sums.contains(&body.yields[at]);
+        (1..body.yields.len()).all(|at| is_yielded(at) == (at == k)) && sums.iter().all(continues)
+    };
+    let is_float = |&k: &usize| graph.dtype(body.params[k]).is_float() && !graph.ty(body.params[k]).is_array();
+    (1..body.params.len()).filter(is_float).filter(is_total).map(|k| body.params[k]).collect()
+}
+
+/// `value`, and the results of the nodes in a region that are computed from it.
+pub(super) fn moved_by(graph: &Graph, region: RegionId, value: Value) -> FxHashSet<Value> {
+    let mut moved = FxHashSet::from_iter([value]);
+    graph.walk(region, &mut |node| {
+        let mut moves = node.inputs.iter().any(|input| moved.contains(input));
+        for &inner in &node.regions {
+            graph.free_values(inner, &mut |value| moves |= moved.contains(&value));
+        }
+        moved.extend(node.outputs.iter().filter(|_| moves));
+    });
+    moved
 }
 
 fn changed_in_place(graph: &Graph, nodes: &[&Node], onward: &Edges) -> Vec<Option<u32>> {

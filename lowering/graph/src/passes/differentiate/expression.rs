@@ -6,9 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Reverse, scatter::Role};
+use super::{Reverse, activity::moved_by, scatter::Role};
 use crate::{
-    Graph, Node, Op, RegionId, ScalarOp, Value, Values, Window, analysis::cost::repeats,
+    Graph, Node, Op, RegionId, ScalarOp, Value, Values, Window, Linear, analysis::{cost::repeats, independence::use_count},
     op::WindowSources, passes::rebuild::Pass,
 };
 
@@ -72,7 +72,7 @@ impl<'g> Reverse<'_, 'g> {
             Some((ScalarOp::Sub, terms)) => terms[0] == *value,
             _ => false,
         };
-        let uses = crate::analysis::independence::use_count(old, body, |used| used == *value);
+        let uses = use_count(old, body, |used| used == *value);
         if !is_term || uses != 1 || nest.len() != 1 {
             return false;
         }
@@ -217,14 +217,7 @@ fn roles(
 ) -> Vec<Role> {
     let mut taken = vec![false; place.len()];
     let role = |&index: &Value| {
-        let mut moved = rustc_hash::FxHashSet::from_iter([index]);
-        graph.walk(region, &mut |node| {
-            let mut moves = node.inputs.iter().any(|input| moved.contains(input));
-            for &inner in &node.regions {
-                graph.free_values(inner, &mut |value| moves |= moved.contains(&value));
-            }
-            moved.extend(node.outputs.iter().filter(|_| moves));
-        });
+        let moved = moved_by(graph, region, index);
         let mut axes = (0..place.len()).filter(|&axis| moved.contains(&place[axis]));
         match (axes.next(), axes.next()) {
             _ if extents.iter().any(|extent| moved.contains(extent)) => Role::Looped,
@@ -256,8 +249,8 @@ fn blocked(graph: &Graph, outer: &Node, inner: &Node) -> Option<Value> {
     };
     let (size, linear) = (graph.int(size)?, |value| graph.linear(value));
     let is_cut = Some(size) == 1i64.checked_shl(graph.int(shift)?.try_into().ok()?)
-        && linear(padded).plus(-1, &linear(whole))? == crate::Linear::constant(size - 1)
-        && linear(start) == crate::Linear::default().plus(size, &linear(*block))?
+        && linear(padded).plus(-1, &linear(whole))? == Linear::constant(size - 1)
+        && linear(start) == Linear::default().plus(size, &linear(*block))?
         && graph.depth(whole) < graph[outer.regions[0]].depth;
     // Everything but the arithmetic that builds it must see only the position in the whole.
     let sees_whole = |&value: &Value| {
@@ -265,7 +258,7 @@ fn blocked(graph: &Graph, outer: &Node, inner: &Node) -> Option<Value> {
         sum.factor(at).checked_mul(size) == Some(sum.factor(*block))
     };
     let builds = |node: &Node| {
-        let is_sum = |&output: &Value| linear(output) != crate::Linear::atom(output);
+        let is_sum = |&output: &Value| linear(output) != Linear::atom(output);
         node.outputs.iter().all(is_sum) || node.outputs[..] == inner.inputs[..1]
     };
     let sees_parts = |node: &Node| !builds(node) && !node.inputs.iter().all(sees_whole);

@@ -52,6 +52,8 @@ struct Reverse<'a, 'g> {
     records: RefCell<FxHashMap<*const Node, Values>>,
     /// Whether the forward half is over, so that whatever is built from it is a repetition.
     is_replaying: Cell<bool>,
+    /// Whether the backward half of a loop is being built.
+    is_in_loop: Cell<bool>,
 }
 
 /// `graph` with its last result, a float scalar, replaced by that result's gradient by each of the
@@ -87,6 +89,7 @@ fn reverse(graph: &Graph, by: &[usize]) -> Result<Graph, Remark> {
         adjoints: RefCell::default(),
         records: RefCell::default(),
         is_replaying: Cell::new(false),
+        is_in_loop: Cell::new(false),
     };
     let mut results = pass.region(Graph::BODY, &[]);
     results.pop();

@@ -33,6 +33,11 @@ impl<'g> Pass<'g> for Prepare<'_, 'g> {
         }
         let (b, inputs) = (&self.cx.b, self.cx.all(&node.inputs));
         match node.op {
+            // `a += x` as one update leaves the adjoint of `a` as it is.
+            Op::Read => {
+                let map = self.change_stored_by(node)?;
+                Some(self.region(map.regions[0], &inputs[1..]))
+            }
             Op::Kernel(Routine::Sort) => {
                 let order = b.kernel(Routine::ArgSort, &inputs)[0];
                 let item = |at: &[Value]| b.read(inputs[0], &[at[0], b.read(order, at)]);
@@ -51,6 +56,21 @@ impl<'g> Pass<'g> for Prepare<'_, 'g> {
 }
 
 impl<'g> Prepare<'_, 'g> {
+    /// The map that `read` takes an item of, if an update does nothing but store that item, and the
+    /// map is arithmetic on the array that is updated.
+    fn change_stored_by(&self, read: &Node) -> Option<&'g Node> {
+        let (old, region) = (self.cx.old, &self.cx.old[read.parent]);
+        let (update, map) = (&old[region.owner?], old.producer(read.inputs[0])?);
+        let reads_target = |node: &Node| node.op == Op::Read && node.inputs[0] == update.inputs[0];
+        let is_change = matches!((&update.op, &map.op), (Op::Update(_), Op::Map))
+            && (region.yields == read.outputs && map.outputs.len() == 1)
+            && map.parent == update.parent
+            && old.contains(map.regions[0], &reads_target)
+            && self.is_plain(map)
+            && region.nodes.len() == 1;
+        is_change.then_some(map)
+    }
+
     /// Whether an expression holds only arithmetic, reads and sums, and its derivative needs
     /// neither the value of a sum nor an item of a fleeting array.
     fn is_plain(&self, node: &Node) -> bool {

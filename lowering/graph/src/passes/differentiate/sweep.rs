@@ -18,6 +18,11 @@ impl<'g> Reverse<'_, 'g> {
         self.adjoints.borrow_mut().remove(&old)
     }
 
+    /// Removes the adjoint of an old value, which is zeros if it has none.
+    pub(super) fn take_whole(&self, old: Value) -> Value {
+        self.take(old).unwrap_or_else(|| self.zeros(old))
+    }
+
     pub(super) fn set(&self, old: Value, adjoint: Value) {
         self.adjoints.borrow_mut().insert(old, adjoint);
     }
