@@ -4,7 +4,8 @@
 //! results' items, each times its item of the cotangent.
 
 use looplift_graph::{
-    Builder, DType, ErrorKind, Graph, Node, Op, Remark, ScalarOp, Type, Value, Window, WindowAxis, passes,
+    Builder, DType, ErrorKind, Graph, Node, Op, Remark, ScalarOp, Type, Value, Window, WindowAxis,
+    passes,
 };
 
 use crate::{
@@ -150,7 +151,8 @@ impl Derivative {
         let mut gradients = each.collect::<Result<Vec<_>>>()?;
         let gradient = if by.is_tuple { Layout::Tuple(gradients) } else { gradients.remove(0) };
         let weighed = passes::extend(&graph, end, &added, |b, finals, results| {
-            let results: Vec<_> = results.iter().copied().chain(written.iter().map(|&at| finals[at])).collect();
+            let results: Vec<_> =
+                results.iter().copied().chain(written.iter().map(|&at| finals[at])).collect();
             let objective = Objective { b, finals, results: &results };
             let total = match (by.split(&layout), cotangent) {
                 _ if is_bound_to_raise(&graph) => b.zero(DType::F64),
@@ -183,7 +185,8 @@ impl By {
 
 /// Such a call has no result to speak of, and its own error says more than one about that would.
 fn is_bound_to_raise(graph: &Graph) -> bool {
-    let fails = |node: &Node| matches!(node.op, Op::Check(_)) && graph.int(node.inputs[0]) == Some(0);
+    let fails =
+        |node: &Node| matches!(node.op, Op::Check(_)) && graph.int(node.inputs[0]) == Some(0);
     graph.nodes(Graph::BODY).any(fails)
 }
 
@@ -219,7 +222,7 @@ fn for_arrays(layout: &mut Layout, visit: &mut impl FnMut(&mut ArrayLayout)) {
     }
 }
 
-fn is_real(element: Element) -> bool {
+pub(crate) fn is_real(element: Element) -> bool {
     matches!(element, Element::F32 | Element::F64)
 }
 

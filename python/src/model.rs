@@ -211,6 +211,14 @@ impl Model {
         self.0.specialize(shapes).map(Self).map_err(raise)
     }
 
+    /// The model that gives this one's outputs, and then the gradient by each of these inputs.
+    ///
+    /// The gradient is that of the first output, which must have one item, unless cotangents are
+    /// fed: `d_y` for an output `y`.
+    fn gradient(&self, by: Vec<String>) -> PyResult<Self> {
+        self.0.gradient(by.iter().map(String::as_str)).map(Self).map_err(raise)
+    }
+
     /// The text of a stage of compilation, for these inputs or for any that suit.
     #[pyo3(signature = (feeds = None, *, stage = "clif"))]
     fn dump(&self, feeds: Option<&Bound<'_, PyAny>>, stage: &str) -> PyResult<String> {
@@ -267,9 +275,15 @@ impl Model {
     }
 
     #[staticmethod]
-    fn _unpack(packed: &[u8], verbose: bool, shapes: &Bound<'_, PyDict>) -> PyResult<Self> {
+    fn _unpack(
+        packed: &[u8],
+        verbose: bool,
+        shapes: &Bound<'_, PyDict>,
+        by: Vec<String>,
+    ) -> PyResult<Self> {
         let options = LoadOptions { verbose, ..LoadOptions::default() };
-        Self(looplift::Model::unpack(packed, options).map_err(raise)?).specialize(shapes)
+        let model = Self(looplift::Model::unpack(packed, options).map_err(raise)?);
+        if by.is_empty() { model } else { model.gradient(by)? }.specialize(shapes)
     }
 
     fn __reduce__<'py>(
@@ -280,7 +294,8 @@ impl Model {
         for port in self.0.all_inputs().iter().filter(|port| port.shape.is_some()) {
             shapes.set_item(&port.name, &port.shape)?;
         }
-        let state = (PyBytes::new(py, &self.0.pack()), self.0.options().verbose, shapes);
+        let by: Vec<_> = self.0.gradient_inputs().map(|port| &port.name).collect();
+        let state = (PyBytes::new(py, &self.0.pack()), self.0.options().verbose, shapes, by);
         Ok((py.get_type::<Self>().getattr("_unpack")?, state.into_pyobject(py)?))
     }
 

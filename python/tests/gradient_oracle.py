@@ -40,9 +40,9 @@ def differences(function, args, position):
     return result
 
 
-def check_gradient(function, *args):
+def check_gradient(function, *args, argnums=None):
     """Checks the value, the gradient by each float argument, and that the arguments are kept."""
-    argnums = tuple(at for at, value in enumerate(args) if flat(value).dtype == np.float64)
+    argnums = argnums or tuple(at for at, it in enumerate(args) if flat(it).dtype == np.float64)
     value, before = function(*clone(args)), clone(args)
     wanted = [differences(function, args, at) for at in argnums]
     for kernel in gradients(function, argnums):

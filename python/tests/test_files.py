@@ -136,6 +136,7 @@ def test_a_model_gives_json_its_dtypes():
     ("name", "expected"),
     [
         ("polars_batches", "a [0.269 0.731]\nb [1.]\n"),
+        ("fit_ragged", "converged: decay 0.70, gain 1.50"),
         ("dask_partitions", "compiled 1x per worker"),
     ],
 )

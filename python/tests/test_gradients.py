@@ -2,6 +2,7 @@
 
 import collections
 import math
+import os
 import pickle
 
 import numpy as np
@@ -11,6 +12,7 @@ from gradient_oracle import check_curvature, check_gradient
 import looplift
 from looplift import grad, value_and_grad, vjp
 
+THREADS = int(os.environ.get("LOOPLIFT_THREADS", os.cpu_count()))
 rng = np.random.default_rng(11)
 X, W = rng.uniform(0.1, 0.9, 7), rng.normal(size=(7, 7)) / 3
 ROWS = looplift.ragged([rng.normal(size=length) for length in (3, 0, 1, 6, 2)])
@@ -257,6 +259,22 @@ def through_a_ragged_result(rows, scale):
 @pytest.mark.parametrize("function", [listwise, smoothed, through_a_ragged_result])
 def test_ragged_rows(function):
     check_gradient(function, ROWS, 0.7)
+
+
+def test_rows_that_share_weights_run_on_threads():
+    def f(w, shift, rows):
+        out, total = np.zeros(len(rows)), 0.0
+        for i, row in enumerate(rows):
+            out[i] = np.tanh(row * w[0] + shift).sum()
+            if len(row):
+                total -= row[0] * np.sin(w).sum()
+        return (out * out).mean() + total
+
+    for count in 0, 70, 131:
+        rows = looplift.ragged([np.zeros(3), *(rng.normal(size=i % 5) for i in range(count))])
+        check_gradient(f, X, 0.3, rows, argnums=(0, 1))
+    assert "(backward) in chunks" in grad(f, (0, 1)).explain(X, 0.3, rows)
+    assert "runs on all threads" in grad(f, (0, 1)).explain(X, 0.3, rows) or THREADS == 1
 
 
 def test_the_gradient_of_a_nested_ragged_array_has_its_rows():

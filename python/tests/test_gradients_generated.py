@@ -66,7 +66,12 @@ class Writer:
                 return [f"{name} = 0", f"while {name} < {limit}:", f"    {name} += 1", *body]
             if self.random.random() < 0.3:
                 leave = self.pick("break", "continue")
-                body = [f"    if {name} == 2:", f"        s = {self.scalar()}", f"        {leave}", *body]
+                body = [
+                    f"    if {name} == 2:",
+                    f"        s = {self.scalar()}",
+                    f"        {leave}",
+                    *body,
+                ]
             return [f"for {name} in range({limit}):", *body]
         if kind < 0.7 - 0.2 * depth:
             return [f"if {condition}:", *self.block(depth + 1), "else:", *self.block(3)]

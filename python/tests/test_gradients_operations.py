@@ -14,7 +14,7 @@ X, Y, A = (rng.uniform(0.1, 0.9, shape) for shape in [5, 5, (5, 5)])
 
 # Each group is one kernel, which sums its expressions with uneven weights.
 GROUPS = {
-    "arithmetic": "x + y; x - y; x * y; x / y; -x; x**y; x**2; x**-1.5; 2.0**x; x % (y / 3); x // y",
+    "arithmetic": "x + y; x - y; x * y; -x / y; x**y; x**2; x**-1.5; 2.0**x; x % (y / 3); x // y",
     "exponentials": "np.exp(x); np.exp2(x); np.expm1(x); np.log(x); np.log2(x); np.log10(x);"
     "np.log1p(x); np.logaddexp(x, y); np.sqrt(x); np.cbrt(x); np.square(x); np.reciprocal(x)",
     "circular": "np.sin(x); np.cos(x); np.tan(x); np.arcsin(x); np.arccos(x); np.arctan(x);"

@@ -7,6 +7,7 @@ mod call;
 mod control;
 mod datum;
 mod fold;
+mod gradient;
 mod model;
 mod net;
 mod onnx;

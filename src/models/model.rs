@@ -11,12 +11,13 @@ use looplift_runtime::Argument;
 use prost::Message;
 
 use super::{
+    gradient,
     net::{Definition, MAX_RANK, Port},
     onnx, openvino,
     problem::Cause,
     source::{Files, Source},
     translate::Purpose,
-    variant::{Given, Variant, fits, translate, translate_for},
+    variant::{Given, Translation, Variant, fits, translate, translate_for},
 };
 use crate::{
     Value, View,
@@ -65,6 +66,8 @@ pub struct Model {
     /// Those that must be fed come first.
     inputs: Vec<Port>,
     required: usize,
+    /// The positions of the inputs that it gives gradients by.
+    by: Vec<usize>,
     outputs: OnceLock<Vec<Port>>,
     options: LoadOptions,
     variants: RwLock<Vec<Arc<Variant>>>,
@@ -98,7 +101,8 @@ impl Model {
         )
     }
 
-    /// The model's files in one piece, for [`unpack`](Self::unpack). Fixed shapes are not included.
+    /// The model's files in one piece, for [`unpack`](Self::unpack). Fixed shapes and gradients are
+    /// not included.
     pub fn pack(&self) -> Vec<u8> {
         self.source.encode_to_vec()
     }
@@ -126,7 +130,7 @@ impl Model {
             main.inputs.sort_by_key(|(id, _)| defaults.contains(id));
             let required = main.inputs.partition_point(|(id, _)| !defaults.contains(id));
             let inputs = main.inputs.iter().map(|(_, port)| port.clone()).collect();
-            Self::new(definition.into(), files.source.into(), inputs, required, options)
+            Self::new(definition.into(), files.source.into(), inputs, required, Vec::new(), options)
         })
     }
 
@@ -136,11 +140,14 @@ impl Model {
         source: Arc<Source>,
         inputs: Vec<Port>,
         required: usize,
+        by: Vec<usize>,
         options: LoadOptions,
     ) -> Result<Self> {
         let (outputs, variants) = Default::default();
-        let model = Self { definition, source, inputs, required, outputs, options, variants };
-        let Some(givens) = model.declared() else { return Ok(model) };
+        let model = Self { definition, source, inputs, required, by, outputs, options, variants };
+        let Some(givens) = model.declared().filter(|_| model.by.is_empty()) else {
+            return Ok(model);
+        };
         match translate(&model.definition, &givens, model.purpose()) {
             Ok(translation) => drop(model.keep(Variant::new(givens, translation, options.compile))),
             Err(stuck) if matches!(stuck.problem.cause, Cause::Unknown(_) | Cause::Failure(_)) => {}
@@ -180,7 +187,10 @@ impl Model {
             let infer = |givens: Vec<_>| translate(&self.definition, &givens, Purpose::Infer).ok();
             let declared =
                 || self.definition.main.outputs.iter().map(|(_, port)| port.clone()).collect();
-            self.declared().and_then(infer).map_or_else(declared, |translation| translation.ports)
+            let mut ports =
+                self.declared().and_then(infer).map_or_else(declared, |found| found.ports);
+            ports.extend(self.by.iter().map(|&at| gradient::port_for(&self.inputs[at])));
+            ports
         })
     }
 
@@ -204,9 +214,40 @@ impl Model {
                 self.source.clone(),
                 inputs,
                 self.required,
+                self.by.clone(),
                 self.options,
             )
         })
+    }
+
+    /// The model that gives this one's outputs, and then the gradient by each of these inputs.
+    ///
+    /// For each output `y` it has an input `d_y`, which may be left out. The gradient is that of
+    /// the sum of the outputs' items, each times its item of `d_y`; or, if none is fed, that of the
+    /// first output, which must have one item.
+    pub fn gradient<'n>(&self, by: impl IntoIterator<Item = &'n str>) -> Result<Self> {
+        let by: Vec<_> = by.into_iter().map(|name| self.position(name)).collect::<Result<_>>()?;
+        if by.is_empty() || !self.by.is_empty() {
+            return Err(Error::value("a model's gradient is taken once, by at least one input"));
+        }
+        let mut inputs = self.inputs.clone();
+        for output in self.outputs() {
+            let port = Port { shape: None, ..gradient::port_for(output) };
+            if self.position(&port.name).is_ok() {
+                return Err(Error::value(format!(
+                    "the model already has an input '{}'",
+                    port.name
+                )));
+            }
+            inputs.push(port);
+        }
+        let (definition, source) = (self.definition.clone(), self.source.clone());
+        Self::new(definition, source, inputs, self.required, by, self.options)
+    }
+
+    /// The inputs that it gives gradients by; none unless [`gradient`](Self::gradient) made it.
+    pub fn gradient_inputs(&self) -> impl Iterator<Item = &Port> {
+        self.by.iter().map(|&at| &self.inputs[at])
     }
 
     /// Where the input with this name is among [`all_inputs`](Self::all_inputs).
@@ -298,7 +339,7 @@ impl Model {
             Some(givens) => {
                 let translation = translate(&self.definition, &givens, self.purpose());
                 let translation = translation.map_err(|stuck| stuck.problem.into_error())?;
-                Ok(look(&Variant::new(givens, translation, self.options.compile).program, None))
+                Ok(look(&self.compiled(givens, translation)?.program, None))
             }
             None => {
                 let variant = self.variant(&mut inputs)?;
@@ -337,7 +378,14 @@ impl Model {
         let mut givens =
             self.inputs.iter().zip(inputs).enumerate().map(given).collect::<Result<_>>()?;
         let translation = translate_for(&self.definition, &mut givens, inputs, self.purpose())?;
-        Ok(self.keep(Variant::new(givens, translation, self.options.compile)))
+        Ok(self.keep(self.compiled(givens, translation)?))
+    }
+
+    fn compiled(&self, givens: Vec<Given>, mut translation: Translation) -> Result<Variant> {
+        if !self.by.is_empty() {
+            translation = gradient::derive(translation, &self.inputs, &givens, &self.by)?;
+        }
+        Ok(Variant::new(givens, translation, self.options.compile))
     }
 
     fn keep(&self, variant: Variant) -> Arc<Variant> {

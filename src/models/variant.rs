@@ -84,7 +84,7 @@ impl Given {
     }
 
     /// The input as the model sees it, and the graph's parameters that stand for it.
-    fn declare(&self, b: &Builder, name: &str) -> (Option<Datum>, Values) {
+    pub fn declare(&self, b: &Builder, name: &str) -> (Option<Datum>, Values) {
         match self {
             Self::Default => (None, Values::new()),
             Self::Nothing => (Some(Datum::Nothing), Values::new()),
@@ -158,8 +158,8 @@ pub struct Stuck {
 
 /// A graph and the kinds and extents of its outputs.
 pub struct Translation {
-    graph: Graph,
-    kinds: Vec<Kind>,
+    pub graph: Graph,
+    pub kinds: Vec<Kind>,
     /// The outputs as they were inferred.
     pub ports: Vec<Port>,
 }

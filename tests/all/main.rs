@@ -3,6 +3,7 @@
 mod arrow;
 mod builder;
 mod command;
+mod gradients;
 #[cfg(feature = "models")]
 mod models;
 mod source;

@@ -200,7 +200,8 @@ fn totals(graph: &Graph, node: &Node, onward: &Edges, back: &Edges) -> Vec<Value
         let is_yielded = |at: usize| sums.contains(&body.yields[at]);
         (1..body.yields.len()).all(|at| is_yielded(at) == (at == k)) && sums.iter().all(continues)
     };
-    let is_float = |&k: &usize| graph.dtype(body.params[k]).is_float() && !graph.ty(body.params[k]).is_array();
+    let is_float =
+        |&k: &usize| graph.dtype(body.params[k]).is_float() && !graph.ty(body.params[k]).is_array();
     (1..body.params.len()).filter(is_float).filter(is_total).map(|k| body.params[k]).collect()
 }
 

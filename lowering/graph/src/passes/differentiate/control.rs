@@ -89,19 +89,26 @@ impl<'g> Reverse<'_, 'g> {
     /// and does nothing else with the array.
     fn is_filled(&self, node: &Node, k: usize) -> bool {
         let (old, region) = (self.old, node.regions[0]);
-        let (trip, array, last) = (old[region].params[0], old[region].params[k + 1], old[region].yields[k + 1]);
+        let (trip, array, last) =
+            (old[region].params[0], old[region].params[k + 1], old[region].yields[k + 1]);
         let stores_row = |store: &Node| match &store.op {
             Op::Write => true,
             Op::Update(axes) => !axes.contains(&Some(0)),
             _ => false,
         };
-        old.producer(last).is_some_and(|store| stores_row(store) && store.inputs[..2] == [array, trip])
+        old.producer(last)
+            .is_some_and(|store| stores_row(store) && store.inputs[..2] == [array, trip])
             && use_count(old, region, |value| value == array || value == last) == 2
             && !self.activity.is_active(node.inputs[k + 2])
     }
 
     /// Goes back over `count` trips from `first` on, and gives the changing adjoints before them.
-    fn pull_trips(&self, backward: &Backward<'g>, first: Value, count: Value) -> Vec<(usize, Value)> {
+    fn pull_trips(
+        &self,
+        backward: &Backward<'g>,
+        first: Value,
+        count: Value,
+    ) -> Vec<(usize, Value)> {
         let Backward { node, info, steady, changing, captured } = backward;
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let (params, yields) = (&old[body].params[1..], &old[body].yields[1..]);
@@ -124,7 +131,10 @@ impl<'g> Reverse<'_, 'g> {
         let carries = carries(old, node);
         let is_apart = |&(k, _): &_| carries.as_ref().is_ok_and(|all| all[k] == Carry::Partitioned);
         let from_last = b.sub(b.sub(count, b.int(1)), open.trip);
-        self.restore_trip(node, b.add(first, if changing.iter().all(is_apart) { open.trip } else { from_last }));
+        self.restore_trip(
+            node,
+            b.add(first, if changing.iter().all(is_apart) { open.trip } else { from_last }),
+        );
 
         captured.iter().zip(&open.carried[changing.len()..]).for_each(|(&v, &g)| self.set(v, g));
         changing.iter().zip(&open.carried).for_each(|(&(k, _), &g)| self.add(yields[k], g));
@@ -176,7 +186,8 @@ impl<'g> Reverse<'_, 'g> {
         let chunks = b.max(b.min(wanted, b.int(MOST_CHUNKS)), one);
         let size = b.add(b.div(trips, chunks), one);
         let before: Vec<_> = captured.iter().map(|&value| self.take(value)).collect();
-        let table = |&v: &Value| b.empty(self.old.dtype(v), &[&[chunks], &self.shape(v)[..]].concat());
+        let table =
+            |&v: &Value| b.empty(self.old.dtype(v), &[&[chunks], &self.shape(v)[..]].concat());
         let tables: Values = captured.iter().map(table).collect();
         let name = backward.info.name.as_ref().map(|name| format!("{name} in chunks").into());
         let info = LoopInfo { name, ..LoopInfo::default() }.into();

@@ -8,8 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Reverse, activity::moved_by, scatter::Role};
 use crate::{
-    Graph, Node, Op, RegionId, ScalarOp, Value, Values, Window, Linear, analysis::{cost::repeats, independence::use_count},
-    op::WindowSources, passes::rebuild::Pass,
+    Graph, Linear, Node, Op, RegionId, ScalarOp, Value, Values, Window,
+    analysis::{cost::repeats, independence::use_count},
+    op::WindowSources,
+    passes::rebuild::Pass,
 };
 
 /// Where an expression takes in an active value.
