@@ -16,6 +16,9 @@ use super::{
     translator::{Flow, REWRITE, Translator, refuse},
 };
 
+/// How many versions of a statement are made for the arrays that its variables may be.
+const MAX_VERSIONS: usize = 8;
+
 /// The test and body of an `if`, `elif` or `else`.
 type Clause<'a> = (Option<&'a Expr>, &'a [Stmt]);
 
@@ -81,6 +84,13 @@ impl<'a> Translator<'a> {
 
     /// Says whether it has translated the statements in `rest`, which follow, as well.
     fn statement(&mut self, statement: &'a Stmt, rest: &'a [Stmt]) -> Flow<bool> {
+        if let Some(flag) = self.array_choice(statement) {
+            self.copies *= 2;
+            let outcome =
+                self.branch(flag, &mut |this, _| this.statement(statement, &[]).map(drop));
+            self.copies /= 2;
+            return outcome.map(|()| false);
+        }
         let (b, exits) = (self.b, self.exits);
         match statement {
             Stmt::If(it) => {
@@ -170,6 +180,25 @@ impl<'a> Translator<'a> {
             _ => return refuse("this statement is not supported", REWRITE),
         }
         Ok(false)
+    }
+
+    /// A condition that tells which array a statement's variable is. One branch around the whole
+    /// statement lets it be fused and vectorised, which a branch at each use would not.
+    fn array_choice(&self, statement: &Stmt) -> Option<Value> {
+        let computes = matches!(statement, Stmt::For(_) | Stmt::Assign(_) | Stmt::AugAssign(_));
+        if !self.strategy.exact || !computes || self.copies >= MAX_VERSIONS {
+            return None;
+        }
+        let names = Names::in_block(std::slice::from_ref(statement));
+        let stays = |name: &&&str| statement.is_aug_assign_stmt() || !names.bound.contains(name);
+        names.read.iter().filter(stays).find_map(|name| {
+            match self.narrow(self.peek(self.variable(name)?)) {
+                Object::OneOf(options) if options.iter().all(|it| it.1.as_array().is_some()) => {
+                    Some(options[0].0)
+                }
+                _ => None,
+            }
+        })
     }
 
     /// The first clause whose test holds, then `rest`. Putting `rest` beside the clauses that jump
