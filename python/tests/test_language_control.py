@@ -298,6 +298,19 @@ def test_a_sentinel_outside_the_promoted_type(count):
     check(kernel, np.array([3, 200, 7], np.uint8)[:count])
 
 
+@pytest.mark.parametrize("x", [np.array([4, 2, 3]), X.astype(np.float32), np.zeros(0, int)])
+def test_infinity_does_not_make_integers_floats(x):
+    def kernel(x):
+        least, most = float("inf"), -np.inf
+        for value in x:
+            least = min(least, value)
+            if value > most:
+                most = value
+        return least, most
+
+    check(kernel, x)
+
+
 @pytest.mark.parametrize("x", [X, X[:1], X[:0]])
 def test_none_until_set(x):
     def kernel(x):
@@ -393,7 +406,12 @@ def test_itertools():
     def kernel(x):
         pairs = [a * b for a, b in itertools.combinations(x, 2)]
         cells = [i - j for i, j in itertools.product(range(3), repeat=2)]
-        return pairs, cells, [b - a for a, b in itertools.pairwise(x)]
+        steps = [b - a for a, b in itertools.pairwise(x)]
+        for k in itertools.count(2, 3):
+            if k > x.sum():
+                break
+        orders = list(itertools.permutations(x[:3], 2))
+        return pairs, cells, steps, k, orders, list(itertools.accumulate(itertools.chain(x, x)))
 
     check(kernel, X)
 

@@ -2,7 +2,9 @@
 
 import collections
 import functools
+import heapq
 import math as maths
+import operator
 from math import sqrt
 
 import numpy as np
@@ -89,6 +91,28 @@ def test_a_function_chosen_at_run_time(smooth):
         return activate(x), mode == "soft"
 
     check(kernel, X, smooth)
+
+
+def test_lambdas_in_a_comprehension_bind_late():
+    def kernel(x):
+        return [scale(x) for scale in [lambda v: v * k for k in (1, 2)]]  # noqa: B023
+
+    check(kernel, X)
+
+
+def test_library_functions_that_take_functions():
+    def kernel(m):
+        return (
+            np.fromfunction(lambda i, j: i * j, m.shape),
+            np.apply_along_axis(np.sort, 0, m),
+            np.apply_along_axis(lambda row: row.sum(), 1, m),
+            np.fromiter((v for v in m[0]), np.float32),
+            functools.reduce(lambda a, b: a * b, m) + maths.prod(m.shape),
+            heapq.nlargest(2, enumerate(m[1]), key=operator.itemgetter(1)),
+            heapq.nsmallest(2, m[0]),
+        )
+
+    check(kernel, X.reshape(2, 3))
 
 
 def test_free_names():

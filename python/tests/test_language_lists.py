@@ -303,14 +303,16 @@ def test_set_algebra():
 def test_sets_and_dictionaries():
     def kernel(ids):
         seen, counts, groups = set(), {}, collections.defaultdict(list)
+        totals = collections.defaultdict(int)
         for at, key in enumerate(ids):
             seen.add((key % 5, key % 3))
             counts[key] = counts.get(key, 0) + 1
             groups[key % 4].append(at)
+            totals[key % 2] += at
             if at % 10 == 9:
                 del counts[key]
                 seen.discard((0, 0))
-        return sorted(seen), list(counts.items()), list(groups.values()), counts[1000]
+        return sorted(seen), list(counts.items()), list(groups.values()), totals[1], counts[1000]
 
     ids = np.random.default_rng(0).integers(0, 50, 200)
     check(kernel, np.append(ids, 1000))

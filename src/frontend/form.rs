@@ -124,7 +124,9 @@ impl Translator<'_> {
     fn case_of(&self, form: &Form, object: &Object, join: &Join) -> Option<usize> {
         let copied = |id| !join.exact || !self.heap.is_older(id, join.mark);
         let holds = |case: &Case| match (case, object) {
-            (Case::Scalar(_), Object::Scalar(_)) => true,
+            (Case::Scalar(ty), Object::Scalar(scalar)) => {
+                !ty.element.is_integer() || !scalar.is_infinity(self.b)
+            }
             (Case::Record(kind, forms), Object::Record(own, parts)) => {
                 kind == own && forms.len() == parts.len()
             }
@@ -198,6 +200,11 @@ impl Translator<'_> {
                 let outside = constant.is_some_and(|it| it < range.low || it > range.high);
                 if outside && ty.element.is_integer() {
                     form.0.push(Case::Same(object.clone()));
+                } else if !ty.element.is_integer() {
+                    let b = self.b;
+                    form.0.retain(
+                        |case| !matches!(case, Case::Same(Object::Scalar(it)) if it.is_infinity(b)),
+                    );
                 }
             }
             (Case::Record(_, forms), Object::Record(_, parts)) => {
@@ -235,6 +242,8 @@ impl Translator<'_> {
         };
         let (mark, exact) = (join.mark, join.exact);
         let case = match object {
+            // `best = math.inf` is a sentinel, which should not turn integers into floats.
+            Object::Scalar(scalar) if scalar.is_infinity(self.b) => Case::Same(object.clone()),
             Object::Scalar(scalar) => Case::Scalar(scalar.ty()),
             Object::Array(view) => {
                 let rival = |case: &Case| {

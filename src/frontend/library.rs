@@ -94,6 +94,9 @@ fn unsupported<T>(name: &str) -> Flow<T> {
 impl<'a> Translator<'a> {
     /// The library object with this dotted name.
     pub fn library(&mut self, name: &str) -> Flow<Object> {
+        if name == "numpy.linalg.LinAlgError" {
+            return Ok(Object::Atom(Atom::Exception("LinAlgError".into())));
+        }
         Ok(numpy::constant(self.b, name)
             .map_or_else(|| Object::library(name), |it| self.object(it)))
     }
@@ -137,21 +140,8 @@ impl<'a> Translator<'a> {
             .and_then(Object::as_list)
             .filter(|_| first.and_then(|it| self.known_items(it)).is_none());
         match name {
-            "builtins.min" | "builtins.max" => {
-                let is_vector =
-                    matches!(&arguments.positional[..], [Object::Array(view)] if view.rank() == 1);
-                let items = first
-                    .and_then(|it| self.known_items(it))
-                    .filter(|_| arguments.positional.len() == 1);
-                let are_plain = items
-                    .as_deref()
-                    .unwrap_or(&arguments.positional)
-                    .iter()
-                    .all(|it| it.is_plain() || matches!(it, Object::OneOf(_)));
-                match arguments.keywords.is_empty() && (is_vector || are_plain) {
-                    true => self.call_numpy(name, &arguments, numpy::call),
-                    false => self.call_prelude(name, arguments),
-                }
+            "builtins.min" | "builtins.max" if !self.is_numeric_search(&arguments) => {
+                self.call_prelude(name, arguments)
             }
             "numpy.stack" | "numpy.concatenate" | "numpy.concat" | "numpy.hstack"
             | "numpy.vstack" | "numpy.column_stack"
@@ -173,6 +163,22 @@ impl<'a> Translator<'a> {
             }
             _ => self.call_prelude(name, arguments),
         }
+    }
+
+    /// Whether `min` or `max` of these is a matter of selecting among numbers of a promoted type.
+    fn is_numeric_search(&self, arguments: &Arguments) -> bool {
+        let items = match &arguments.positional[..] {
+            _ if !arguments.keywords.is_empty() => return false,
+            [Object::Array(view)] => return view.rank() == 1,
+            [only] if let Some(items) = self.known_items(only) => items,
+            all => all.into(),
+        };
+        let any = |test: &dyn Fn(&Scalar) -> bool| {
+            items.iter().any(|it| matches!(it, Object::Scalar(it) if test(it)))
+        };
+        let keeps_integers =
+            any(&|it| it.is_infinity(self.b)) && any(&|it| it.tensor.element.is_integer());
+        items.iter().all(Object::is_plain) && !keeps_integers
     }
 
     pub fn call_method(

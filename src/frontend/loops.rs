@@ -248,7 +248,9 @@ impl<'a> Translator<'a> {
         let iterable = source.cloned().map_or_else(|| self.evaluate(&clause.iter), Ok)?;
         let (pace, targets) =
             (self.pace("for", Some(&clause.target)), Names::in_expression(&clause.target).bound);
-        let targets = targets.iter().filter_map(|name| self.variable(name));
+        let (scope, variables) = (&self.frame.code.scope, &self.frame.variables);
+        let slots = targets.iter().filter_map(|name| scope.slot(name));
+        let targets = slots.filter(|&slot| !scope.captured[slot]).map(|slot| variables[slot]);
         let temporaries: Vec<_> = targets.map(|id| (id, self.peek(id).clone())).collect();
         self.iterate(&iterable, &pace, &mut |this, value| {
             this.assign(&clause.target, value)?;

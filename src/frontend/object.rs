@@ -263,6 +263,11 @@ impl Scalar {
         if self.weak { Operand::Number(self.tensor) } else { Operand::Array(self.tensor) }
     }
 
+    /// Whether it is Python's `inf` or `-inf`, as a constant.
+    pub fn is_infinity(self, b: &Builder) -> bool {
+        self.weak && b.as_constant(self.tensor.value).is_some_and(|it| it.to_f64().is_infinite())
+    }
+
     /// Its value as a type that its own has been joined into.
     pub fn widened(self, b: &Builder, to: ScalarType) -> ops::Result<Tensor> {
         match self.tensor.element == to.element {

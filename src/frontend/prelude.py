@@ -433,6 +433,26 @@ def combinations(items, start, count):
     return ((items[at], *rest) for at in firsts for rest in combinations(items, at + 1, count - 1))
 
 
+def itertools__permutations(items, r=None):
+    items = list(items)
+    picks = itertools.product(range(len(items)), repeat=len(items) if r is None else r)
+    return (tuple([items[at] for at in pick]) for pick in picks if differ(pick))
+
+
+def differ(numbers):
+    return not numbers or (numbers[0] not in numbers[1:] and differ(numbers[1:]))
+
+
+def itertools__count(start=0, step=1):
+    if not isinstance(start + step, int):
+        prelude.refuse("`count` takes only Python integers", "compute the number from a counter")
+    return (start + at * step for at in range(0x7FFF_FFFF_FFFF_FFFF))
+
+
+def operator__itemgetter(index, /):
+    return lambda item: item[index]
+
+
 def itertools__pairwise(items):
     items = list(items)
     return ((items[at - 1], items[at]) for at in range(1, len(items)))
@@ -499,6 +519,14 @@ def heapq__heapreplace(heap, item):
 def heapq__heapify(heap):
     for at in reversed(range(len(heap) // 2)):
         sink(heap, at)
+
+
+def heapq__nsmallest(n, iterable, key=None):
+    return sorted(iterable, key=key)[: max(n, 0)]
+
+
+def heapq__nlargest(n, iterable, key=None):
+    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
 
 
 def rise(heap, at, top):
@@ -668,7 +696,7 @@ class Mapping:
 
     def __getitem__(self, key):
         if self.make is not None and key not in self:
-            self[key] = self.make()
+            self[key] = 0 if self.make is int else self.make()
         if isinstance(key, str):
             return self.named[key]
         if (number := self.table.find(key)) < 0:
