@@ -1,6 +1,7 @@
 """Every supported name of NumPy, `math` and the builtins, against the real one."""
 
 import ast
+import random
 import re
 from pathlib import Path
 
@@ -99,9 +100,8 @@ OPERATORS = [
     *each("x $ y", "+ - * / // % & | ^ << >> == != < <= > >="),
     *each("x $ a", "+ * / // % & >> == <"),
     *each("a $ x", "- / <="),
-    *each("a $ b", "+ - * // % & | ^ >> == != < <= > >="),
-    Case("a / b", exact=False),
-    *each("c $ d", "+ - * // % >>"),
+    *each("a $ b", "+ - * / // % & | ^ >> == != < <= > >="),
+    *each("c $ d", "+ - * / // % >>"),
     *each("c $ f", "== < >="),
     *each("f $ g", "/ // %"),
     *each("z $ f, z $ z", "+ * / ==", exact=False),
@@ -155,7 +155,7 @@ PYTHON = [
         pow(c, k), pow(c, 1000 + k, d)
         c.bit_length(), c.bit_count(), f.is_integer()
         complex(f, g), z.real, z.imag, z.conjugate()
-        bool(x)
+        bool(x), int(), float(), complex()
         x.item()
         """
     ),
@@ -388,7 +388,8 @@ ORDER = [
         np.bincount(ids)
         np.bincount(np.abs(ids), minlength=k), np.bincount(np.abs(ids), ids * 0.5)
         np.histogram(x), np.histogram(v, k + 1, (0, 3), weights=u * 1.0)
-        np.histogram(x, [-1, 0.5, 2, 4], density=True), np.histogram(v, [0, 1, 1, 3], weights=u * 1.0)
+        np.histogram(x, [-1, 0.5, 2, 4], density=True)
+        np.histogram(v, [0, 1, 1, 3], weights=u * 1.0)
         np.histogram(v, i)
         np.interp(x, np.sort(v), u), np.interp(x, [0, 1, 3], [1, 0, 2], left=-1, right=f)
         """,
@@ -502,6 +503,17 @@ def test_searches_of_many_sorted_values_and_early_decisions():
     knots, x = np.arange(-8, 9) / 8, np.arange(-5000, 5000) / 4096
     for values in (x, x[::-1]):
         assert_same(looplift.jit(kernel)(knots, values), kernel(knots, values), exact=False)
+
+
+def test_long_integers_divide_as_in_python():
+    def kernel(x, y):
+        return x / y, x / (2**61 - 1), x / 0xFFFFFFFFFFFFFFFF, x / 2**63
+
+    compiled, draw = looplift.jit(kernel), random.Random(0)
+    for _ in range(2000):
+        x, y = (draw.randrange(-(2**63), 2**63) >> draw.randrange(12) for _ in range(2))
+        y = y >> draw.choice((0, 45)) or 1
+        assert compiled(x, y) == kernel(x, y)
 
 
 def test_every_half_float_converts_both_ways():

@@ -218,7 +218,10 @@ fn item(c: &Call) -> Result<Outcome> {
 pub const FUNCTIONS: &[Function] = &[
     ("abs", "x", |c| give(arithmetic(c.b, Unary::Abs, c.first())?)),
     ("bool", "x?", |c| give(Operand::number(c.b, truth(c.b, c.first())?))),
-    ("int", "x", |c| to_int(c, c.first(), Unary::Positive)),
+    ("int", "x?", |c| match c.find("x") {
+        Some((_, x)) => to_int(c, x, Unary::Positive),
+        None => give(Operand::number(c.b, c.b.int(0))),
+    }),
     ("float", "x?", float),
     ("complex", "real? imag?", complex),
     ("min", "*", |c| extreme(c, Operator::Lt)),

@@ -1,6 +1,7 @@
 //! Arithmetic on Python's own numbers, with CPython's results and errors.
 
-use looplift_graph::{Builder, DType, ErrorKind, Scalar, ScalarOp, Value};
+use looplift_graph::{Builder, DType, ErrorKind, MAX_EXTENT, Scalar, ScalarOp, Value};
+use smallvec::smallvec;
 
 use super::operand::fits;
 use crate::ops::{self, Binary, Element, Error, Kind, Result, Tensor, Unary, ensure};
@@ -90,7 +91,13 @@ pub fn binary(b: &Builder, op: Binary, x: Tensor, y: Tensor) -> Result<Tensor> {
     }
     if kind >= Kind::Float || op == Binary::Div || op == Binary::Pow && looks_negative(b, y.value) {
         let element = if kind == Kind::Complex { Element::C128 } else { Element::F64 };
-        return inexact(b, op, ops::cast(b, x, element)?, ops::cast(b, y, element)?);
+        let result = inexact(b, op, ops::cast(b, x, element)?, ops::cast(b, y, element)?)?;
+        let of_integers = op == Binary::Div && kind < Kind::Float;
+        return Ok(if of_integers {
+            result.with(ratio(b, x.value, y.value, result.value))
+        } else {
+            result
+        });
     }
     if let Some(folded) = fold(b, op, x, y) {
         return Ok(folded);
@@ -100,6 +107,37 @@ pub fn binary(b: &Builder, op: Binary, x: Tensor, y: Tensor) -> Result<Tensor> {
         return Ok(Tensor::of(b, widen(b, b.and(x, y))));
     }
     Ok(Tensor::of(b, integer(b, op, widen(b, x.value), widen(b, y.value))))
+}
+
+/// The float nearest to `x / y`. That is `quick`, the quotient of their floats, unless one of the
+/// integers is too long for a float; then it is found by long division.
+fn ratio(b: &Builder, x: Value, y: Value, quick: Value) -> Value {
+    let unsigned = |value: i64| b.cast(b.int(value), DType::U64);
+    let size = |value| b.cast(Unary::Abs.on_item(b, Tensor::of(b, value)).value, DType::U64);
+    // No array or loop is long enough for its extents and indices to count as long.
+    let long = |value| {
+        let bounds = b.interval(value);
+        let unbounded = bounds.high.max(-bounds.low) > (4 * MAX_EXTENT).into();
+        let possible = unbounded || b.as_constant(value).is_some();
+        b.and(b.boolean(possible), b.gt(size(value), unsigned(1 << 53)))
+    };
+    let divide = || {
+        let (divisor, zero) = (size(y), unsigned(0));
+        let unfinished = |now: &[Value]| b.and(b.lt(now[0], unsigned(1 << 55)), b.ne(now[1], zero));
+        let initial = [b.div(size(x), divisor), b.modulo(size(x), divisor), b.constant(1.0.into())];
+        let last = b.repeat_while(b.int(128), unfinished(&initial), &initial, |_, now| {
+            let bit = b.cast(b.ge(now[1], b.sub(divisor, now[1])), DType::U64);
+            let rest = b.sub(b.add(now[1], now[1]), b.mul(bit, divisor));
+            let next =
+                [b.add(b.add(now[0], now[0]), bit), rest, b.mul(now[2], b.constant(0.5.into()))];
+            (unfinished(&next), next[..].into())
+        });
+        // A remainder sets the last bit, so that what is above a tie does not round as one.
+        let bits = b.or(last[0], b.cast(b.ne(last[1], zero), DType::U64));
+        smallvec![b.apply(ScalarOp::CopySign, &[b.mul(b.cast(bits, DType::F64), last[2]), quick])]
+    };
+    let scales = b.as_constant(y).and_then(Scalar::as_int).is_some_and(|y| y.count_ones() == 1);
+    b.branch(b.and(b.boolean(!scales), b.or(long(x), long(y))), divide, || smallvec![quick])[0]
 }
 
 /// Whether an exponent is negative, or written `-n`. Then a power of integers is a float.
