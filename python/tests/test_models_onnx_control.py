@@ -331,6 +331,11 @@ def test_splitting_to_a_sequence(port, split):
     agree(text, dict(x=normal(3, 5), k=split))
 
 
+def test_a_split_of_one_without_keepdims_drops_the_axis():
+    text = "g (float[?, ?] x, int64 k) => (y) { y = SplitToSequence <keepdims = 0> (x, k) }"
+    assert agree(text, dict(x=normal(3, 5), k=np.array(1)))[0][0].shape == (5,)
+
+
 def test_a_loop_carries_a_sequence_that_it_pushes_and_pops():
     body = """n = Constant <value_int = -1> ()  top = SequenceAt (a, n)  rest = SequenceErase (a)
       twice = Concat <axis = 0> (top, top)  more = SequenceInsert (rest, twice)

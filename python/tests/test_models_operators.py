@@ -110,6 +110,9 @@ CASES = [
     ("Squeeze", [A[:1, :, :1]], {}),
     ("TopK", [A.round(), ints(1)], dict(largest=0, outputs=2)),
     ("TopK", [A.round(), ints(2)], dict(axis=1, outputs=2)),
+    ("TopK", [normal(3, 200).round(1), ints(20)], dict(outputs=2)),
+    ("TopK", [normal(3, 200).round(1), ints(70)], dict(outputs=2, largest=0)),
+    ("TopK", [A, ints(0)], dict(outputs=2)),
     ("Unique", [ROWS], dict(axis=0, sorted=0, outputs=4)),
 ]
 

@@ -34,7 +34,7 @@ pub fn argsort(b: &Builder, x: Tensor, axis: usize) -> Result<Tensor> {
 }
 
 /// Whether `x` is sorted strictly before `y`.
-fn precedes(b: &Builder, x: Value, y: Value) -> Value {
+pub(super) fn precedes(b: &Builder, x: Value, y: Value) -> Value {
     b.or(b.lt(x, y), b.and(b.ne(y, y), b.eq(x, x)))
 }
 

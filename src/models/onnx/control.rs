@@ -10,7 +10,7 @@ use crate::{
         datum::Datum,
         net::{Attribute, Net, Node, Port},
         operators::identity,
-        problem::{Result, mismatch, refuse},
+        problem::{Result, mismatch, refuse, unknown},
         sequence::Sequence,
     },
     ops::{self, Element, Tensor, nn::trips::Slicing},
@@ -251,7 +251,12 @@ fn tabulate(
         let next = so_far.iter().zip(items(trip)?).map(longer).collect::<Result<_>>()?;
         Ok(Trip { go_on: b.boolean(true), next, parts: Vec::new() })
     };
-    Ok(repeat.run(c, &trip)?.0)
+    let counted = |list: &Datum| {
+        let mut list = list.sequence(b)?.clone();
+        list.length = count;
+        Ok(list.into())
+    };
+    repeat.run(c, &trip)?.0.iter().map(counted).collect()
 }
 
 fn map_sequences(c: &Call) -> Result<Vec<Datum>> {
@@ -286,7 +291,9 @@ fn split_to_sequence(c: &Call) -> Result<Vec<Datum>> {
     let (shape, axis) = (x.shape(b), c.axis("axis", 0, x.rank(b))?);
     let part = |window: Window| Ok(vec![ops::view(b, x, &window).into()]);
     let span = |start, extent| part(ops::span_window(b, &shape, axis, start, extent));
-    let Some(sizes) = c.optional(1, Call::tensor)? else {
+    // A split of 1 counts as none, so that `keepdims` applies: PyTorch exports `unbind` that way.
+    let is_unit = |sizes: &Tensor| sizes.rank(b) == 0 && b.as_int(sizes.value) == Some(1);
+    let Some(sizes) = c.optional(1, Call::tensor)?.filter(|sizes| !is_unit(sizes)) else {
         let keep = c.flag("keepdims", true)?;
         let item =
             |at| if keep { span(at, one) } else { part(ops::index_window(b, &shape, axis, at)) };
@@ -294,6 +301,9 @@ fn split_to_sequence(c: &Call) -> Result<Vec<Datum>> {
     };
     if sizes.rank(b) == 0 {
         let size = c.index(1)?;
+        if b.as_int(size).is_none() && !c.flag("keepdims", true)? {
+            return unknown("whether the axis is dropped", &[size]);
+        }
         b.check(b.gt(size, b.int(0)), ErrorKind::Value, "parts cannot have {} items", &[size]);
         let count = b.add(b.div(b.sub(shape[axis], one), b.max(size, one)), one);
         let item = |at| {

@@ -165,7 +165,8 @@ fn average_pool(c: &Call) -> Result<Tensor> {
              ONNX and ONNX Runtime disagree on the result",
         );
     }
-    Ok(layers::pool(c, c.float(0)?, "kernel_shape")?.mean(c.b, count_margins)?)
+    let counted = if count_margins { nn::Counted::Margins } else { nn::Counted::Items };
+    Ok(layers::pool(c, c.float(0)?, "kernel_shape")?.mean(c.b, counted)?)
 }
 
 fn groups(c: &Call) -> Result<Value> {

@@ -21,7 +21,14 @@ pub fn single(kind: &str) -> Option<One> {
     Some(match kind {
         "AvgPool" => |c| {
             let excludes = c.flag("exclude-pad", c.flag("exclude_pad", false)?)?;
-            Ok(layers::pool(c, c.float(0)?, "kernel")?.mean(c.b, !excludes)?)
+            // As in the CPU plugin, an overhang counts only where there are pads too.
+            let is_padded = matches!(layers::sliding(c)?.margins, nn::Margins::Given(pads) if pads.iter().any(|&pair| pair != [0; 2]));
+            let counted = match (excludes, is_padded) {
+                (true, _) => nn::Counted::Items,
+                (false, false) => nn::Counted::Margins,
+                (false, true) => nn::Counted::Overhang,
+            };
+            Ok(layers::pool(c, c.float(0)?, "kernel")?.mean(c.b, counted)?)
         },
         "BatchNormInference" => layers::batch_normalisation,
         "Convolution" | "GroupConvolution" => |c| {

@@ -8,6 +8,9 @@ use crate::ops::{
     generate, index_window, move_axis, reshaped, same_shape, span_window, tabulate, take, view,
 };
 
+/// Beyond this many, the best items are found sooner by sorting.
+const MOST_SELECTED: i128 = 64;
+
 /// For each of the first `count` axes of `shape`, the position along it, ready to be broadcast
 /// against indices of this rank.
 fn positions(b: &Builder, shape: &[Value], count: usize, rank: usize) -> Vec<(usize, Tensor)> {
@@ -164,8 +167,13 @@ pub fn top_k(
         ops::arg_reduce(b, if largest { Binary::Max } else { Binary::Min }, x, axis, true)?
     } else {
         let reverse = if x.element.is_float() { Unary::Neg } else { Unary::Invert };
-        let order = argsort(b, if largest { ops::unary(b, reverse, x)? } else { x }, axis)?;
-        let best = view(b, order, &span_window(b, &order.shape(b), axis, b.int(0), k));
+        let keys = if largest { ops::unary(b, reverse, x)? } else { x };
+        let best = if b.interval(k).high <= MOST_SELECTED {
+            select_least(b, keys, k, axis)
+        } else {
+            let order = argsort(b, keys, axis)?;
+            view(b, order, &span_window(b, &order.shape(b), axis, b.int(0), k))
+        };
         if by_position { ops::sort(b, best, axis)? } else { best }
     };
     let items = generate(b, x.element, &chosen.shape(b), |index| {
@@ -174,6 +182,42 @@ pub fn top_k(
         x.at(b, &at)
     });
     Ok([items, chosen])
+}
+
+/// The first `k` positions that [`argsort`] gives, found in one pass that keeps the best so far.
+fn select_least(b: &Builder, keys: Tensor, k: Value, axis: usize) -> Tensor {
+    let (last, zero, one) = (keys.rank(b) - 1, b.int(0), b.int(1));
+    let keys = move_axis(b, keys, axis, last);
+    let (own, count) = (keys.shape(b), b.select(b.gt(k, zero), keys.extent(b, last), zero));
+    let shape = [&own[..last], &[k]].concat();
+    let chosen =
+        ops::change_each(b, &own[..last], ops::empty(b, Element::I64, &shape), |all, row| {
+            let initial =
+                [keys.element, Element::I64].map(|element| ops::zeros(b, element, &[k]).value);
+            let best = b.repeat(count, &initial, |at, best| {
+                let key = keys.at(b, &[row, &[at]].concat()).value;
+                let beats = |place| {
+                    b.or(b.le(at, place), ops::order::precedes(b, key, b.read(best[0], &[place])))
+                };
+                let insert = || {
+                    b.map_many(&[k], |place| {
+                        let above = b.max(b.sub(place[0], one), zero);
+                        let (is_displaced, is_taken) = (beats(place[0]), b.eq(place[0], zero));
+                        let is_taken = b.or(is_taken, b.not(beats(above)));
+                        let next = |(&old, new)| {
+                            let moved = b.select(is_taken, new, b.read(old, &[above]));
+                            b.select(is_displaced, moved, b.read(old, place))
+                        };
+                        best.iter().zip([key, at]).map(next).collect()
+                    })
+                };
+                b.branch(beats(b.max(b.sub(k, one), zero)), insert, || best.into())
+            });
+            all.with(
+                b.update(all.value, &ops::item_window(b, &shape, row), |at| b.read(best[1], at)),
+            )
+        });
+    move_axis(b, chosen, last, axis)
 }
 
 /// Fails unless `lengths` holds, for each of `count` sequences, a length of at most `limit`.

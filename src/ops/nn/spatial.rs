@@ -276,6 +276,15 @@ pub fn convolve_transposed(
     )
 }
 
+/// How much of a window its mean counts. Each includes those before it.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Counted {
+    Items,
+    Margins,
+    Overhang,
+}
+
 /// The windows of a pooling operation.
 pub struct Pool {
     x: Tensor,
@@ -302,15 +311,18 @@ impl Pool {
         ops::sum(b, windows(b, self.x, &self.slides, zero)?, &self.over())
     }
 
-    /// The mean of each window, counting the margins' zeros or not. An overhang never counts.
-    pub fn mean(&self, b: &Builder, count_margins: bool) -> Result<Tensor> {
+    /// The mean of each window.
+    pub fn mean(&self, b: &Builder, counted: Counted) -> Result<Tensor> {
         let (total, zero, one) = (self.sum(b)?, b.int(0), b.int(1));
         let counts = tabulate(b, &total.shape(b)[2..], |index| {
             let along = |(axis, slide): (usize, &Slide)| {
                 let (start, end) =
                     (slide.margins[0], b.add(slide.margins[0], self.x.extent(b, axis + 2)));
-                let bounds =
-                    if count_margins { [zero, b.add(end, slide.margins[1])] } else { [start, end] };
+                let bounds = match counted {
+                    Counted::Items => [start, end],
+                    Counted::Margins => [zero, b.add(end, slide.margins[1])],
+                    Counted::Overhang => return slide.size,
+                };
                 let [first, beyond] = bounds.map(|bound| {
                     let distance = b.sub(bound, b.mul(index[axis], slide.stride));
                     b.min(
