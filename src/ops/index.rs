@@ -1,11 +1,11 @@
 //! Reading and writing by index arrays and masks.
 
-use looplift_graph::{Builder, DType, ErrorKind, Shape, Value, Values, Window};
+use looplift_graph::{Builder, DType, ErrorKind, Interval, ScalarOp, Shape, Value, Values, Window};
 use smallvec::smallvec;
 
 use super::{
     Binary, Element, Pile, Result, Tensor, cast_item, change_each, check_broadcasts, ensure,
-    for_each, generate, holds_for_all, tabulate, update,
+    for_each, generate, reduce_indices, tabulate, update,
 };
 
 /// An integer of any type as an index along `extent`; a negative one counts from the end.
@@ -32,11 +32,22 @@ pub fn check_indices(b: &Builder, indices: Tensor, extent: Value, axis: usize) -
             Values::new()
         })
     };
-    let fits = |index: Tensor| {
-        b.in_range(b.add(b.cast(index.value, DType::I64), extent), b.add(extent, extent))
+    // Negative for an index outside `-extent..extent`. Only signs are gathered: no comparison, and
+    // no lanes wider than the indices.
+    let dtype = if indices.element == Element::I32 { DType::I32 } else { DType::I64 };
+    let last = b.sub(extent, b.int(1));
+    let last = b.cast(b.min(last, b.int(Interval::of(dtype).high as i64 / 2)), dtype);
+    let excess = |at: &[Value]| {
+        let index = b.cast(indices.at(b, at).value, dtype);
+        b.or(b.sub(last, index), b.sub(index, b.not(last)))
     };
-    let sound =
-        if indices.rank(b) == 0 { b.boolean(false) } else { holds_for_all(b, indices, fits) };
+    let sound = match indices.rank(b) {
+        0 => b.boolean(false),
+        _ => b.ge(
+            reduce_indices(b, ScalarOp::Or, &indices.shape(b), b.zero(dtype), &excess),
+            b.zero(dtype),
+        ),
+    };
     b.branch(sound, Values::new, search);
     Ok(())
 }

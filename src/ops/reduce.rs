@@ -292,19 +292,20 @@ pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -
     let op = op.reducer(dtype).expect("the operation is Min or Max");
     let worst = b.constant(op.identity(dtype).expect("the operation is Min or Max"));
     // Positions as wide as the items fill vectors alike.
-    let positions = |count| match dtype.size() < 8 && b.interval(count).fits(DType::I32) {
-        true => DType::I32,
-        false => DType::I64,
-    };
     let best_of = |count: Value, enough: Option<Value>, item: &dyn Fn(Value) -> Value| {
-        let initial = [worst, b.zero(positions(count))];
-        let last = b.repeat_while(count, b.boolean(true), &initial, |at, now| {
-            let best = b.apply(op, &[now[0], item(at)]);
-            let better = b.and(b.ne(best, now[0]), b.eq(now[0], now[0]));
-            let go_on = enough.map_or(b.boolean(true), |enough| b.ne(best, enough));
-            (go_on, smallvec![best, b.select(better, b.cast(at, positions(count)), now[1])])
-        });
-        (last[0], b.cast(last[1], DType::I64))
+        let search = |positions| {
+            let initial = [worst, b.zero(positions)];
+            let last = b.repeat_while(count, b.boolean(true), &initial, |at, now| {
+                let best = b.apply(op, &[now[0], item(at)]);
+                let better = b.and(b.ne(best, now[0]), b.eq(now[0], now[0]));
+                let go_on = enough.map_or(b.boolean(true), |enough| b.ne(best, enough));
+                (go_on, smallvec![best, b.select(better, b.cast(at, positions), now[1])])
+            });
+            smallvec![last[0], b.cast(last[1], DType::I64)]
+        };
+        let narrow = b.and(b.boolean(dtype.size() < 8), b.le(count, b.int(i32::MAX.into())));
+        let found = b.branch(narrow, || search(DType::I32), || search(DType::I64));
+        (found[0], found[1])
     };
     Ok(Over::axes([axis], keep).each(b, x, Element::I64, |item| {
         let item = |at| item(&[at]).value;

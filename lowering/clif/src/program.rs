@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use looplift_graph::{
-    ErrorKind, Graph, MAX_EXTENT, Scalar, Type,
+    Data, ErrorKind, Graph, MAX_EXTENT, Scalar, Type,
     passes::{self, Layout, Settings},
 };
 use looplift_runtime::{Argument, Context, Fault, Output, Plan, pool};
@@ -58,6 +58,8 @@ struct Variant {
     layouts: Vec<Layout>,
     code: Code,
     plan: Arc<Plan>,
+    /// The constant arrays that the code points at.
+    _data: Vec<Arc<Data>>,
     /// Contexts that no call is using, with their slots still warm.
     #[expect(clippy::vec_box, reason = "a context is too large to move on every call")]
     idle: Mutex<Vec<Box<Context>>>,
@@ -224,6 +226,7 @@ impl Program {
             layouts,
             code: Code::new(unit).map_err(failed)?,
             plan,
+            _data: lowered.data,
             idle: Mutex::default(),
         })
     }

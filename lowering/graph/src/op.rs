@@ -83,9 +83,11 @@ pub struct LoopInfo {
     pub name: Option<Arc<str>>,
     /// Whether the user demands threads (`true`) or forbids them (`false`).
     pub parallel: Option<bool>,
-    /// Lowered stage: no trip touches memory that another writes, and whatever is carried is a
-    /// reduction that may be reordered.
+    /// No trip touches memory that another writes, and whatever is carried is a reduction that
+    /// may be reordered.
     pub independent: bool,
+    /// Lowered stage: it reads nothing that it writes, so making a trip twice does no harm.
+    pub repeatable: bool,
 }
 
 /// A routine of the runtime. Operands share a dtype and have rank 2, with any strides.

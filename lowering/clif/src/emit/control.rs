@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, condcodes::IntCC};
 use looplift_graph::{
-    DType, ErrorKind, Failure, LoopInfo, Node, Op, RegionId, ScalarOp, Template, Value,
+    DType, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, RegionId, ScalarOp, Template, Value,
 };
 use looplift_runtime::{Context, Site};
 use smallvec::SmallVec;
@@ -85,6 +85,14 @@ impl Emitter<'_, '_> {
         self.branch(node.inputs[0], (first, &[]), (second, &[]));
         for (block, &region) in [first, second].into_iter().zip(&node.regions) {
             self.f.switch_to_block(block);
+            if self
+                .graph
+                .nodes(region)
+                .last()
+                .is_some_and(|last| last.op == Op::Machine(MachineOp::Poll))
+            {
+                self.f.set_cold_block(block);
+            }
             self.region(region);
             let results = self.arguments(&self.graph[region].yields);
             self.f.ins().jump(join, &results);

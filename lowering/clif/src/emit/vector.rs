@@ -108,6 +108,9 @@ impl<'a> Emitter<'a, '_> {
         if !on_lanes {
             return false;
         }
+        if subject.is_some_and(|value| self.is_constant(value)) && !node.outputs.is_empty() {
+            return true;
+        }
         if let Op::Scalar(Math(function)) = node.op {
             self.call_on_lanes(function, node);
         }
@@ -128,6 +131,14 @@ impl<'a> Emitter<'a, '_> {
         self.vectors.has_store |= node.outputs.is_empty();
         self.vectors.nodes.push(node);
         true
+    }
+
+    /// Whether a vector is made of constants. Loading one where it is used is cheaper than keeping it.
+    fn is_constant(&self, value: Value) -> bool {
+        self.graph.producer(value).is_some_and(|node| {
+            matches!(node.op, Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes))
+                && node.inputs.iter().all(|&input| self.graph.constant(input).is_some())
+        })
     }
 
     fn is_splat(&self, value: Value) -> bool {
@@ -162,6 +173,9 @@ impl<'a> Emitter<'a, '_> {
 
     /// Register `k` of a vector, which is emitted now if it has not been.
     fn register(&mut self, value: Value, k: usize) -> ir::Value {
+        if let Some(node) = self.graph.producer(value).filter(|_| self.is_constant(value)) {
+            return self.compute(node, k);
+        }
         loop {
             let known = self.registers.entry(value).or_default();
             if let Some(&register) = known.get(k) {

@@ -28,13 +28,17 @@ pub(crate) fn carries(graph: &Graph, node: &Node) -> Result<SmallVec<[Carry; 4]>
     if graph.contains(body, &|node| matches!(node.op, Op::Trace(_))) {
         return Err("it is traced".to_owned());
     }
+    let may_reorder = matches!(&node.op, Op::Loop(info) if info.independent);
     let classify = |(k, &param): (usize, &Value)| {
         let carry = match graph.ty(param).is_array() {
             true => Versions::of(graph, body, k).and_then(|versions| versions.carry(graph, body)),
             false => {
                 let exact = |op| {
                     let order_matters = matches!(op, ScalarOp::Add | ScalarOp::Mul);
-                    !order_matters || !graph.dtype(param).is_float() || graph.fastmath
+                    !order_matters
+                        || !graph.dtype(param).is_float()
+                        || graph.fastmath
+                        || may_reorder
                 };
                 reduction(graph, body, k).filter(|&op| exact(op)).map(|_| Carry::Reduced)
             }

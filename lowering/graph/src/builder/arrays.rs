@@ -4,13 +4,11 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::{Builder, Key};
 use crate::{
-    DType, Data, Graph, Op, RegionId, Routine, ScalarOp, Shape, Type, Value, Values, Window,
-    WindowAxis,
+    DType, Data, Op, RegionId, Routine, ScalarOp, Shape, Type, Value, Values, Window, WindowAxis,
 };
 
 impl Builder {
@@ -44,9 +42,17 @@ impl Builder {
             _ => {}
         }
         let body = self.index_region(&[extent], |index| smallvec![item(index[0])]);
-        let mut spelling = vec![(Op::Reduce(op), vec![extent.0.into(), initial.0.into()])];
-        spell(&self.graph(), body, &mut FxHashMap::default(), &mut spelling);
-        let node = self.shared(Key::Nest(spelling), || {
+        let item = self.graph()[body].yields[0];
+        if self.is_visible(item)
+            && matches!(op, ScalarOp::Min | ScalarOp::Max | ScalarOp::And | ScalarOp::Or)
+        {
+            return self.select(
+                self.gt(extent, self.int(0)),
+                self.apply(op, &[initial, item]),
+                initial,
+            );
+        }
+        let node = self.shared(self.spelling(Op::Reduce(op), &[extent, initial], &[body]), || {
             let node = self.push(Op::Reduce(op), &[extent, initial], &[body]);
             self.output(node, self.ty(initial), &[]);
             node
@@ -82,9 +88,14 @@ impl Builder {
         if data.shape().is_empty() {
             return self.constant(data.item(0));
         }
-        let number = self.graph().data.len() as u32;
-        self.graph.borrow_mut().data.push(data);
-        self.numbered_data(number)
+        self.numbered_data(self.data_number(data))
+    }
+
+    /// Adds a constant array to the graph, and gives its number.
+    pub(crate) fn data_number(&self, data: Arc<Data>) -> u32 {
+        let all = &mut self.graph.borrow_mut().data;
+        all.push(data);
+        all.len() as u32 - 1
     }
 
     pub(crate) fn numbered_data(&self, number: u32) -> Value {
@@ -277,29 +288,4 @@ impl Builder {
         let yields = items(&shape.iter().map(index).collect::<Values>());
         self.close_region(&yields)
     }
-}
-
-/// Spells out a region so that regions which compute the same thing are spelt alike.
-fn spell(
-    graph: &Graph,
-    region: RegionId,
-    numbers: &mut FxHashMap<Value, u64>,
-    spelling: &mut Vec<(Op, Vec<u64>)>,
-) {
-    let number = |numbers: &mut FxHashMap<Value, u64>, values: &[Value]| {
-        for &value in values {
-            numbers.insert(value, 1 << 32 | numbers.len() as u64);
-        }
-    };
-    let names = |numbers: &FxHashMap<Value, u64>, values: &[Value]| {
-        values.iter().map(|value| numbers.get(value).copied().unwrap_or(value.0.into())).collect()
-    };
-    number(numbers, &graph[region].params);
-    for node in graph.nodes(region) {
-        spelling.push((node.op.clone(), names(numbers, &node.inputs)));
-        node.regions.iter().for_each(|&inner| spell(graph, inner, numbers, spelling));
-        number(numbers, &node.outputs);
-    }
-    // Any op marks the end of the region, as long as no node is spelt the same.
-    spelling.push((Op::Data(u32::MAX), names(numbers, &graph[region].yields)));
 }

@@ -208,7 +208,16 @@ impl Builder {
         if_false: (Branch, &[Value]),
     ) -> Values {
         assert_eq!(if_true.1.len(), if_false.1.len(), "branches yield as many values");
-        let node = self.push(Op::If, &[condition], &[if_true.0.0, if_false.0.0]);
+        let regions = [if_true.0.0, if_false.0.0];
+        let push = || self.push(Op::If, &[condition], &regions);
+        let only_checks = |&region: &RegionId| {
+            !self.graph().contains(region, &|node| matches!(node.op, Op::Trace(_) | Op::Machine(_)))
+        };
+        // Like a check, a branch that only checks cannot fail a second time.
+        let node = match if_true.1.is_empty() && regions.iter().all(only_checks) {
+            true => self.shared(self.spelling(Op::If, &[condition], &regions), push),
+            false => push(),
+        };
         let join = |(&a, &b): (&Value, &Value)| {
             assert_eq!(self.ty(a), self.ty(b), "branches yield the same types");
             if a == b {

@@ -20,6 +20,7 @@ impl Builder {
             (_, &[a, b]) if self.as_constant(b).is_some_and(|b| Some(b) == op.identity(dtype)) => {
                 Some(a)
             }
+            (Min | Max, &[a, b]) if self.as_constant(a) == op.identity(dtype) => Some(b),
             (_, &[a, b]) if dtype.is_float() => self.fold_float(op, a, b),
             (_, &[a, b]) => self.fold_integer(op, a, b).or_else(|| self.fold_order(op, a, b)),
             _ => None,

@@ -8,6 +8,7 @@ mod control;
 mod fold;
 mod machine;
 mod scalars;
+mod spelling;
 
 use std::{
     cell::{Cell, Ref, RefCell},

@@ -183,8 +183,9 @@ impl<'g> Survey<'g> {
                 end <= body.deadline
             };
             let suits = |site: &Site| {
-                let sequential =
-                    site.loops.iter().any(|&outer| matches!(self.graph[outer].op, Op::Loop(_)));
+                let sequential = site.loops.iter().any(
+                    |&outer| matches!(&self.graph[outer].op, Op::Loop(info) if !info.independent),
+                );
                 in_time(site) && !self.repeats_items(site) && !(sequential && body.work >= HEAVY)
             };
             let same_item = |a: &Site, b: &Site| {

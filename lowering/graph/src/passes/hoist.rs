@@ -30,12 +30,15 @@ impl<'g> Pass<'g> for Hoist<'_, 'g> {
         if self.moved.borrow().contains(&std::ptr::from_ref(node)) {
             return Some(cx.all(&node.outputs));
         }
-        let body = node.regions.first().filter(|_| matches!(node.op, Op::Loop(_)))?;
+        let body =
+            node.regions.first().filter(|_| matches!(node.op, Op::Loop(_) | Op::Reduce(_)))?;
         let invariants = invariants(cx.old, *body);
         invariants.first()?;
         let mut inputs = cx.all(&node.inputs);
-        let entered =
-            b.and(std::mem::replace(&mut inputs[1], b.boolean(true)), b.gt(inputs[0], b.int(0)));
+        let mut entered = b.gt(inputs[0], b.int(0));
+        if let Op::Loop(_) = node.op {
+            entered = b.and(std::mem::replace(&mut inputs[1], b.boolean(true)), entered);
+        }
         let run = || {
             for &invariant in &invariants {
                 self.node(invariant);
@@ -43,7 +46,7 @@ impl<'g> Pass<'g> for Hoist<'_, 'g> {
             }
             self.copy(node, &inputs)
         };
-        Some(b.branch(entered, run, || inputs[2..].into()))
+        Some(b.branch(entered, run, || inputs[inputs.len() - node.outputs.len()..].into()))
     }
 }
 

@@ -1,10 +1,12 @@
 //! The passes, one to a file, and the order that they run in.
 
+mod batch;
 mod bufferize;
 pub(crate) mod differentiate;
 mod forward;
 mod fuse;
 mod hoist;
+mod merge;
 mod presize;
 mod rebuild;
 mod simplify;
@@ -26,11 +28,14 @@ type NamedPass = (&'static str, fn(Graph) -> Graph);
 const VALUE_PASSES: &[NamedPass] = &[
     ("simplify", |graph| simplify::run(&graph)),
     ("unroll", |graph| unroll::run(&graph)),
+    ("merge", merge::run),
     ("fuse", fuse::run),
     ("simplify", |graph| simplify::run(&graph)),
     ("stream", stream::run),
-    ("hoist", |graph| hoist::run(&graph)),
     ("presize", |graph| presize::run(&graph)),
+    ("fuse", fuse::run),
+    ("batch", |graph| batch::run(&graph)),
+    ("hoist", |graph| hoist::run(&graph)),
     ("forward", |graph| forward::run(&graph)),
     ("simplify", |graph| simplify::run(&graph)),
 ];

@@ -75,8 +75,16 @@ impl<'g> Presize<'_, 'g> {
             .extend(starts.iter().map(|&(append, start)| (append, [open.trip, start])));
         let next = self.region(body, &params);
         let results = b.end_loop(open, next[0], &next[1..]);
-        let flat = |(result, list): (Value, &Option<_>)| {
-            if list.is_some() { b.flatten(result) } else { result }
+        let flat = |(result, list): (Value, &Option<Vec<&Node>>)| match list.as_deref() {
+            // The same item every time, such as the width of each row, needs no memory.
+            Some([only])
+                if only.inputs.len() == 1
+                    && old.depth(old[only.regions[0]].yields[0]) < old[body].depth =>
+            {
+                b.map(&[trips], |_| cx.get(old[only.regions[0]].yields[0]))
+            }
+            Some(_) => b.flatten(result),
+            None => result,
         };
         Some(results.into_iter().zip(&lists).map(flat).collect())
     }

@@ -166,6 +166,30 @@ snapshots! { |graph: &Graph| stream::run(graph.clone());
     };
 }
 
+snapshots! { |graph: &Graph| merge::run(graph.clone());
+    merge_finds_both_extremes_in_one_pass: |b| {
+        let x = vector(b, "x");
+        let extreme = |op| b.reduce(op, b.extent(x, 0), float(b, 0.0), |i| b.read(x, &[i]));
+        b.sub(extreme(ScalarOp::Max), extreme(ScalarOp::Min))
+    };
+    merge_leaves_a_pass_that_needs_the_first: |b| {
+        let x = vector(b, "x");
+        let total = sum(b, x);
+        b.reduce(ScalarOp::Max, b.extent(x, 0), total, |i| b.read(x, &[i]))
+    };
+}
+
+snapshots! { batch::run;
+    batch_multiplies_the_rows_of_many_trips_at_once: |b| {
+        let [xs, w] = ["xs", "w"].map(|name| b.parameter(name, Type::array(DType::F64, 2)));
+        fold(b, b.extent(xs, 0), float(b, 1.0), |t, state| {
+            let row = Window { starts: smallvec![t, b.int(0)], ..Window::whole(b, &[b.int(1), b.extent(w, 0)]) };
+            let product = b.kernel(Routine::MatMul, &[b.slice(xs, &row), w])[0];
+            b.mul(state, b.read(product, &[b.int(0); 2]))
+        })
+    };
+}
+
 snapshots! { hoist::run;
     hoist_moves_an_invariant_expression: |b| {
         let x = vector(b, "x");

@@ -94,7 +94,8 @@ impl Lowering<'_, '_> {
             false => Err("it copies an array that it carries".to_owned()),
         });
         let independent = carries.as_ref().is_ok_and(|all| !all.contains(&Carry::Appended));
-        let lowered = LoopInfo { independent, ..(**info).clone() };
+        let repeatable = initial.iter().all(|value| matches!(value, Carried::Scalar(_)));
+        let lowered = LoopInfo { independent, repeatable, ..(**info).clone() };
         let work = cost::of_region(old, body).clamp(1, 1 << 20);
         let obstacle = self.obstacle_to_threads(node, carries, initial);
         let spread = obstacle.is_none() && self.threads_pay(trips, work << 4);

@@ -2,7 +2,10 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Context, Lowering, View, overlap::reads_what_it_writes};
+use super::{
+    Context, Lowering, View,
+    overlap::{reads_what_it_writes, uses_of_target},
+};
 use crate::{
     LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Type, Value, Values,
     Window,
@@ -42,7 +45,12 @@ impl Lowering<'_, '_> {
         let in_place = array.home == self.view(node.inputs[0]).home;
         match self.set_aside(node, &target.shape, in_place) {
             Some(items) => self.copy_into(&target, &items, Overrun::Forbidden),
-            None => self.evaluate(node, &[target], Overrun::Forbidden),
+            None => {
+                let reads_target = uses_of_target(self.old, node) > 0;
+                self.within(Context { reads_target, ..self.context.get() }, || {
+                    self.evaluate(node, &[target], Overrun::Forbidden)
+                });
+            }
         }
         array
     }
@@ -191,7 +199,11 @@ impl Lowering<'_, '_> {
         initial: &[Value],
         body: impl FnOnce(Value, &[Value]) -> Values,
     ) -> Values {
-        let info = LoopInfo { independent: true, ..LoopInfo::default() };
+        let info = LoopInfo {
+            independent: true,
+            repeatable: !self.context.get().reads_target,
+            ..LoopInfo::default()
+        };
         self.b.counted_loop(info, trips, initial, body)
     }
 

@@ -47,6 +47,8 @@ struct Context {
     /// The depth of the innermost loop's body in the old graph; 0 outside loops.
     loop_depth: u32,
     in_expression: bool,
+    /// In an update that reads the array it is for.
+    reads_target: bool,
     /// In a loop that already runs on threads, or that must not.
     threads_taken: bool,
 }

@@ -9,7 +9,7 @@ use crate::{
 /// replaced or moved.
 pub(super) fn reads_what_it_writes(graph: &Graph, node: &Node) -> bool {
     let (target, body) = (node.inputs[0], node.regions[0]);
-    let shared = |value| graph.ty(value).is_array() && root(graph, value) == root(graph, target);
+
     let mut harmless = 0;
     if let Op::Update(sources) = &node.op {
         let window = Window::from_inputs(sources, &node.inputs[1..]);
@@ -19,7 +19,15 @@ pub(super) fn reads_what_it_writes(graph: &Graph, node: &Node) -> bool {
             }
         });
     }
-    use_count(graph, body, shared) > harmless
+    uses_of_target(graph, node) > harmless
+}
+
+/// How often the region of an `Update` or `Append` uses the memory that the node writes.
+pub(super) fn uses_of_target(graph: &Graph, node: &Node) -> usize {
+    let target = root(graph, node.inputs[0]);
+    use_count(graph, node.regions[0], |value| {
+        graph.ty(value).is_array() && root(graph, value) == target
+    })
 }
 
 /// A read is harmless if it stays clear of the window, or if on every axis that the window runs

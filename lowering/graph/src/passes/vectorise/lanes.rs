@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Class, Plan, UNIFORM};
 use crate::{
-    Builder, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type, Value, Values,
+    Builder, DType, Data, MachineOp, Node, Op, Overrun, RegionId, Scalar, ScalarOp, Type, Value,
+    Values,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
 
@@ -26,7 +27,8 @@ impl<'a, 'g> Lanes<'a, 'g> {
     }
 
     /// The next values of `totals` after the trips from `first` on.
-    pub fn trips(&self, body: RegionId, first: Value, totals: &[Value]) -> Values {
+    pub fn trips(&self, first: Value, totals: &[Value]) -> Values {
+        let body = self.plan.body;
         self.cx.bind_all(&self.cx.old[body].params, &[&[first], totals].concat());
         self.nodes(body);
         self.vectors(&self.cx.old[body].yields[1..])
@@ -37,8 +39,32 @@ impl<'a, 'g> Lanes<'a, 'g> {
         self.b.machine_value(MachineOp::Splat(self.count), &[scalar], ty)
     }
 
+    /// A vector's worth, from `start` on, of as many falses, trues and falses. It suits `dtype`.
+    pub fn mask(&self, start: Value, dtype: DType) -> Value {
+        let (b, count) = (self.b, usize::from(self.count));
+        let dtype = if dtype == DType::Bool {
+            [DType::I8, DType::I16, DType::I32, DType::I64]
+                [(64 / count).clamp(1, 8).ilog2() as usize]
+        } else {
+            dtype.signed()
+        };
+        let flags = (0..3 * count).map(|at| Scalar::from_int(dtype, (at / count == 1).into()));
+        let table = b.data_number(
+            Data::from_items(dtype, &[3 * count], flags).expect("they fill it").into(),
+        );
+        let table = b.machine_value(MachineOp::Address(table), &[], Type::INDEX);
+        let (address, ty) = (
+            b.add(table, b.mul(start, b.int(dtype.size() as i64))),
+            Type::vector(dtype, self.count),
+        );
+        b.gt(
+            b.machine_value(MachineOp::Load(ty, Overrun::Forbidden), &[address], ty),
+            self.splat(b.zero(dtype)),
+        )
+    }
+
     /// The vector with these lanes.
-    pub fn of(&self, lane: impl Fn(i64) -> Value) -> Value {
+    fn of(&self, lane: impl Fn(i64) -> Value) -> Value {
         let lanes: Values = (0..self.count.into()).map(lane).collect();
         self.b.machine_value(
             MachineOp::Lanes,

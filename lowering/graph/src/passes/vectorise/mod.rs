@@ -1,9 +1,9 @@
 //! Runs several trips of an independent loop at once, in the lanes of vectors.
 //!
-//! The scalar loop stays, after the vector one. It makes the trips that are left over, or all of
-//! them if something that the vector loop assumes does not hold. Where the memory after the last
-//! item may be touched, a last, partial vector leaves none over: on short rows that saves a
-//! mispredicted loop.
+//! The scalar loop stays, after the vector one. It makes all the trips if something that the vector
+//! loop assumes does not hold, and otherwise as few as can be: the last vector runs past the end
+//! where the memory there may be touched, or else goes back over trips already made. On short rows
+//! that saves a mispredicted loop.
 
 mod lanes;
 mod plan;
@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
-    Builder, DType, Graph, LoopInfo, MAX_EXTENT, MachineOp, Node, Op, ScalarOp, Type, Value, Values,
+    Builder, Graph, LoopInfo, MAX_EXTENT, MachineOp, Node, Op, ScalarOp, Type, Value, Values,
 };
 
 struct Vectorise<'a, 'g>(&'a Rebuild<'g>);
@@ -61,95 +61,103 @@ struct Vectorised<'a, 'g> {
 impl Vectorised<'_, '_> {
     fn build(&self) -> Values {
         let (b, inputs) = (self.b, self.cx.all(&self.node.inputs));
-        let (trips, mut totals) = (inputs[0], Values::from_slice(&inputs[2..]));
+        let (trips, totals) = (inputs[0], &inputs[2..]);
         let assumed = self.assumptions(trips);
-        let mut done = b.int(0);
+        b.remark(format!("vectorised, up to {} lanes", self.plan.lanes));
         match b.as_int(trips).filter(|_| b.as_bool(assumed) == Some(true)) {
-            // Narrower and narrower vectors take up what a known count leaves over.
-            Some(count) => {
-                let mut left = count.max(0) as usize;
-                while left >= 2 {
-                    let lanes = self.plan.lanes.min(1 << left.ilog2());
-                    totals = self.whole_vectors(
-                        lanes,
-                        done,
-                        b.int((left / lanes) as i64),
-                        None,
-                        &totals,
-                    );
-                    left %= lanes;
-                    done = b.int(count - left as i64);
-                }
+            Some(count) => self.known_count(count, totals),
+            None if self.info.repeatable || self.plan.overruns.is_some() => {
+                self.without_rest(trips, assumed, totals)
             }
-            None => (done, totals) = self.any_count(trips, assumed, &totals),
+            None => {
+                let count = b.div(b.select(assumed, trips, b.int(0)), self.lanes());
+                let count = b.max(count, b.int(0));
+                let totals = self.vectors(self.plan.lanes, totals, |lanes, partials| {
+                    self.repeat(count, partials, |vector, partials| {
+                        lanes.trips(b.mul(vector, self.lanes()), partials)
+                    })
+                });
+                self.scalars(b.mul(count, self.lanes()), trips, &totals)
+            }
         }
-        let body = self.node.regions[0];
-        self.repeat(b.sub(trips, done), &totals, |trip, totals| {
-            Copy(self.cx).region(body, &[&[b.add(done, trip)], totals].concat())[1..].into()
-        })
     }
 
-    /// How many trips the vectors make, which may be more than there are, and the totals after.
-    fn any_count(&self, trips: Value, assumed: Value, totals: &[Value]) -> (Value, Values) {
-        let (b, lanes) = (self.b, self.plan.lanes as i64);
-        let usable = b.select(assumed, b.max(trips, b.int(0)), b.int(0));
-        let may_overrun = b.and(self.room_after(usable), b.gt(usable, b.int(0)));
-        let vectors = |items| b.div(items, b.int(lanes));
-        // A reduction has to mask its partial vector, so that one is built apart from the rest.
-        if totals.is_empty() || b.as_bool(may_overrun) == Some(false) {
-            let count = vectors(b.add(usable, b.select(may_overrun, b.int(lanes - 1), b.int(0))));
-            let totals = self.whole_vectors(self.plan.lanes, b.int(0), count, None, totals);
-            return (b.mul(count, b.int(lanes)), totals);
-        }
-        let count = vectors(b.sub(usable, b.cast(may_overrun, DType::I64)));
-        let totals = self.whole_vectors(
-            self.plan.lanes,
-            b.int(0),
-            count,
-            Some((may_overrun, trips)),
-            totals,
-        );
-        (b.select(may_overrun, trips, b.mul(count, b.int(lanes))), totals)
+    fn lanes(&self) -> Value {
+        self.b.int(self.plan.lanes as i64)
     }
 
-    /// Makes `count` vectors of trips from `first` on. Then, if a condition is given and holds, one
-    /// more that counts only the trips below the given end.
-    fn whole_vectors(
-        &self,
-        lanes: usize,
-        first: Value,
-        count: Value,
-        partial: Option<(Value, Value)>,
-        totals: &[Value],
-    ) -> Values {
-        let (b, body, reductions) = (self.b, self.node.regions[0], &self.plan.reductions);
-        b.remark(format!("vectorised, {lanes} lanes"));
-        let builder = || Lanes::new(self.cx, &self.plan, lanes);
-        let start = |vector| b.add(first, b.mul(vector, b.int(lanes as i64)));
-        let identity = |(&total, op): (&Value, &ScalarOp)| {
-            builder().splat(b.constant(op.identity(b.dtype(total)).expect("it reduces")))
-        };
-        let initial: Values = totals.iter().zip(reductions).map(identity).collect();
-        let mut partials = self.repeat(count, &initial, |vector, partials| {
-            builder().trips(body, start(vector), partials)
-        });
-        if let Some((condition, end)) = partial {
-            let masked = || {
-                let (lanes, left) = (builder(), b.sub(end, start(count)));
+    /// Narrower and narrower vectors take up what wider ones leave over.
+    fn known_count(&self, count: i64, totals: &[Value]) -> Values {
+        let (b, mut done, mut totals) = (self.b, 0, Values::from_slice(totals));
+        while count - done >= 2 {
+            let width = (self.plan.lanes as i64).min(1 << (count - done).ilog2());
+            let start = |vector| b.add(b.int(done), b.mul(vector, b.int(width)));
+            totals = self.vectors(width as usize, &totals, |lanes, partials| {
+                self.repeat(b.int((count - done) / width), partials, |vector, partials| {
+                    lanes.trips(start(vector), partials)
+                })
+            });
+            done = count - (count - done) % width;
+        }
+        self.scalars(b.int(done), b.int(count), &totals)
+    }
+
+    /// Makes all the trips in vectors, or, if the last has nowhere to go, none.
+    fn without_rest(&self, trips: Value, assumed: Value, totals: &[Value]) -> Values {
+        let (b, one) = (self.b, self.b.int(1));
+        let overruns = self.room_after(trips);
+        let goes_back = b.and(b.boolean(self.info.repeatable), b.ge(trips, self.lanes()));
+        let whole = b.div(b.sub(trips, one), self.lanes());
+        let done = b.mul(whole, self.lanes());
+        let last = b.select(overruns, done, b.sub(trips, self.lanes()));
+        let all_in_vectors = || {
+            self.vectors(self.plan.lanes, totals, |lanes, partials| {
+                if partials.is_empty() {
+                    let start = |vector| match b.mul(vector, self.lanes()) {
+                        start if b.as_bool(overruns) == Some(true) => start,
+                        start => b.min(start, last),
+                    };
+                    return self.repeat(b.add(whole, one), &[], |vector, _| {
+                        lanes.trips(start(vector), &[])
+                    });
+                }
+                let before = self.repeat(whole, partials, |vector, partials| {
+                    lanes.trips(b.mul(vector, self.lanes()), partials)
+                });
+                // The mask slides along a row of zeros, ones and zeros: past the end, or back.
+                let (left, width) = (b.sub(trips, done), self.lanes());
+                let slide = b.select(overruns, b.sub(b.add(width, width), left), left);
                 let keep = |(next, &before): (Value, &Value)| {
-                    let dtype = b.dtype(next).signed();
-                    let numbers = lanes.of(|lane| b.cast(b.int(lane), dtype));
-                    b.select(b.lt(numbers, lanes.splat(b.cast(left, dtype))), next, before)
+                    b.select(lanes.mask(slide, b.dtype(next)), next, before)
                 };
-                lanes
-                    .trips(body, start(count), &partials)
-                    .into_iter()
-                    .zip(&partials)
-                    .map(keep)
-                    .collect()
-            };
-            partials = b.branch(condition, masked, || partials.clone());
+                lanes.trips(last, &before).into_iter().zip(&before).map(keep).collect()
+            })
+        };
+        let possible = b.and(assumed, b.or(overruns, goes_back));
+        let all_in_scalars = || match b.as_bool(possible) {
+            Some(true) => totals.into(),
+            _ => self.scalars(b.int(0), trips, totals),
+        };
+        match b.as_bool(possible) {
+            Some(true) if totals.is_empty() => all_in_vectors(),
+            _ => b.branch(b.and(b.gt(trips, b.int(0)), possible), all_in_vectors, all_in_scalars),
         }
+    }
+
+    /// `totals` combined with the vectors that `trips` makes from vectors of nothing.
+    fn vectors(
+        &self,
+        width: usize,
+        totals: &[Value],
+        trips: impl FnOnce(&Lanes, &[Value]) -> Values,
+    ) -> Values {
+        let (b, reductions) = (self.b, &self.plan.reductions);
+        let lanes = Lanes::new(self.cx, &self.plan, width);
+        let identity = |(&total, op): (&Value, &ScalarOp)| {
+            lanes.splat(b.constant(op.identity(b.dtype(total)).expect("it reduces")))
+        };
+        let partials =
+            trips(&lanes, &totals.iter().zip(reductions).map(identity).collect::<Values>());
         let fold = |((&total, &partial), &op): ((&Value, &Value), &ScalarOp)| {
             b.apply(
                 op,
@@ -160,6 +168,14 @@ impl Vectorised<'_, '_> {
             )
         };
         totals.iter().zip(&partials).zip(reductions).map(fold).collect()
+    }
+
+    /// Makes the trips from `first` to before `end` one at a time.
+    fn scalars(&self, first: Value, end: Value, totals: &[Value]) -> Values {
+        self.repeat(self.b.sub(end, first), totals, |trip, totals| {
+            let params = [&[self.b.add(first, trip)], totals].concat();
+            Copy(self.cx).region(self.node.regions[0], &params)[1..].into()
+        })
     }
 
     fn repeat(

@@ -23,7 +23,7 @@ pub(super) const UNIFORM: Class = Class::Stepping(0);
 
 pub(super) struct Plan<'g> {
     graph: &'g Graph,
-    body: RegionId,
+    pub body: RegionId,
     classes: FxHashMap<Value, Class>,
     /// The values that follow from the trip number and invariants alone.
     closed: FxHashSet<Value>,
@@ -281,6 +281,8 @@ impl<'g> Plan<'g> {
             if deepest.is_none_or(|deepest| graph[node.parent].depth >= deepest) {
                 widest = widest.max(size);
             }
+            let owner = graph[node.parent].owner.map(|owner| &graph[owner].op);
+            let in_independent_loop = matches!(owner, Some(Op::Loop(info)) if info.independent);
             let share = size as f64 / 16.0;
             let (alone, in_lane) = match node.op {
                 Op::Scalar(op) => {
@@ -293,7 +295,7 @@ impl<'g> Plan<'g> {
                     )
                 }
                 _ if self.is_contiguous(node) => (1.0, share),
-                _ if weight > 1.0 => {
+                _ if weight > 1.0 && in_independent_loop => {
                     return Err("its inner loops are the better ones to vectorise");
                 }
                 _ => {
@@ -319,6 +321,16 @@ impl<'g> Plan<'g> {
             }
         }
         let inner_loops: Vec<_> = nodes.iter().filter(|node| node.op.repeats()).collect();
+        // Every lane waits for the slowest, and keeps its results by selects.
+        if inner_loops.iter().any(|inner| self.diverges(inner)) {
+            vector_work *= 2.0;
+        }
+        // A recurrence waits for each of its steps, which lanes do together.
+        if inner_loops.iter().any(|inner| {
+            inner.outputs.iter().any(|&v| self.is_vector(v) && graph.dtype(v).is_float())
+        }) {
+            scalar_work *= 1.5;
+        }
         if vector_work > 0.85 * scalar_work {
             return Err("too little of it works on neighbouring items");
         }
@@ -328,11 +340,15 @@ impl<'g> Plan<'g> {
             .iter()
             .map(|inner| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count())
             .max();
+        let calls = nodes.iter().any(|node| matches!(node.op, Op::Scalar(Math(_))));
         let bytes = match carried {
             // One pass over a row's inputs can fill twice the registers.
             Some(1) if graph.int(node.inputs[0]).is_some() => 2 * BYTES_IN_FLIGHT,
             Some(4..) => BYTES_IN_FLIGHT / 2,
-            _ if scattered => BYTES_IN_FLIGHT / 2,
+            _ if self.reductions.len() > 2 => BYTES_IN_FLIGHT / 2,
+            None if scattered && !calls => BYTES_IN_FLIGHT / 2,
+            // The runtime is quicker on longer strips.
+            None if calls && graph.interval(node.inputs[0]).low >= 32 => 2 * BYTES_IN_FLIGHT,
             _ => BYTES_IN_FLIGHT,
         };
         // Whole vectors of the widest items must fit the padding of a slot.

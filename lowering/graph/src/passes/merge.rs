@@ -1,0 +1,168 @@
+//! Makes one pass over an array for several results that each need a pass: a maximum and a
+//! minimum, or the best score and its position.
+
+use std::cell::RefCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::rebuild::{Pass, Rebuild, run_pass};
+use crate::{
+    Definition, Graph, LoopInfo, Node, Op, RegionId, Value, Values, analysis::cost::repeats,
+};
+
+/// Merging two nodes brings those inside them together for the next round.
+const MOST_ROUNDS: usize = 3;
+
+/// More results than this would not stay in registers.
+const MOST_MERGED: usize = 3;
+
+/// How far ahead a partner is sought, which keeps compile time linear.
+const REACH: usize = 24;
+
+/// Nodes that become one where the first stands, by the first's region.
+type Groups<'g> = FxHashMap<RegionId, Vec<&'g Node>>;
+
+struct Merge<'a, 'g> {
+    cx: &'a Rebuild<'g>,
+    groups: &'a Groups<'g>,
+    /// The new results of the later nodes of a group, by their regions.
+    results: RefCell<FxHashMap<RegionId, Values>>,
+}
+
+pub(super) fn run(mut graph: Graph) -> Graph {
+    for _ in 0..MOST_ROUNDS {
+        let mut groups = Groups::default();
+        find_groups(&graph, Graph::BODY, &mut groups);
+        if groups.is_empty() {
+            break;
+        }
+        graph = run_pass!(&graph, |cx| Merge { cx, groups: &groups, results: RefCell::default() });
+    }
+    graph
+}
+
+impl<'g> Pass<'g> for Merge<'_, 'g> {
+    fn cx(&self) -> &Rebuild<'g> {
+        self.cx
+    }
+
+    fn rewrite(&self, node: &'g Node) -> Option<Values> {
+        let (cx, region) = (self.cx, node.regions.first()?);
+        if let Some(group) = self.groups.get(region) {
+            let all = match node.op {
+                Op::Map => cx.b.map_many(&cx.all(&node.inputs), |index| {
+                    group.iter().flat_map(|map| self.region(map.regions[0], index)).collect()
+                }),
+                _ => self.one_loop(group),
+            };
+            let mut all = all.into_iter();
+            for member in group {
+                self.results
+                    .borrow_mut()
+                    .insert(member.regions[0], all.by_ref().take(member.outputs.len()).collect());
+            }
+        }
+        self.results.borrow_mut().remove(region)
+    }
+}
+
+impl<'g> Merge<'_, 'g> {
+    fn one_loop(&self, group: &[&'g Node]) -> Values {
+        let (cx, b) = (self.cx, &self.cx.b);
+        let initial = |node: &&Node| cx.all(&node.inputs[node.inputs.len() - node.outputs.len()..]);
+        let info = LoopInfo {
+            independent: group.iter().all(|node| may_reorder(node)),
+            ..LoopInfo::default()
+        };
+        b.counted_loop(
+            info,
+            cx.get(group[0].inputs[0]),
+            &group.iter().flat_map(initial).collect::<Values>(),
+            |trip, mut carried| {
+                let step = |node: &&'g Node| {
+                    let own = carried.split_off(..node.outputs.len()).expect("each has its own");
+                    match node.op {
+                        Op::Reduce(op) => Values::from_slice(&[
+                            b.apply(op, &[own[0], self.region(node.regions[0], &[trip])[0]])
+                        ]),
+                        _ => self.region(node.regions[0], &[&[trip], own].concat())[1..].into(),
+                    }
+                };
+                group.iter().flat_map(step).collect()
+            },
+        )
+    }
+}
+
+fn may_reorder(node: &Node) -> bool {
+    matches!(node.op, Op::Reduce(_)) || matches!(&node.op, Op::Loop(info) if info.independent)
+}
+
+/// Whether a node is pure, and makes a pass that another could share.
+fn can_merge(graph: &Graph, node: &Node) -> bool {
+    match &node.op {
+        Op::Reduce(_) => true,
+        // A map without loops is better fused into its readers.
+        Op::Map => graph.contains(node.regions[0], &|inner| inner.op.repeats()),
+        Op::Loop(info) => {
+            let counted = [node.inputs[1], graph[node.regions[0]].yields[0]].map(|v| graph.int(v))
+                == [Some(1); 2];
+            let on_scalars = node.outputs.iter().all(|&output| !graph.ty(output).is_array());
+            info.name.is_none()
+                && counted
+                && on_scalars
+                && !graph.contains(node.regions[0], &|inner| inner.op.has_effect())
+        }
+        _ => false,
+    }
+}
+
+fn needs(graph: &Graph, node: &Node) -> FxHashSet<Value> {
+    let mut needed: FxHashSet<Value> = node.inputs.iter().copied().collect();
+    graph.free_values(node.regions[0], &mut |value| _ = needed.insert(value));
+    needed
+}
+
+fn find_groups<'g>(graph: &'g Graph, region: RegionId, groups: &mut Groups<'g>) {
+    let nodes: Vec<&Node> = graph.nodes(region).collect();
+    let mut taken = FxHashSet::default();
+    for (position, &first) in nodes.iter().enumerate() {
+        first.regions.iter().for_each(|&inner| find_groups(graph, inner, groups));
+        if !can_merge(graph, first) || taken.contains(&first.regions[0]) {
+            continue;
+        }
+        let (mut group, read) = (vec![first], needs(graph, first));
+        let mut later: FxHashSet<Value> = first.outputs.iter().copied().collect();
+        // Nothing moves up past a check, which may be what makes it safe.
+        let has_effect = |node: &Node| {
+            node.op.has_effect()
+                || node.regions.iter().any(|&r| graph.contains(r, &|n| n.op.has_effect()))
+        };
+        for &other in nodes[position + 1..].iter().take(REACH).take_while(|node| !has_effect(node))
+        {
+            let alike =
+                (other.op == Op::Map) == (first.op == Op::Map) && repeats(other) == repeats(first);
+            if alike
+                && group.len() < MOST_MERGED
+                && can_merge(graph, other)
+                && !taken.contains(&other.regions[0])
+            {
+                let needed = needs(graph, other);
+                let is_later = |&value: &Value| match graph.definition(value) {
+                    Definition::Extent(array, _) => later.contains(&array),
+                    _ => later.contains(&value),
+                };
+                if !needed.iter().any(is_later)
+                    && needed.iter().any(|&v| graph.ty(v).is_array() && read.contains(&v))
+                {
+                    taken.insert(other.regions[0]);
+                    group.push(other);
+                }
+            }
+            later.extend(other.outputs.iter().copied());
+        }
+        if group.len() > 1 {
+            groups.insert(first.regions[0], group);
+        }
+    }
+}
