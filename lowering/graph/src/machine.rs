@@ -61,6 +61,9 @@ pub enum MachineOp {
     Lanes,
     /// `vector` → the scalar in this lane.
     Extract(u8),
+    /// `totals, items` → `Min` or `Max` of float vectors, for totals that will be folded: a NaN
+    /// among the items may go to another lane than its own.
+    Absorb(ScalarOp),
     /// `vector` → its lanes combined by this operation.
     Fold(ScalarOp),
 }

@@ -88,6 +88,8 @@ pub struct LoopInfo {
     pub independent: bool,
     /// Lowered stage: it reads nothing that it writes, so making a trip twice does no harm.
     pub repeatable: bool,
+    /// Lowered stage: it polls after every so many trips, a power of two, of this much work each.
+    pub pace: Option<(u32, u32)>,
 }
 
 /// A routine of the runtime. Operands share a dtype and have rank 2, with any strides.

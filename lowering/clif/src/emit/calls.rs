@@ -77,7 +77,8 @@ impl Emitter<'_, '_> {
 
     /// Calls a rare entry with up to four words, and gives its reply.
     fn rare(&mut self, name: &str, entry: entry::Rare, words: &[ir::Value]) -> ir::Value {
-        let mut arguments = [self.context; 6];
+        let mut arguments = [self.word(0); 6];
+        arguments[0] = self.context;
         arguments[1..=words.len()].copy_from_slice(words);
         arguments[5] = self.address_of(name, entry as *const u8);
         let signature = signature(CallConv::PreserveAll, &[WORD; 6], None);
@@ -171,8 +172,20 @@ impl Emitter<'_, '_> {
         self.f.ins().store(ACCESS, y, base, first);
     }
 
-    pub(super) fn poll(&mut self, node: &Node) {
-        let (work, offset) = (self.get(node.inputs[0]), offset_of!(Context, fuel) as i32);
+    pub(super) fn poll_unless(&mut self, node: &Node, too_soon: ir::Value, work: i64) {
+        let (due, next) = (self.cold_block(), self.f.create_block());
+        self.f.ins().brif(too_soon, next, &[], due, &[]);
+        self.f.switch_to_block(due);
+        let work = self.f.ins().iconst(WORD, work);
+        self.poll(node, work);
+        let polled = self.f.current_block().expect("a block is open");
+        self.f.set_cold_block(polled);
+        self.f.ins().jump(next, &[]);
+        self.f.switch_to_block(next);
+    }
+
+    pub(super) fn poll(&mut self, node: &Node, work: ir::Value) {
+        let offset = offset_of!(Context, fuel) as i32;
         let fuel = self.f.ins().load(WORD, ACCESS, self.context, offset);
         let left = self.f.ins().isub(fuel, work);
         self.f.ins().store(ACCESS, left, self.context, offset);

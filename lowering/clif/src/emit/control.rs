@@ -43,6 +43,11 @@ impl Emitter<'_, '_> {
         let after = self.arguments(&body.yields[1..]);
         let trip = self.get(body.params[0]);
         let next = self.f.ins().iadd_imm_s(trip, 1);
+        if let Some((period, work)) = info.pace {
+            let phase = self.f.ins().band_imm_u(next, i64::from(period - 1));
+            let between = self.f.ins().icmp_imm_u(IntCC::NotEqual, phase, 0);
+            self.poll_unless(node, between, i64::from(period) * i64::from(work));
+        }
         let again: Arguments = [next.into()].into_iter().chain(after.iter().copied()).collect();
         if limited {
             if graph.int(body.yields[0]) != Some(1) {

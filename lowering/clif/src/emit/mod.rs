@@ -194,7 +194,10 @@ impl<'a> Emitter<'a, '_> {
                 return self.invoke(node, *routine, *dtype);
             }
             Op::Machine(MachineOp::Parallel(slots)) => return self.parallel(node, slots),
-            Op::Machine(MachineOp::Poll) => return self.poll(node),
+            Op::Machine(MachineOp::Poll) => {
+                let work = self.get(node.inputs[0]);
+                return self.poll(node, work);
+            }
             Op::Machine(MachineOp::Extract(lane)) => self.lane(node.inputs[0], usize::from(*lane)),
             Op::Machine(MachineOp::Fold(op)) => self.fold(*op, node.inputs[0]),
             op => unreachable!("{op:?} is not in the lowered stage"),

@@ -92,7 +92,7 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn first_if_less(
+    pub(super) fn first_if_less(
         &mut self,
         compared: [ir::Value; 2],
         first: ir::Value,
@@ -136,11 +136,7 @@ impl Emitter<'_, '_> {
             }
             Math(function) => self.scalar_math(function, dtype, x),
             // Cranelift would branch, and a choice that was made a select is likely unpredictable.
-            Select if dtype.is_float() => {
-                let mask = self.f.ins().bmask(ty.as_int(), a);
-                let mask = self.reinterpret(mask, ty);
-                self.f.ins().bitselect(mask, x[1], b)
-            }
+            Select if dtype.is_float() => self.select_floats(a, x[1], b),
             Select => self.f.ins().select(a, x[1], b),
             _ if dtype.is_float() => self.float(op, a, b),
             Neg => self.f.ins().ineg(a),
@@ -153,6 +149,10 @@ impl Emitter<'_, '_> {
             Sub => self.f.ins().isub(a, b),
             Mul => self.multiply(a, b, self.uniform_constant(operands[1])),
             Div | Mod => self.divide(op, operands, a, b),
+            Min | Max if signed && ty == types::I64X2 => {
+                let less = self.f.ins().icmp(IntCC::SignedLessThan, a, b);
+                if op == Min { self.blend(less, a, b) } else { self.blend(less, b, a) }
+            }
             Min if signed => self.f.ins().smin(a, b),
             Min => self.f.ins().umin(a, b),
             Max if signed => self.f.ins().smax(a, b),
@@ -174,6 +174,29 @@ impl Emitter<'_, '_> {
             MulOverflows => self.f.ins().smul_overflow(a, b).1,
             Sqrt | Floor | Ceil | Trunc | Round | CopySign => unreachable!("{op:?} takes floats"),
         }
+    }
+
+    /// A blend of the first lanes of vectors.
+    fn select_floats(&mut self, condition: ir::Value, a: ir::Value, b: ir::Value) -> ir::Value {
+        let ty = self.type_of(a);
+        let vector = ty.by(128 / ty.bits()).expect("a register holds several");
+        let source =
+            self.f.func.dfg.value_def(condition).inst().map(|inst| self.f.func.dfg.insts[inst]);
+        let mask = match source {
+            Some(ir::InstructionData::FloatCompare { cond, args, .. })
+                if self.type_of(args[0]) == ty =>
+            {
+                let [x, y] = args.map(|operand| self.f.ins().splat(vector, operand));
+                self.f.ins().fcmp(cond, x, y)
+            }
+            _ => {
+                let mask = self.f.ins().bmask(ty.as_int(), condition);
+                self.f.ins().scalar_to_vector(vector.as_int(), mask)
+            }
+        };
+        let [a, b] = [a, b].map(|operand| self.f.ins().splat(vector, operand));
+        let blended = self.blend(mask, a, b);
+        self.f.ins().extractlane(blended, 0)
     }
 
     fn float(&mut self, op: ScalarOp, a: ir::Value, b: ir::Value) -> ir::Value {
@@ -211,6 +234,20 @@ impl Emitter<'_, '_> {
 
     /// Shifts where it can, which addressing modes and `lea` absorb.
     fn multiply(&mut self, a: ir::Value, b: ir::Value, factor: Option<Scalar>) -> ir::Value {
+        if self.type_of(a) == types::I8X16 {
+            // No processor multiplies bytes, but the even and the odd ones fit wider lanes.
+            let [a, b] = [a, b].map(|bytes| self.reinterpret(bytes, types::I16X8));
+            let eight = self.f.ins().iconst(types::I32, 8);
+            let low = self.constant_register(types::I16X8, |_| Scalar::from_int(DType::I16, 0xff));
+            let (even, odd_a, odd_b) = (
+                self.f.ins().imul(a, b),
+                self.f.ins().ushr(a, eight),
+                self.f.ins().band_not(b, low),
+            );
+            let (even, odd) = (self.f.ins().band(even, low), self.f.ins().imul(odd_a, odd_b));
+            let product = self.f.ins().bor(even, odd);
+            return self.reinterpret(product, types::I8X16);
+        }
         let shifted = |this: &mut Self, factor: i128| {
             let count = this.f.ins().iconst(types::I32, i64::from(factor.trailing_zeros()));
             this.f.ins().ishl(a, count)

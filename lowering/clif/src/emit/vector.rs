@@ -6,7 +6,11 @@
 //! Emitting each operation for all its registers before the next would keep them all alive at once.
 //! So operations wait, and a run of them is emitted for the first lanes, then for the next.
 
-use cranelift_codegen::ir::{self, ConstantData, InstBuilder, condcodes::IntCC, types};
+use cranelift_codegen::ir::{
+    self, ConstantData, InstBuilder,
+    condcodes::{FloatCC, IntCC},
+    types,
+};
 use looplift_graph::{DType, MachineOp, MathFn, Node, Op, Scalar, ScalarOp, ScalarOp::*, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -97,7 +101,8 @@ impl<'a> Emitter<'a, '_> {
         let on_lanes = subject.is_some_and(|value| self.lanes(value) > 1);
         let must_follow = match node.op {
             Op::Scalar(Math(_)) => true,
-            Op::Scalar(_) | Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes) => false,
+            Op::Scalar(_)
+            | Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes | MachineOp::Absorb(_)) => false,
             Op::Machine(MachineOp::Load(..) | MachineOp::Gather) => self.vectors.has_store,
             Op::Machine(MachineOp::Store(_)) => !on_lanes,
             _ => true,
@@ -240,7 +245,11 @@ impl<'a> Emitter<'a, '_> {
         self.reinterpret(shuffled, ty)
     }
 
-    fn constant_register(&mut self, ty: ir::Type, item: impl Fn(usize) -> Scalar) -> ir::Value {
+    pub(super) fn constant_register(
+        &mut self,
+        ty: ir::Type,
+        item: impl Fn(usize) -> Scalar,
+    ) -> ir::Value {
         let width = ty.lane_bits() as usize / 8;
         let lane = |lane| match item(lane) {
             flag if flag.dtype() == DType::Bool => flag.bits().wrapping_neg(),
@@ -286,6 +295,23 @@ impl<'a> Emitter<'a, '_> {
                 }
                 let zero = self.constant_register(ty, |_| false.into());
                 self.f.ins().icmp(IntCC::NotEqual, items, zero)
+            }
+            Op::Machine(MachineOp::Absorb(op)) => {
+                let (total, item) =
+                    (self.register(node.inputs[0], k), self.register(node.inputs[1], k));
+                let chosen = self.first_if_less(
+                    if op == Min { [item, total] } else { [total, item] },
+                    item,
+                    total,
+                );
+                // One test finds a NaN in either of two registers.
+                if k.is_multiple_of(2) && k + 1 < self.count(result, width) {
+                    return chosen;
+                }
+                let other = self.register(node.inputs[1], k - k % 2);
+                let unordered = self.f.ins().fcmp(FloatCC::Unordered, item, other);
+                let nan = self.reinterpret(unordered, ty);
+                self.f.ins().bor(chosen, nan)
             }
             Op::Machine(MachineOp::Gather) => {
                 self.assemble(ty, dtype, ty.lane_count() as usize, |this, lane| {
@@ -342,7 +368,7 @@ impl<'a> Emitter<'a, '_> {
             }
             Div if !dtype.is_float() => return None,
             Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => return None,
-            Mul if width == 1 => return None,
+
             Lt | Le if dtype == DType::Bool => return None,
             _ => {}
         }
@@ -356,7 +382,7 @@ impl<'a> Emitter<'a, '_> {
         })
     }
 
-    fn blend(&mut self, mask: ir::Value, a: ir::Value, b: ir::Value) -> ir::Value {
+    pub(super) fn blend(&mut self, mask: ir::Value, a: ir::Value, b: ir::Value) -> ir::Value {
         let ty = self.type_of(a);
         if !self.isa.has_blendv_lowering(types::I8X16) {
             let mask = self.reinterpret(mask, ty);

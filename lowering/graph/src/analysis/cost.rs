@@ -3,7 +3,7 @@
 use crate::{Graph, Node, Op, RegionId, Value};
 
 /// Stands in for an extent or trip count that is not a constant.
-const TYPICAL_EXTENT: u64 = 16;
+const TYPICAL_EXTENT: i128 = 16;
 
 /// The work of running a region once.
 pub(crate) fn of_region(graph: &Graph, region: RegionId) -> u64 {
@@ -13,9 +13,11 @@ pub(crate) fn of_region(graph: &Graph, region: RegionId) -> u64 {
 /// The work of running a node once.
 pub(crate) fn of_node(graph: &Graph, node: &Node) -> u64 {
     let count = |extents: &[Value]| {
-        let constant = |&extent| graph.int(extent).filter(|&extent| extent < i64::MAX);
-        let each = extents.iter().map(|e| constant(e).map_or(TYPICAL_EXTENT, |e| e.max(0) as u64));
-        each.fold(1, u64::saturating_mul)
+        let typical = |&extent: &Value| match graph.int(extent) {
+            Some(known) if known < i64::MAX => known.max(0) as u64,
+            _ => graph.interval(extent).high.clamp(0, TYPICAL_EXTENT) as u64,
+        };
+        extents.iter().map(typical).fold(1, u64::saturating_mul)
     };
     let inside = node.regions.iter().map(|&inner| of_region(graph, inner)).max();
     match &node.op {
@@ -24,6 +26,11 @@ pub(crate) fn of_node(graph: &Graph, node: &Node) -> u64 {
         Op::Slice(_) | Op::Flatten | Op::Data(_) => 0,
         _ => count(repeats(node)).saturating_mul(inside.unwrap_or(0).saturating_add(1)),
     }
+}
+
+/// Whether a node's region may run more than once.
+pub(crate) fn loops(graph: &Graph, node: &Node) -> bool {
+    repeats(node).iter().any(|&extent| graph.interval(extent).high > 1)
 }
 
 /// The values whose product is the most times that a node's region runs.

@@ -156,7 +156,13 @@ impl Builder {
             self.set_interval(output, self.interval(during));
             if last == during || last == first { first } else { output }
         };
-        (0..next.len()).map(result).collect()
+        let mut results: Values = (0..next.len()).map(result).collect();
+        for k in (0..next.len()).filter(|&k| self.rank(next[k]) == 0) {
+            let twin =
+                (0..k).find(|&earlier| next[earlier] == next[k] && initial[earlier] == initial[k]);
+            results[k] = results[twin.unwrap_or(k)];
+        }
+        results
     }
 
     /// Drops a loop's body, and any regions still open inside it, as if it had not been begun.

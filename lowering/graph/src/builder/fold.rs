@@ -94,8 +94,23 @@ impl Builder {
         let power_of_two = value.to_bits() << 12 == 0 && (1e-30..1e30).contains(&value.abs());
         match op {
             Sub if constant.bits() == 0 => Some(a),
+            Add if constant.bits() == 0 && self.is_never_negative_zero(a, 4) => Some(a),
             Div if power_of_two => Some(self.mul(a, self.number(constant.dtype(), reciprocal))),
             _ => None,
+        }
+    }
+
+    fn is_never_negative_zero(&self, value: Value, depth: u32) -> bool {
+        match self.source_of(value) {
+            Some((Abs, _)) => true,
+            Some((Mul, factors)) => factors[0] == factors[1],
+            Some((Add, terms)) => {
+                depth > 0 && terms.iter().any(|&term| self.is_never_negative_zero(term, depth - 1))
+            }
+            Some((Cast(DType::F64), from)) => {
+                depth > 0 && self.is_never_negative_zero(from[0], depth - 1)
+            }
+            _ => self.as_constant(value).is_some_and(|constant| constant.bits() == 0),
         }
     }
 

@@ -192,7 +192,20 @@ impl<'g> Survey<'g> {
                 a.read.parent == b.read.parent && a.read.inputs[1..] == b.read.inputs[1..]
             };
             let once = uses.reads.iter().all(|site| same_item(site, &uses.reads[0]));
-            let few = once || (body.work <= CHEAP && uses.reads.len() <= 4);
+            let are_apart = |a: &Site, b: &Site| {
+                let indices = a.read.inputs[1..].iter().zip(&b.read.inputs[1..]);
+                indices
+                    .filter_map(|(&i, &j)| self.graph.int(i).zip(self.graph.int(j)))
+                    .any(|(i, j)| i != j)
+            };
+            let count = uses.reads.len();
+            let disjoint = || {
+                (0..count)
+                    .all(|k| uses.reads[..k].iter().all(|other| are_apart(other, &uses.reads[k])))
+            };
+            let few = once
+                || (count <= 16 && count as u64 * body.nodes <= MOST_NODES && disjoint())
+                || (body.work <= CHEAP && uses.reads.len() <= 4);
             let vanishes = !uses.is_needed_whole && few && uses.reads.iter().all(suits);
             let is_free = body.work == 0 && body.nodes <= HEAVY;
             if is_free || (vanishes && body.nodes <= MOST_NODES) {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Context, Home, Lowering, Margin, View};
 use crate::{
-    LoopInfo, MachineOp, Node, NodeId, Op, RegionId, ScalarOp, Slot, Value, Values,
+    Graph, LoopInfo, MachineOp, Node, NodeId, Op, RegionId, ScalarOp, Slot, Value, Values,
     analysis::{
         cost,
         independence::{Carry, Versions, carries, describe},
@@ -33,6 +33,14 @@ impl Carried {
 
 /// A loop with a body this heavy notes its work on every trip.
 const HEAVY_TRIP: u64 = 100;
+
+/// Whether each trip of a loop touches the next item of some array, which bounds their number.
+fn runs_along_array(graph: &Graph, body: RegionId) -> bool {
+    let is_step = |&index: &Value| graph.linear(index).factor(graph[body].params[0]) != 0;
+    let steps =
+        |node: &Node| node.inputs[1..=graph.shape(node.inputs[0]).len()].iter().any(is_step);
+    graph.nodes(body).any(|node| matches!(node.op, Op::Read | Op::Write) && steps(node))
+}
 
 impl Lowering<'_, '_> {
     pub(super) fn lower_loop(&self, id: NodeId) {
@@ -218,13 +226,18 @@ impl Lowering<'_, '_> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let (params, yields) = (&old[body].params, &old[body].yields);
         let counted = old.int(yields[0]) == Some(1);
-        let polls = !counted || work >= HEAVY_TRIP || old.contains(body, &|node| node.op.repeats());
-        if !polls {
+        let polls = work >= HEAVY_TRIP || old.contains(body, &|node| cost::loops(old, node));
+        let mut info = info.clone();
+        if !polls && counted {
             self.charge(count, work);
+        }
+        let may_be_endless = !runs_along_array(old, body) && b.interval(count).high > 1 << 24;
+        if !polls && may_be_endless && !self.context.get().in_expression {
+            info.pace = Some((if counted { 1 << 16 } else { 1 << 9 }, work as u32));
         }
         let initial = &self.with_room(node, count, initial);
         let words: Values = initial.iter().flat_map(Carried::words).collect();
-        let open = b.begin_loop(info.clone(), count, self.cx.get(node.inputs[1]), &words);
+        let open = b.begin_loop(info, count, self.cx.get(node.inputs[1]), &words);
         self.cx.bind(params[0], b.add(first, open.trip));
         let during = self.with_words(initial, &params[1..], &open.carried);
         self.bind_carried(&params[1..], during.clone());
@@ -243,13 +256,9 @@ impl Lowering<'_, '_> {
     /// Makes room at once for all that a loop along an array can append, one item at a time.
     fn with_room(&self, node: &Node, trips: Value, initial: &[Carried]) -> Vec<Carried> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
-        let is_step = |&index: &Value| old.linear(index).factor(old[body].params[0]) != 0;
-        // Such a loop makes no more trips than the array has items.
-        let runs_along_array = self.settings.optimise
+        let is_bounded = self.settings.optimise
             && old.int(old[body].yields[0]) == Some(1)
-            && old
-                .nodes(body)
-                .any(|read| read.op == Op::Read && read.inputs[1..].iter().any(is_step))
+            && runs_along_array(old, body)
             && !old.contains(body, &|inner| matches!(inner.op, Op::Check(_) | Op::Loop(_)));
         let provide = |k: usize, slot, list: &View| {
             let versions =
@@ -273,7 +282,7 @@ impl Lowering<'_, '_> {
             })
         };
         let provided = |(k, value): (usize, &Carried)| match value {
-            Carried::Moving(slot, list) if runs_along_array => {
+            Carried::Moving(slot, list) if is_bounded => {
                 provide(k, *slot, list).unwrap_or_else(|| value.clone())
             }
             _ => value.clone(),

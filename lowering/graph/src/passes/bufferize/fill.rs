@@ -199,6 +199,10 @@ impl Lowering<'_, '_> {
         initial: &[Value],
         body: impl FnOnce(Value, &[Value]) -> Values,
     ) -> Values {
+        let b = self.b;
+        if b.interval(trips).high == 1 {
+            return b.branch(b.gt(trips, b.int(0)), || body(b.int(0), initial), || initial.into());
+        }
         let info = LoopInfo {
             independent: true,
             repeatable: !self.context.get().reads_target,

@@ -152,7 +152,14 @@ impl<'g> Simplify<'_, 'g> {
                 !self.changing.borrow().contains(&old.shape(params[k])[axis])
                     || !cx.is_own_extent(params[k], axis)
             };
-            let (open, during) = self.begin_loop(node, inputs, keeps);
+            let (open, mut during) = self.begin_loop(node, inputs, keeps);
+            for k in 0..params.len() {
+                let is_twin = |&earlier: &usize| {
+                    inputs[earlier + 2] == inputs[k + 2]
+                        && same_step(old, [earlier, k].map(|k| (params[k], yields[k])))
+                };
+                during[k + 1] = during[(k.saturating_sub(8)..k).find(is_twin).unwrap_or(k) + 1];
+            }
             for (k, bounds) in counters::bounds(b, old, node, inputs) {
                 b.set_interval(open.carried[k], bounds);
             }
@@ -169,4 +176,20 @@ impl<'g> Simplify<'_, 'g> {
             b.abandon_loop(open);
         }
     }
+}
+
+/// Whether two carried scalars, each with its next value, change by the same operation on the same
+/// other operands.
+fn same_step(graph: &Graph, carried: [(Value, Value); 2]) -> bool {
+    let [first, second] = carried.map(|(param, next)| {
+        let (op, operands) = graph.scalar_op(next)?;
+        Some((
+            op,
+            operands
+                .iter()
+                .map(|&operand| (operand != param).then_some(operand))
+                .collect::<Vec<_>>(),
+        ))
+    });
+    first.is_some() && first == second
 }

@@ -1,6 +1,6 @@
 //! Builds a loop's body for several trips at once.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
@@ -17,13 +17,22 @@ pub(super) struct Lanes<'a, 'g> {
     b: &'a Builder,
     plan: &'a Plan<'g>,
     count: u8,
+    /// Whether the trips being built all count, so that it does not matter which lane holds what.
+    all_count: Cell<bool>,
     /// The lanes, as scalars, of the varying values that addresses are made from.
     scalars: RefCell<FxHashMap<Value, Values>>,
 }
 
 impl<'a, 'g> Lanes<'a, 'g> {
     pub fn new(cx: &'a Rebuild<'g>, plan: &'a Plan<'g>, count: usize) -> Self {
-        Self { cx, b: &cx.b, plan, count: count as u8, scalars: RefCell::default() }
+        Self {
+            cx,
+            b: &cx.b,
+            plan,
+            count: count as u8,
+            all_count: Cell::new(true),
+            scalars: RefCell::default(),
+        }
     }
 
     /// The next values of `totals` after the trips from `first` on.
@@ -34,13 +43,22 @@ impl<'a, 'g> Lanes<'a, 'g> {
         self.vectors(&self.cx.old[body].yields[1..])
     }
 
+    /// As [`trips`](Self::trips), but only those count that the [`mask`](Self::mask) from `start` picks.
+    pub fn masked_trips(&self, first: Value, start: Value, totals: &[Value]) -> Values {
+        self.all_count.set(false);
+        let keep = |(next, &before): (Value, &Value)| {
+            self.b.select(self.mask(start, self.b.dtype(next)), next, before)
+        };
+        self.trips(first, totals).into_iter().zip(totals).map(keep).collect()
+    }
+
     pub fn splat(&self, scalar: Value) -> Value {
         let ty = Type::vector(self.b.dtype(scalar), self.count);
         self.b.machine_value(MachineOp::Splat(self.count), &[scalar], ty)
     }
 
     /// A vector's worth, from `start` on, of as many falses, trues and falses. It suits `dtype`.
-    pub fn mask(&self, start: Value, dtype: DType) -> Value {
+    fn mask(&self, start: Value, dtype: DType) -> Value {
         let (b, count) = (self.b, usize::from(self.count));
         let dtype = if dtype == DType::Bool {
             [DType::I8, DType::I16, DType::I32, DType::I64]
@@ -183,6 +201,14 @@ impl<'a, 'g> Lanes<'a, 'g> {
                         (0..self.count).map(|lane| self.lane(inputs[0], lane)).collect();
                     b.machine_value(MachineOp::Gather, &addresses, ty)
                 }
+            }
+            Op::Scalar(op @ (ScalarOp::Min | ScalarOp::Max))
+                if self.all_count.get()
+                    && cx.old.dtype(inputs[0]).is_float()
+                    && cx.old[plan.body].params[1..].contains(&inputs[0]) =>
+            {
+                let operands = self.vectors(inputs);
+                b.machine_value(MachineOp::Absorb(op), &operands, b.ty(operands[0]))
             }
             Op::Scalar(op) if varies => b.apply(op, &self.vectors(inputs)),
             Op::Scalar(ScalarOp::Select) => {

@@ -127,10 +127,7 @@ impl Vectorised<'_, '_> {
                 // The mask slides along a row of zeros, ones and zeros: past the end, or back.
                 let (left, width) = (b.sub(trips, done), self.lanes());
                 let slide = b.select(overruns, b.sub(b.add(width, width), left), left);
-                let keep = |(next, &before): (Value, &Value)| {
-                    b.select(lanes.mask(slide, b.dtype(next)), next, before)
-                };
-                lanes.trips(last, &before).into_iter().zip(&before).map(keep).collect()
+                lanes.masked_trips(last, slide, &before)
             })
         };
         let possible = b.and(assumed, b.or(overruns, goes_back));

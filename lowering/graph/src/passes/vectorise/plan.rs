@@ -44,10 +44,8 @@ impl<'g> Plan<'g> {
     /// A plan for an independent loop, or why there is none.
     pub fn of(graph: &'g Graph, node: &Node) -> Result<Self, &'static str> {
         let body = node.regions[0];
-        // No processor multiplies vectors of bytes.
-        let in_lanes = |k: usize, op| op != Mul || graph.dtype(node.outputs[k]).size() > 1;
-        let reduction = |k| reduction(graph, body, k).filter(|&op| in_lanes(k, op));
-        let reductions: Option<_> = (0..node.outputs.len()).map(reduction).collect();
+        let reductions: Option<_> =
+            (0..node.outputs.len()).map(|k| reduction(graph, body, k)).collect();
         let mut plan = Self {
             graph,
             body,
