@@ -563,50 +563,56 @@ def hashed(key):
     return bits ^ (bits >> np.uint64(29))
 
 
+def slots_for(hashes, size):
+    slots = [-1] * size
+    for number, own in enumerate(hashes):
+        if own >= 0:
+            at = own & (size - 1)
+            while slots[at] >= 0:
+                at = (at + 1) & (size - 1)
+            slots[at] = number
+    return slots
+
+
 class Keys:
     """Numbers keys in the order of their arrival. `slots` is a hash table of those numbers."""
 
     def __init__(self):
-        self.keys, self.present, self.slots, self.count = [], [], [-1] * 16, 0
+        self.keys, self.slots, self.count = [], [-1] * 16, 0
+        self.hashes = []  # -1 for a key that has been dropped.
 
     def slot(self, key):
-        mask = len(self.slots) - 1
-        at = int(hashed(key) >> np.uint64(1)) & mask
+        """Where the key's number is or would go, and the key's hash."""
+        own, mask = int(hashed(key) >> 1), len(self.slots) - 1
+        at = own & mask
         while (number := self.slots[at]) >= 0:
-            if self.present[number] and self.keys[number] == key:
+            if self.hashes[number] == own and self.keys[number] == key:
                 break
             at = (at + 1) & mask
-        return at
+        return at, own
 
     def find(self, key):
-        return self.slots[self.slot(key)]
+        return self.slots[self.slot(key)[0]]
 
     def add(self, key):
         """The key's number: the next one, if it is new."""
-        at = self.slot(key)
+        at, own = self.slot(key)
         number = self.slots[at]
         if number < 0:
             number = self.slots[at] = len(self.keys)
             self.keys.append(key)
-            self.present.append(True)
+            self.hashes.append(own)
             self.count += 1
             if 2 * len(self.keys) > len(self.slots):
-                self.grow()
+                self.slots = slots_for(self.hashes, 2 * len(self.slots))
         return number
 
-    def grow(self):
-        self.slots.extend([-1] * len(self.slots))
-        for at in range(len(self.slots)):
-            self.slots[at] = -1
-        for number in self.numbers():
-            self.slots[self.slot(self.keys[number])] = number
-
     def drop(self, number):
-        self.present[number] = False
+        self.hashes[number] = -1
         self.count -= 1
 
     def numbers(self):
-        return (number for number in range(len(self.keys)) if self.present[number])
+        return (number for number in range(len(self.keys)) if self.hashes[number] >= 0)
 
 
 class Set:
