@@ -27,6 +27,9 @@ use crate::{
 /// Deeper than this, a tuple or an object is taken to hold itself.
 const MAX_DEPTH: usize = 12;
 
+/// A list that is neither numbers nor rows is passed item by item, as a tuple, up to this length.
+const LONGEST_TUPLE: usize = 64;
+
 /// A call, and the objects that its arguments come from.
 #[derive(Default)]
 pub struct Arguments<'py> {
@@ -113,10 +116,9 @@ impl<'py> Arguments<'py> {
             }
             Ok(ty)
         } else if let Ok(list) = value.cast_exact::<PyList>()
-            && list.iter().all(|item| item.is_instance_of::<PyUntypedArray>())
+            && list.len() <= LONGEST_TUPLE
         {
-            // Arrays too unlike to be rows, such as the weights of layers.
-            self.items(value, depth).map(ArgumentType::Tuple)
+            self.list_items(list, depth).map(ArgumentType::Tuple)
         } else if let Some(fields) = named_tuple_fields(&value.get_type()) {
             let names = fields.into_iter().map(Into::into);
             Ok(ArgumentType::Record(names.zip(self.items(value, depth)?).collect()))
@@ -135,6 +137,24 @@ impl<'py> Arguments<'py> {
 
     fn items(&mut self, items: &Bound<'py, PyAny>, depth: usize) -> PyResult<Vec<ArgumentType>> {
         items.try_iter()?.map(|item| self.flatten(&item?, depth + 1)).collect()
+    }
+
+    /// An empty list among lists of integers is taken for one of those.
+    fn list_items(
+        &mut self,
+        list: &Bound<'py, PyList>,
+        depth: usize,
+    ) -> PyResult<Vec<ArgumentType>> {
+        let is_integers = |row: &Bound<'py, PyAny>| {
+            row.cast_exact::<PyList>()
+                .is_ok_and(|row| row.iter().all(|item| item.is_exact_instance_of::<PyInt>()))
+        };
+        let integers = list.iter().all(|row| is_integers(&row));
+        let flatten = |item: Bound<'py, PyAny>| match integers && item.is_empty()? {
+            true => Ok(self.call.numbers(Vec::<i64>::new().into())),
+            false => self.flatten(&item, depth + 1),
+        };
+        list.iter().map(flatten).collect()
     }
 
     /// A field that cannot be passed is left out: the kernel may never read it.
@@ -181,7 +201,7 @@ impl<'py> Arguments<'py> {
     }
 
     /// The items of the array that is to be the graph's argument `ahead` places after the next.
-    #[inline]
+    #[inline(always)]
     fn lend(&mut self, array: &NumPy<'py>, ahead: usize) -> PyResult<View<'py>> {
         let (borrowed, position) = (Borrowed::new(array)?, self.call.arguments().len() + ahead);
         // SAFETY: `origins` or `copies` holds the array for as long as the call has its items.

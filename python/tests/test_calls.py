@@ -155,7 +155,7 @@ def test_values_that_would_behave_otherwise_are_refused():
     assert "matrix" in refusal(doubled, np.matrix(GRID))
     assert "datetime64" in refusal(doubled, np.zeros(2, "datetime64[s]"))
     assert "`set`" in refusal(doubled, {1})
-    assert "looplift.ragged" in refusal(doubled, [[1], [2, 3]])
+    assert "looplift.ragged" in refusal(doubled, [[1], [2, 3]] * 50)
 
 
 def test_a_memory_map_is_an_array(tmp_path):
@@ -190,6 +190,25 @@ def test_lists():
     check(total, [GRID[0], GRID[1, :2]])
     check(total, [GRID, GRID.T])
     check(clear_heads, [np.ones(2), np.ones(0), np.ones(1)])
+
+
+def test_short_lists_of_other_things():
+    def forward(layers, x):
+        for weights, bias in layers:
+            x = np.tanh(x @ weights + bias)
+        return x
+
+    def degrees(neighbours, edges):
+        counts = np.zeros(len(neighbours), np.int64)
+        for node in range(len(neighbours)):
+            for other in neighbours[node]:
+                counts[other] += 1
+        for _, head in edges:
+            counts[head] += 10
+        return counts
+
+    check(forward, [(GRID, GRID[0]), (GRID.T, GRID[:, 0])], GRID[:, 1] / 100)
+    check(degrees, [[1, 2], [], [0]], [(0, 1), (2, 1)])
 
 
 def test_records_functions_and_dtypes():

@@ -157,7 +157,7 @@ impl<'a> Call<'a> {
     }
 
     /// Flattens an array.
-    #[inline]
+    #[inline(always)]
     pub fn array(&mut self, array: View<'a>) -> ArgumentType {
         let (element, rank) = (array.element(), array.shape().len());
         let role = Role::Array(element, rank as u8);
@@ -202,15 +202,23 @@ impl<'a> Call<'a> {
     }
 
     /// The position of an earlier argument with this role from which on the same arrays follow.
-    #[inline]
+    #[inline(always)]
     fn find(&self, role: Role, arrays: &[View<'_>]) -> Option<usize> {
-        let same = |(earlier, array): (&Argument<'_>, &View<'_>)| matches!(earlier, Argument::Array(earlier) if identical(earlier, array.lent()));
-        let follow = |start: usize| self.arguments[start..].iter().zip(arrays).all(same);
-        (0..self.roles.len())
-            .find(|&start| self.roles[start] == role && follow(start) && !self.apart)
+        let same = |(earlier, array): (&Argument<'_>, &View<'_>)| match earlier {
+            Argument::Array(earlier) => identical(earlier, array.lent()),
+            Argument::Scalar(_) => false,
+        };
+        let (data, earlier) = (arrays[0].lent().data(), &self.arguments[..]);
+        // Addresses almost always differ, so they are compared first.
+        (0..earlier.len()).find(|&start| {
+            matches!(&earlier[start], Argument::Array(first) if first.data() == data)
+                && !self.apart
+                && self.roles[start] == role
+                && earlier[start..].iter().zip(arrays).all(same)
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, role: Role, argument: Argument<'a>) {
         self.roles.push(role);
         self.arguments.push(argument);

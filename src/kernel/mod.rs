@@ -72,7 +72,9 @@ impl Kernel {
 
     fn in_module(file: &str, text: &str, name: &str) -> Result<Self> {
         contained(|| {
-            let module = ModuleResolver::new(file, text)?;
+            // Python takes any line ending for a newline.
+            let module =
+                ModuleResolver::new(file, &text.replace("\r\n", "\n").replace('\r', "\n"))?;
             let function = module.function(name)?;
             let fastmath = module.wants_fastmath(function);
             Ok(Self::new(Origin::Source { module: Mutex::new(module), function, fastmath }))

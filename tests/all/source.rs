@@ -141,6 +141,14 @@ fn a_fault_has_its_class_and_line() {
 }
 
 #[test]
+fn any_line_ending_will_do() {
+    for ending in ["\r\n", "\r"] {
+        let kernel = Kernel::from_source(&EXAMPLES.replace('\n', ending), "fibonacci").unwrap();
+        assert_eq!(kernel.call((10,)), Ok(55.0));
+    }
+}
+
+#[test]
 fn bad_source_is_a_compile_error() {
     let kernels = [
         Kernel::from_source("def f(:", "f"),
