@@ -231,7 +231,11 @@ def test_a_write_through_a_reshaped_argument_is_refused():
     def kernel(m):
         m.reshape(-1)[0] = 1.0
 
+    def summed(m):
+        np.einsum("ii->i", m)[:] += 1
+
     assert "may or may not reach" in refusal(kernel, M)
+    assert "may or may not reach" in refusal(summed, M[:, :3])
 
 
 def test_a_read_only_argument_raises_only_if_written():

@@ -127,6 +127,21 @@ def test_the_name_labels_the_loop():
         kernel(X[1:])
 
 
+def test_the_name_labels_errors_in_the_loop():
+    @looplift.jit
+    def kernel(x, first, second):
+        for _ in x:
+            loop_options(name="decode")
+            for _ in range(2):
+                x[first] += 1
+        return x[second]
+
+    with pytest.raises(IndexError, match="size 6, in the loop `decode`"):
+        kernel(X.copy(), 9, 0)
+    with pytest.raises(IndexError, match=r"size 6 \("):
+        kernel(X.copy(), 0, 9)
+
+
 def test_shapes_hold_after_each_trip():
     def unknown(x):
         state = x[:2]

@@ -69,7 +69,11 @@ impl Compiled {
         for &position in &self.written {
             self.check_written(call.arguments(), position)?;
         }
-        contained(|| Ok(self.program.call(call.arguments(), poll)?))
+        contained(|| {
+            self.program
+                .call(call.arguments(), poll)
+                .map_err(|fault| crate::frontend::labelled(self.graph(), fault).into())
+        })
     }
 
     /// The kernel's value, from the outputs of a run.

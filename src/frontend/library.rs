@@ -536,7 +536,9 @@ impl<'a> Translator<'a> {
             (Outcome::View(window), Some(Object::Array(view))) => {
                 Object::Array(view.select(b, &window))
             }
-            (Outcome::Alias(tensor), Some(Object::Array(view))) => {
+            (Outcome::Alias(tensor), _)
+                if let Some(view) = operands.iter().find_map(Object::as_array) =>
+            {
                 Object::Array(self.alias(view, tensor))
             }
             (Outcome::Changed(tensor), Some(Object::Array(view))) => {

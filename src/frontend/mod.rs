@@ -37,6 +37,7 @@ use std::{rc::Rc, sync::Arc};
 
 use looplift_graph::{Builder, Graph};
 pub use module::ModuleResolver;
+pub(crate) use options::labelled;
 pub use resolver::{Binding, Resolver, Source};
 
 use self::{
