@@ -49,11 +49,14 @@ mod models;
 pub mod ops;
 pub mod signature;
 mod value;
+mod variant;
 
 pub use call::Call;
 pub use error::{CompileError, Diagnostic, Error, Result};
 pub use gradient::By;
 pub use half;
+#[doc(hidden)]
+pub use kernel::Operation;
 pub use kernel::{IntoArgument, IntoArguments, Kernel};
 pub use looplift_clif::{Options, Stage};
 pub use looplift_graph::ErrorKind;
@@ -66,3 +69,6 @@ pub use ops::Element;
 pub use value::{
     Array, FromValue, Item, Number, Ragged, RaggedBase, RaggedView, Value, View, check_splits,
 };
+#[doc(hidden)]
+pub use variant::NOT_A_COMPONENT;
+pub use variant::{Component, Variant, from_variant, to_variant, to_variant_grad};

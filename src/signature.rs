@@ -36,6 +36,8 @@ pub enum ArgumentType {
     Numbers(Element),
     /// The flat values, then the splits of each level, outermost first.
     Ragged(RaggedType),
+    /// The parameters of its rows, of its slots if it has any, and of the tuple that is its shape.
+    Variant(Vec<ArgumentType>),
     /// No parameter: the function that the resolver knows by this handle.
     Function(Handle),
 }
@@ -117,6 +119,10 @@ pub enum Layout {
         /// Outermost first.
         splits: Vec<ArrayLayout>,
     },
+    /// Only inside `Items`: a ragged array's values, as a `Span` or another of these, then its splits.
+    RaggedSpan(Vec<Layout>),
+    /// A variant: its rows, its slots or `None`, and its shape.
+    Variant(Vec<Layout>),
     /// The first if the boolean result holds, else the second.
     Either(usize, Box<[Layout; 2]>),
 }

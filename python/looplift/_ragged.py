@@ -45,6 +45,14 @@ def _joined(rows: list[Any]) -> Any:
     return np.array(items, object if items and isinstance(items[0], str) else None)
 
 
+def as_operand(value: Any) -> Any:
+    """A list, a tuple or a string as an array, in which strings are objects; else `value`."""
+    if not isinstance(value, list | tuple | str):
+        return value
+    array = np.asarray(value)
+    return array.astype(object) if array.dtype.kind == "U" else array
+
+
 def from_arrays(rows: list[Any]) -> Ragged | None:
     """The ragged array that stands for a list of arrays, or of lists of them, if they are alike."""
     leaves = rows
@@ -66,7 +74,9 @@ def write_back(original: Any, copy: Any) -> None:
 
 def describe(rows: Any) -> str:
     """Rows as nested lists, with the middle of long ones left out."""
-    if not isinstance(rows, Ragged | np.ndarray):
+    if isinstance(rows, np.ndarray) and not rows.ndim:
+        rows = rows[()]
+    if not isinstance(rows, Ragged | np.ndarray | list):
         return repr(rows) if isinstance(rows, str) else str(rows)
     shown: Iterable[int | None] = range(len(rows)) if len(rows) <= 8 else (0, 1, 2, None, -2, -1)
     return f"[{', '.join('...' if at is None else describe(rows[at]) for at in shown)}]"

@@ -2,7 +2,7 @@
 
 use looplift::{
     Array, Element, Number, View,
-    call::Call,
+    call::{Call, Compiled},
     num_complex::Complex64,
     signature::{ArgumentType, Handle},
 };
@@ -20,8 +20,12 @@ use smallvec::SmallVec;
 use crate::{
     arrays::{self, Borrowed, NumPy},
     errors::refuse,
+    gil::polling,
     kernel::Kernel,
     ragged::Ragged,
+    results::Values,
+    strings::{Strings, holds_objects},
+    variant,
 };
 
 /// Deeper than this, a tuple or an object is taken to hold itself.
@@ -40,6 +44,8 @@ pub struct Arguments<'py> {
     copies: Vec<Copied<'py>>,
     /// The functions among the arguments.
     pub functions: Vec<Bound<'py, PyAny>>,
+    /// The items of the object arrays among them.
+    pub strings: Strings<'py>,
 }
 
 /// An argument that compiled code could reach only through a copy.
@@ -99,6 +105,8 @@ impl<'py> Arguments<'py> {
         } else if let Ok(array) = value.cast::<PyUntypedArray>() {
             arrays::check_plain(array)?;
             self.array(array)
+        } else if value.is_exact_instance(variant::class(py)?) {
+            self.items(&value.getattr(intern!(py, "_parts"))?, depth).map(ArgumentType::Variant)
         } else if let Some(function) = function_of(value) {
             let handle = handle_of(&function);
             self.functions.push(function);
@@ -203,7 +211,11 @@ impl<'py> Arguments<'py> {
     /// The items of the array that is to be the graph's argument `ahead` places after the next.
     #[inline(always)]
     fn lend(&mut self, array: &NumPy<'py>, ahead: usize) -> PyResult<View<'py>> {
-        let (borrowed, position) = (Borrowed::new(array)?, self.call.arguments().len() + ahead);
+        let borrowed = match Borrowed::new(array) {
+            Err(_) if holds_objects(array) => Borrowed::handles(self.strings.encode(array)?),
+            other => other?,
+        };
+        let position = self.call.arguments().len() + ahead;
         // SAFETY: `origins` or `copies` holds the array for as long as the call has its items.
         let view = unsafe { borrowed.unbound_view() };
         if borrowed.native.is(array) {
@@ -254,7 +266,28 @@ impl<'py> Arguments<'py> {
     #[inline]
     pub fn write_back(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
         let mut written = self.copies.iter().filter(|copied| writes(copied.position));
-        written.try_for_each(|copied| write_back(&copied.original, &copied.copy))
+        written.try_for_each(|Copied { original, copy, .. }| match original.cast() {
+            Ok(array) if holds_objects(array) => {
+                original.set_item(original.py().Ellipsis(), self.strings.decode(copy.cast()?)?)
+            }
+            _ => write_back(original, copy),
+        })
+    }
+
+    /// Runs compiled code, whose handles stand for `objects`, and makes its value.
+    #[inline]
+    pub fn run(
+        &self,
+        py: Python<'py>,
+        compiled: &Compiled,
+        objects: &[Py<PyAny>],
+        raise: impl FnOnce(looplift::Error) -> PyErr,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let writes = |position| compiled.writes(position);
+        self.check_copies(writes)?;
+        let outcome = polling(py, |poll| compiled.run(&self.call, poll));
+        self.write_back(writes)?;
+        compiled.assemble(outcome?.map_err(raise)?, &Values { py, arguments: self, objects })
     }
 }
 

@@ -116,6 +116,11 @@ impl<'py> Borrowed<'py> {
         })
     }
 
+    /// Strings, as the `int64` array of their handles.
+    pub fn handles(native: NumPy<'py>) -> Self {
+        Self { native, element: Element::Str }
+    }
+
     /// The items.
     #[inline]
     pub fn view(&self) -> View<'_> {
@@ -171,6 +176,19 @@ pub fn adopt(py: Python<'_>, element: Element, buffer: Buffer) -> PyResult<NumPy
     let owner = Bound::new(py, Memory(buffer))?.into_any();
     // SAFETY: the owner holds that many row-major items.
     unsafe { over(owner, dtype_of(py, element)?.clone(), data, &shape, None, true) }
+}
+
+/// The memory of an array that Rust code made.
+#[pyclass(frozen, module = "looplift._native")]
+struct Items(Array);
+
+/// The NumPy array that takes over `array`.
+pub fn own(py: Python<'_>, mut array: Array) -> PyResult<NumPy<'_>> {
+    let (element, data) = (array.element(), array.view_mut().lent().data());
+    let owner = Bound::new(py, Items(array))?;
+    // SAFETY: the items stay where they are for as long as their owner lives, and only NumPy
+    // touches them from now on.
+    unsafe { lend(&View::from_dense(element, data, owner.get().0.shape(), true), owner.into_any()) }
 }
 
 /// A NumPy array over the items of `view`, which `owner` keeps alive.

@@ -23,11 +23,9 @@ use pyo3::{
 use crate::{
     arguments::{Arguments, converted, function_of, write_back},
     errors::{raise, raise_among},
-    gil::polling,
     gradient::{self, Spelling},
     guards::{Guard, Place, PlaceId},
     resolver::LiveResolver,
-    results::Values,
 };
 
 /// Beyond this many, the oldest translation is dropped.
@@ -336,13 +334,8 @@ impl Version {
 
     #[inline]
     fn run<'py>(&self, py: Python<'py>, arguments: &Arguments<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let writes = |position| self.compiled.writes(position);
-        arguments.check_copies(writes)?;
-        let outcome = polling(py, |poll| self.compiled.run(&arguments.call, poll));
-        arguments.write_back(writes)?;
-        let outputs =
-            outcome?.map_err(|error| raise_among(error, |name| self.class_named(py, name)))?;
-        self.compiled.assemble(outputs, &Values { py, arguments, objects: &self.objects })
+        let raise = |error| raise_among(error, |name| self.class_named(py, name));
+        arguments.run(py, &self.compiled, &self.objects, raise)
     }
 
     fn class_named(&self, py: Python<'_>, name: &str) -> Option<&Py<PyAny>> {

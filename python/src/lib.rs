@@ -12,7 +12,10 @@ mod model;
 mod ragged;
 mod resolver;
 mod results;
+mod strings;
+mod variant;
 
+use looplift::frontend::whole;
 use pyo3::prelude::*;
 
 // Guards and lent arrays rely on the GIL.
@@ -23,6 +26,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<ragged::Ragged>()?;
     module.add_function(wrap_pyfunction!(kernel::set_eager, module)?)?;
+    module.add_function(wrap_pyfunction!(variant::evaluate, module)?)?;
+    module.add_function(wrap_pyfunction!(variant::pack_components, module)?)?;
+    let along = whole::ALONG_AN_AXIS.iter().flat_map(|row| row.1.split_whitespace());
+    module.add("ALONG_AN_AXIS", Vec::from_iter(along))?;
+    module.add("ELEMENTWISE", Vec::from_iter(whole::ELEMENTWISE.split_whitespace()))?;
+    module.add("METHODS", Vec::from_iter(whole::METHODS.split_whitespace()))?;
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(model::load, module)?)?;
     module.add_function(wrap_pyfunction!(run_command_line, module)?)?;

@@ -115,12 +115,8 @@ fn converted<'py>(port: &Port, value: &Bound<'py, PyAny>) -> PyResult<arrays::Nu
     Ok(numpy.call_method1("asarray", (value, arrays::dtype_of(py, wanted)?))?.cast_into()?)
 }
 
-/// The memory of an output.
-#[pyclass(frozen, module = "looplift._native")]
-struct Items(#[allow(dead_code)] Array);
-
 fn to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
-    let mut array = match value {
+    let array = match value {
         Value::Array(array) => array,
         Value::Scalar(number) => {
             Array::from_bytes(number.element(), &[], number.bytes()).map_err(raise)?
@@ -128,14 +124,7 @@ fn to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
         Value::List(items) => return list(py, items).map(Bound::into_any),
         _ => return Ok(py.None().into_bound(py)),
     };
-    let (element, data) = (array.element(), array.view_mut().lent().data());
-    let owner = Bound::new(py, Items(array))?;
-    // SAFETY: the items stay where they are for as long as their owner lives, and only NumPy
-    // touches them from now on.
-    unsafe {
-        let view = looplift::View::from_dense(element, data, owner.get().0.shape(), true);
-        arrays::lend(&view, owner.into_any()).map(Bound::into_any)
-    }
+    arrays::own(py, array).map(Bound::into_any)
 }
 
 fn list(py: Python<'_>, values: Vec<Value>) -> PyResult<Bound<'_, PyList>> {

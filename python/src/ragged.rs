@@ -4,7 +4,7 @@ use looplift::{Element, check_splits};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::{
     IntoPyObjectExt,
-    exceptions::{PyIndexError, PyTypeError},
+    exceptions::{PyIndexError, PyTypeError, PyValueError},
     prelude::*,
     types::{PyEllipsis, PyList, PySlice, PyTuple, PyType},
 };
@@ -120,6 +120,18 @@ impl Ragged {
         self.splits.len()
     }
 
+    /// The number of axes: the rows, one for each ragged level, and the dense ones.
+    #[getter]
+    fn ndim(&self, py: Python<'_>) -> usize {
+        self.splits.len() + self.values.bind(py).ndim()
+    }
+
+    /// The same splits over as many other values.
+    fn _over(&self, values: NumPy<'_>) -> Self {
+        let splits = self.splits.iter().map(|level| level.clone_ref(values.py())).collect();
+        Self { values: values.unbind(), splits }
+    }
+
     /// The dtype of the items.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Bound<'py, numpy::PyArrayDescr> {
@@ -133,6 +145,8 @@ impl Ragged {
 
     /// The rows as nested lists of Python values.
     fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let levels = Vec::from_iter(self.splits.iter().map(|level| level.bind(py).clone()));
+        Self::checked(self.values.bind(py).clone(), &levels)?;
         let mut items: Bound<'py, PyList> =
             self.values.bind(py).call_method0("tolist")?.cast_into()?;
         for level in self.splits.iter().rev() {
@@ -146,8 +160,12 @@ impl Ragged {
         PyUntypedArrayMethods::len(self.splits[0].bind(py)).saturating_sub(1)
     }
 
-    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, length) = (index.py(), self.__len__(index.py()) as isize);
+    fn __getitem__<'py>(
+        this: &Bound<'py, Self>,
+        index: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, rows) = (index.py(), this.get());
+        let length = rows.__len__(py) as isize;
         if let Ok(row) = index.extract::<isize>() {
             if !(-length..length).contains(&row) {
                 return Err(PyIndexError::new_err(format!(
@@ -155,37 +173,30 @@ impl Ragged {
                 )));
             }
             let row = row.rem_euclid(length);
-            let split = |at| self.splits[0].bind(py).get_item(at)?.extract::<isize>();
-            self.between(py, 1, split(row)?, split(row + 1)?)
-        } else if let Ok(slice) = index.cast::<PySlice>()
-            && let rows = slice.indices(length)?
-            && rows.step == 1
-        {
-            self.between(py, 0, rows.start, rows.start + rows.slicelength as isize)
-        } else if let Ok(indices) = index.cast::<PyTuple>()
-            && let Some(row) = indices.get_item(0).ok().filter(|row| row.extract::<isize>().is_ok())
-        {
-            let (row, rest) = (self.__getitem__(&row)?, indices.get_slice(1, indices.len()));
-            match rest.len() {
-                0 => Ok(row),
-                1 => row.get_item(rest.get_item(0)?),
-                _ => row.get_item(rest),
-            }
+            let (start, stop) = rows.bounds(py, 0, row, row + 1)?;
+            rows.between(py, 1, start, stop)
+        } else if is_span(index)? {
+            let span = index.cast::<PySlice>()?.indices(length)?;
+            rows.between(py, 0, span.start, span.start + span.slicelength as isize)
+        } else if let Some((row, rest)) = row_and_rest(index)? {
+            this.get_item(row)?.get_item(rest)
         } else {
-            Err(PyTypeError::new_err(
-                "a ragged array's rows are chosen by an integer or a slice of step 1",
-            ))
+            py.import("looplift._whole")?.call_method1("subscript", (this, index))
         }
     }
 
-    fn __setitem__(&self, index: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        match index.cast::<PyTuple>() {
-            Ok(indices) if indices.len() > 1 => {
-                let row = self.__getitem__(&indices.get_item(0)?)?;
-                row.set_item(indices.get_slice(1, indices.len()), value)
-            }
-            Ok(indices) => self.__setitem__(&indices.get_item(0)?, value),
-            Err(_) => self.__getitem__(index)?.set_item(PyEllipsis::get(index.py()), value),
+    fn __setitem__(
+        this: &Bound<'_, Self>,
+        index: &Bound<'_, PyAny>,
+        value: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let py = this.py();
+        if index.extract::<isize>().is_ok() || is_span(index)? {
+            this.get_item(index)?.set_item(PyEllipsis::get(py), value)
+        } else if let Some((row, rest)) = row_and_rest(index)? {
+            this.get_item(row)?.set_item(rest, value)
+        } else {
+            py.import("looplift._whole")?.call_method1("subscript", (this, index, value)).map(drop)
         }
     }
 
@@ -216,6 +227,29 @@ impl Ragged {
         Ok(Self { values: values.unbind(), splits })
     }
 
+    /// The positions in the next level at which two rows of `level` start. The user can change
+    /// splits, so they are checked.
+    fn bounds(
+        &self,
+        py: Python<'_>,
+        level: usize,
+        first: isize,
+        end: isize,
+    ) -> PyResult<(isize, isize)> {
+        let split = |row| self.splits[level].bind(py).get_item(row)?.extract::<isize>();
+        let (start, stop) = (split(first)?, split(end)?);
+        let length = match self.splits.get(level + 1) {
+            Some(inner) => inner.bind(py).as_any().len()? as isize - 1,
+            None => self.values.bind(py).as_any().len()? as isize,
+        };
+        if !(0 <= start && start <= stop && stop <= length) {
+            return Err(PyValueError::new_err(format!(
+                "row_splits have changed: row {first} runs from {start} to {stop} of {length} values"
+            )));
+        }
+        Ok((start, stop))
+    }
+
     /// The rows of `level` from `start` to `stop`, with their splits rebased and their values shared.
     fn between<'py>(
         &self,
@@ -225,9 +259,10 @@ impl Ragged {
         mut stop: isize,
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut splits = SmallVec::new();
-        for level in &self.splits[level..] {
-            let part = level.bind(py).get_item(PySlice::new(py, start, stop + 1, 1))?;
-            (start, stop) = (part.get_item(0)?.extract()?, part.get_item(-1)?.extract()?);
+        for level in level..self.splits.len() {
+            let part =
+                self.splits[level].bind(py).get_item(PySlice::new(py, start, stop + 1, 1))?;
+            (start, stop) = self.bounds(py, level, start, stop)?;
             splits.push(part.sub(start)?.cast_into()?.unbind());
         }
         let values = self.values.bind(py).get_item(PySlice::new(py, start, stop, 1))?;
@@ -241,6 +276,23 @@ impl Ragged {
             false => self.into_bound_py_any(py),
         }
     }
+}
+
+/// Whether a subscript is a slice without a step.
+fn is_span(index: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(index.is_instance_of::<PySlice>() && index.getattr("step")?.is_none())
+}
+
+/// A subscript that is an integer and more, as that integer and the subscript for its row.
+fn row_and_rest<'py>(index: &Bound<'py, PyAny>) -> PyResult<Option<(isize, Bound<'py, PyAny>)>> {
+    let Ok(parts) = index.cast::<PyTuple>() else { return Ok(None) };
+    let rest = match parts.len() {
+        0 => return Ok(None),
+        1 => PyEllipsis::get(index.py()).to_owned().into_any(),
+        2 => parts.get_item(1)?,
+        count => parts.get_slice(1, count).into_any(),
+    };
+    Ok(parts.get_item(0)?.extract().ok().map(|row| (row, rest)))
 }
 
 fn as_array<'py>(value: &Bound<'py, PyAny>) -> PyResult<NumPy<'py>> {

@@ -20,6 +20,7 @@ use crate::{
     arrays::{as_dtype, scalar_of},
     guards::{Guard, Place, PlaceId},
     ragged::Ragged,
+    variant,
 };
 
 /// The modules whose members the front end knows by name. Their members are taken not to change.
@@ -133,6 +134,7 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
             None => {
                 value.is_instance_of::<PyUntypedArray>()
                     || value.is_instance_of::<Ragged>()
+                    || variant::class(self.py).is_ok_and(|class| value.is_exact_instance(class))
                     || named_tuple_fields(&value.get_type()).is_some()
             }
         }

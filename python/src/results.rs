@@ -16,6 +16,7 @@ use crate::{
     arguments::Arguments,
     arrays::{self, NumPy},
     ragged::Ragged,
+    variant,
 };
 
 /// Makes the value of one call.
@@ -33,7 +34,12 @@ impl<'py> Assembler for Values<'_, 'py> {
 
     #[inline]
     fn adopt(&self, element: Element, buffer: Buffer) -> PyResult<NumPy<'py>> {
-        arrays::adopt(self.py, element, buffer)
+        match element {
+            Element::Str => {
+                self.arguments.strings.decode(&arrays::adopt(self.py, Element::I64, buffer)?)
+            }
+            _ => arrays::adopt(self.py, element, buffer),
+        }
     }
 
     fn select(
@@ -55,11 +61,17 @@ impl<'py> Assembler for Values<'_, 'py> {
             Piece::None => Ok(py.None().into_bound(py)),
             Piece::Str(text) => text.into_bound_py_any(py),
             Piece::Number(number) => python_number(py, number),
+            Piece::Scalar(handle) if handle.element() == Element::Str => {
+                Ok(self.arguments.strings.get(py, handle.bits() as i64))
+            }
             Piece::Scalar(number) => arrays::scalar(py, number),
             Piece::Array(array) => Ok(array.into_any()),
             Piece::Ragged(values, splits) => {
                 let splits = splits.into_iter().map(Bound::unbind).collect();
                 Ragged { values: values.unbind(), splits }.into_bound_py_any(py)
+            }
+            Piece::Variant(parts) => {
+                variant::class(py)?.call_method1("_of", PyTuple::new(py, parts)?)
             }
             Piece::Tuple(items) => PyTuple::new(py, items).map(Bound::into_any),
             Piece::NamedTuple(Handle(address), items) => {

@@ -70,6 +70,8 @@ def clone(value, memo=None):
     if isinstance(value, looplift.Ragged):
         parts = clone((value.flat_values, value.nested_row_splits), memo)
         return looplift.Ragged.from_nested_row_splits(*parts)
+    if isinstance(value, looplift.Variant):
+        return looplift.Variant._of(*clone(value._parts, memo))
     if type(value) is not np.ndarray:
         return copy.deepcopy(value)
     root = value.base if type(value.base) is np.ndarray else value
@@ -90,6 +92,10 @@ def assert_same(got, want, rtol=None, atol=0.0):
         assert isinstance(got, looplift.Ragged), f"expected a Ragged, got {got!r}"
         assert_same(got.nested_row_splits, want.nested_row_splits)
         assert_same(got.flat_values, want.flat_values, rtol, atol)
+    elif isinstance(want, looplift.Variant):
+        assert isinstance(got, looplift.Variant), f"expected a Variant, got {got!r}"
+        assert (got.shape, got.dtype) == (want.shape, want.dtype), f"expected {want!r}, got {got!r}"
+        assert_same(got.components, want.components, rtol, atol)
     elif isinstance(want, tuple | list):
         assert type(got) is type(want), f"expected a {type(want).__name__}, got {got!r}"
         assert len(got) == len(want), f"expected {want!r}, got {got!r}"

@@ -53,6 +53,7 @@ pub enum Piece<'a, V, A> {
     Scalar(Number),
     Array(A),
     Ragged(A, SmallVec<[A; 1]>),
+    Variant(Vec<V>),
     Tuple(Vec<V>),
     NamedTuple(Handle, Vec<V>),
     List(Vec<V>),
@@ -71,7 +72,11 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
             Layout::None | Layout::Str(_) => {}
             Layout::Number(_, result) | Layout::Scalar(_, result) => uses[*result] += 2,
             Layout::Array(array) | Layout::Reshaped(.., array) => note(array, uses),
-            Layout::Tuple(items) | Layout::NamedTuple(_, items) | Layout::List(items) => {
+            Layout::Tuple(items)
+            | Layout::NamedTuple(_, items)
+            | Layout::List(items)
+            | Layout::RaggedSpan(items)
+            | Layout::Variant(items) => {
                 items.iter().for_each(|item| visit(item, uses));
             }
             Layout::Dict(entries) => entries.iter().for_each(|(_, value)| visit(value, uses)),
@@ -120,7 +125,16 @@ impl<'a, A: Assembler> Results<'a, A> {
 
     /// `index` is the position in the list of unknown length that is being made, if any.
     fn entry(&mut self, layout: &Layout, index: usize) -> Result<A::Value, A::Error> {
-        let piece = match layout {
+        let piece = self.piece(layout, index)?;
+        self.maker.make(piece)
+    }
+
+    fn piece<'l>(
+        &mut self,
+        layout: &'l Layout,
+        index: usize,
+    ) -> Result<Piece<'l, A::Value, A::Array>, A::Error> {
+        Ok(match layout {
             Layout::None => Piece::None,
             Layout::Str(text) => Piece::Str(text),
             Layout::Number(element, result) => Piece::Number(self.item(*element, *result, index)),
@@ -166,10 +180,22 @@ impl<'a, A: Assembler> Results<'a, A> {
             }
             Layout::Either(first, sides) => {
                 let is_first = self.item(Element::Bool, *first, index).get() == Some(true);
-                return self.entry(&sides[usize::from(!is_first)], index);
+                self.piece(&sides[usize::from(!is_first)], index)?
             }
-        };
-        self.maker.make(piece)
+            Layout::RaggedSpan(parts) => {
+                match (self.piece(&parts[0], index)?, self.piece(&parts[1], index)?) {
+                    (Piece::Array(values), Piece::Array(own)) => {
+                        Piece::Ragged(values, [own].into())
+                    }
+                    (Piece::Ragged(values, mut splits), Piece::Array(own)) => {
+                        splits.insert(0, own);
+                        Piece::Ragged(values, splits)
+                    }
+                    _ => unreachable!("a ragged array is made of arrays"),
+                }
+            }
+            Layout::Variant(parts) => Piece::Variant(self.entries(parts, index)?),
+        })
     }
 
     fn entries(&mut self, items: &[Layout], index: usize) -> Result<Vec<A::Value>, A::Error> {

@@ -153,6 +153,13 @@ pub fn write(out: &mut dyn Write, value: &Value) -> io::Result<()> {
         Value::Str(text) => write!(out, "{}", Json::from(&**text)),
         Value::Number(number) | Value::Scalar(number) => write_number(out, *number),
         Value::Array(array) if array.shape().is_empty() => write_dense(out, array, 0, 0),
+        Value::Variant(variant) => {
+            let components =
+                variant.components().map(|it| it.map_or(Value::None, |it| it.to_value()));
+            write!(out, "{{\"shape\": {:?}, \"components\": ", variant.shape())?;
+            write(out, &Value::List(components.collect()))?;
+            write!(out, "}}")
+        }
         Value::Dict(entries) => {
             write!(out, "{{")?;
             separated(out, entries, |out, (key, value)| {

@@ -193,6 +193,13 @@ impl<'a> Translator<'a> {
             (Object::Ref(Class::Instance("Set"), _), Operator::Sub) => {
                 self.call_method(&left, "difference_update", [right.clone()].into())?
             }
+            _ if left.is_ragged() && operator != Operator::MatMul => {
+                self.split(right, &mut |this, right| {
+                    this.ragged_update(&left, &[right], |this, own, flat| {
+                        this.in_place(operator, own, &flat[0])
+                    })
+                })?
+            }
             (Object::Ref(..), _) => {
                 return refuse(
                     "this update is not supported",

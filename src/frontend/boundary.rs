@@ -241,6 +241,10 @@ impl<'a> Translator<'a> {
                 let item = |(k, item)| self.argument(&format!("{name}.{k}"), item);
                 Object::tuple(items.iter().enumerate().map(item).collect::<Flow<Vec<_>>>()?)
             }
+            ArgumentType::Variant(ref parts) => {
+                let parts = parts.iter().map(|part| self.argument(name, part));
+                Object::record(Kind::Variant, parts.collect::<Flow<Vec<_>>>()?)
+            }
             ArgumentType::Record(ref fields) => {
                 let items =
                     fields.iter().map(|(field, ty)| self.argument(&format!("{name}.{field}"), ty));

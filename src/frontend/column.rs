@@ -97,6 +97,9 @@ impl ItemType {
         match self {
             Self::Unknown | Self::Tuple(Kind::Optional, _) => "`None`".into(),
             Self::Scalar(scalar) => format!("{} scalars", scalar.name()),
+            Self::Tuple(Kind::Ragged { .. }, fields) => {
+                format!("{} under {} as splits", fields[0].describe(), fields[1].describe())
+            }
             Self::Tuple(_, fields) => format!("tuples of {}", fields.len()),
             Self::Array(element, rank) => format!("{rank}-d {element} arrays"),
             Self::List(_) => "lists".into(),

@@ -93,8 +93,14 @@ impl<'a> Translator<'a> {
                     if value == Object::NONE {
                         return type_error("bad operand type for a unary operator: 'NoneType'");
                     }
-                    let result = numpy::unary(b, operator, &this.operand(&value)?)?;
-                    Ok(this.object(result))
+                    let apply = |this: &mut Self, operands: Vec<Object>| {
+                        let result = numpy::unary(b, operator, &this.operand(&operands[0])?)?;
+                        Ok(this.object(result))
+                    };
+                    match value.is_ragged() {
+                        true => this.ragged_map(&[value], apply),
+                        false => apply(this, vec![value]),
+                    }
                 })
             }
             Expr::Compare(it) => {
@@ -213,9 +219,9 @@ impl<'a> Translator<'a> {
                     Object::Atom(Atom::None | Atom::Str(_))
                     | Object::Scalar(_)
                     | Object::Array(_) => numpy::truth(b, &this.operand(&value)?)?,
-                    Object::Atom(_) | Object::Ref(Class::Closure | Class::Iterator, _) => {
-                        b.boolean(true)
-                    }
+                    Object::Atom(_)
+                    | Object::Record(Kind::Variant, _)
+                    | Object::Ref(Class::Closure | Class::Iterator, _) => b.boolean(true),
                     _ => b.gt(this.length(&value)?, b.int(0)),
                 },
             ))
@@ -347,12 +353,11 @@ impl<'a> Translator<'a> {
         let is_numpy = |it: &Object| {
             matches!(it, Object::Array(_) | Object::Scalar(Scalar { weak: false, .. }))
         };
-        let is_ragged = |it: &Object| matches!(it, Object::Record(Kind::Ragged { .. }, _));
         match (operator, left, right) {
             (In, _, Object::Ref(..) | Object::Record(Kind::Range, _)) => {
                 return self.call_method(right, "__contains__", [left.clone()].into());
             }
-            _ if is_ragged(left) || is_ragged(right) => {
+            _ if left.is_ragged() || right.is_ragged() => {
                 return self.ragged_binary(operator, left, right);
             }
             (In, ..) => {}
@@ -449,6 +454,7 @@ impl<'a> Translator<'a> {
                 Object::Record(Kind::Ragged { .. }, _) => {
                     Ok(this.ragged_attribute(&owner, name)?.unwrap_or_else(method))
                 }
+                Object::Record(Kind::Variant, _) => this.variant_attribute(&owner, name),
                 Object::Ref(Class::Instance(_), id) => {
                     Ok(this.look_up(*id, &Object::text(name))?.unwrap_or_else(method))
                 }

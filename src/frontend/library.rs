@@ -16,11 +16,15 @@ use super::{
     object::{Atom, Class, Kind, Object, Scalar},
     syntax::{Definition, Unit},
     translator::{Closure, Flow, REWRITE, Stop, Translator, refuse, type_error},
+    variant::INTRINSICS,
+    whole,
 };
 use crate::ops::{self, Element};
 
 static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
-    Unit::parse("<prelude>".into(), include_str!("prelude.py"), 1).expect("the prelude is Python")
+    let text =
+        concat!(include_str!("prelude.py"), include_str!("ragged.py"), include_str!("variant.py"));
+    Unit::parse("<prelude>".into(), text, 1).expect("the prelude is Python")
 });
 
 /// The prelude's functions and methods by dotted name. `__` in a function's name stands for a dot.
@@ -48,7 +52,7 @@ const CLASSES: [(&str, &str); 6] = [
 ];
 
 /// The functions that are translated in this file.
-const NATIVE: [&str; 20] = [
+const NATIVE: [&str; 18] = [
     "builtins.dict",
     "builtins.enumerate",
     "builtins.isinstance",
@@ -61,8 +65,6 @@ const NATIVE: [&str; 20] = [
     "builtins.zip",
     "collections.deque",
     "itertools.product",
-    "looplift.Ragged.from_nested_row_splits",
-    "looplift.Ragged.from_row_splits",
     "looplift.loop_options",
     "looplift.ragged",
     "looplift.set_element_type",
@@ -78,6 +80,7 @@ pub fn is_in_prelude(name: &str) -> bool {
 pub fn is_function(name: &str) -> bool {
     numpy::is_function(name)
         || NATIVE.contains(&name)
+        || INTRINSICS.contains(&name)
         || CLASSES.iter().any(|it| it.0 == name)
         || is_in_prelude(name)
 }
@@ -135,6 +138,9 @@ impl<'a> Translator<'a> {
                 this.call_library(name, arguments.clone())
             });
         }
+        if self.takes_ragged(name, &arguments) {
+            return self.ragged_function(name, arguments);
+        }
         let first = arguments.positional.first();
         let packed = first
             .and_then(Object::as_list)
@@ -149,11 +155,7 @@ impl<'a> Translator<'a> {
             {
                 self.join_arrays(name, list, arguments)
             }
-            _ if first.is_some_and(|it| matches!(it, Object::Record(Kind::Ragged { .. }, _)))
-                && name.starts_with("numpy.") =>
-            {
-                self.ragged_function(name, arguments)
-            }
+            _ if INTRINSICS.contains(&name) => self.call_intrinsic(name, &arguments.positional),
             _ if numpy::is_function(name) => self.call_numpy(name, &arguments, numpy::call),
             _ if NATIVE.contains(&name) => self.call_native(name, &arguments),
             _ if let Some(&(_, class)) = CLASSES.iter().find(|it| it.0 == name) => {
@@ -204,6 +206,10 @@ impl<'a> Translator<'a> {
                     return this.table_method(table, name, &arguments);
                 }
                 Object::Ref(Class::Instance(class), _) => class,
+                Object::Record(Kind::Ragged { .. }, _) if whole::is_among(name, whole::METHODS) => {
+                    return this
+                        .ragged_function(&format!("numpy.{name}"), arguments.after(&receiver));
+                }
                 Object::Record(Kind::Ragged { .. }, _) => "Ragged",
                 Object::Record(Kind::Range, _) if name == "__contains__" => "Range",
                 _ if matches!(name, "__contains__" | "index" | "count") => "List",
@@ -300,17 +306,6 @@ impl<'a> Translator<'a> {
             }
             ("isinstance", [object, class]) => Ok(number(b.boolean(is_instance(object, class)?))),
             ("ragged", _) => self.ragged_of(&only()?),
-            ("from_row_splits" | "from_nested_row_splits", _) => {
-                let names = [["values", "row_splits"], ["flat_values", "nested_row_splits"]];
-                let nested = short != "from_row_splits";
-                let [values, splits] = arguments
-                    .bind(short, names[usize::from(nested)], 2)?
-                    .map(|it| it.unwrap_or(Object::NONE));
-                let levels = if nested { self.all_items(&splits)? } else { vec![splits] };
-                levels
-                    .iter()
-                    .try_rfold(values, |values, splits| self.ragged_from_splits(values, splits))
-            }
             ("set_element_type", _) => {
                 let [items, dtype, shape] =
                     arguments.bind(short, ["items", "dtype", "shape"], 2)?;
@@ -608,7 +603,7 @@ fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
         "builtins.complex" => python == Some("complex") || numpy == Some(Element::C128),
         "builtins.bool" | "builtins.str" | "builtins.tuple" | "builtins.list" | "builtins.dict"
         | "builtins.set" | "builtins.range" | "builtins.slice" | "numpy.ndarray"
-        | "looplift.Ragged" => python == name.rsplit('.').next(),
+        | "looplift.Ragged" | "looplift.Variant" => python == name.rsplit('.').next(),
         "numpy.generic" => numpy.is_some(),
         "numpy.number" => numpy.is_some_and(|it| it.is_integer() || it.is_inexact()),
         "numpy.integer" => numpy.is_some_and(Element::is_integer),

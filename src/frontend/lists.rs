@@ -168,6 +168,10 @@ impl Translator<'_> {
                     fields.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
                 )
             }
+            Object::Record(Kind::Ragged { .. }, parts) => ItemType::Tuple(
+                Kind::Ragged { whole: true },
+                parts.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
+            ),
             Object::Ref(Class::List, list) => {
                 ItemType::List(self.item_type_in(&self.content(list)?)?.into())
             }
@@ -204,6 +208,11 @@ impl Translator<'_> {
                     kind,
                     fields.iter().map(|it| self.item(it, holder)).collect::<Flow<_>>()?,
                 ));
+            }
+            ref ragged @ Object::Record(Kind::Ragged { .. }, _) => {
+                let (values, splits) = self.ragged_parts(ragged)?;
+                let parts = [self.item(&values, holder)?, Item::Array(self.read(&splits)?)];
+                return Ok(Item::Tuple(Kind::Ragged { whole: true }, parts.into()));
             }
             other => {
                 return self.item_type(&other).map(|_| Item::none(b));

@@ -32,6 +32,9 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod translator;
+mod variant;
+#[doc(hidden)]
+pub mod whole;
 
 use std::{rc::Rc, sync::Arc};
 

@@ -112,6 +112,10 @@ pub enum Kind {
     Ragged {
         whole: bool,
     },
+    /// The array whose rows are the components; `None` or the row of each; the shape.
+    Variant,
+    /// The variant whose components these are. It is read as a list is.
+    Components,
     /// The object whose method this is.
     Method(Arc<str>),
     /// Only in columns: whether there is a value rather than `None`, then the value.
@@ -240,6 +244,8 @@ impl Object {
             Self::Record(Kind::Range, _) => "range",
             Self::Record(Kind::Slice, _) => "slice",
             Self::Record(Kind::Ragged { .. }, _) => "Ragged",
+            Self::Record(Kind::Variant, _) => "Variant",
+            Self::Record(Kind::Components, _) => "list",
             Self::Record(Kind::Method(_), _) => "method",
             Self::Ref(Class::List, _) => "list",
             Self::Ref(Class::Deque, _) => "deque",

@@ -333,36 +333,6 @@ class Flat:
         return where
 
 
-# Ragged arrays
-
-
-class Ragged:
-    def __setitem__(self, row, items):
-        self[row][...] = items
-
-    def row_lengths(self):
-        return np.diff(self.row_splits)
-
-    def tolist(self):
-        return [row.tolist() for row in self]
-
-
-def checked_splits(values, splits):
-    splits = np.asarray(splits)
-    if splits.ndim != 1 or len(splits) == 0:
-        raise ValueError("row_splits must have one axis, and at least one item")
-    if splits.dtype != np.int32 and splits.dtype != np.int64:
-        raise ValueError("row_splits must be int32 or int64")
-    if splits[0] != 0:
-        raise ValueError(f"row_splits[0] is {splits[0]}, not 0")
-    for at in range(1, len(splits)):
-        if splits[at] < splits[at - 1]:
-            raise ValueError(f"row_splits[{at}] is less than the split before it")
-    if splits[-1] != len(values):
-        raise ValueError(f"row_splits ends at {splits[-1]}, but there are {len(values)} values")
-    return splits
-
-
 # NumPy and the standard library
 
 

@@ -6,19 +6,19 @@
 use looplift_graph::{DType, ErrorKind, Value};
 
 use super::{
-    calls::Arguments,
-    numpy::Operator,
     object::{Atom, Kind, Object, View},
-    translator::{Flow, Stop, Translator, refuse, type_error},
+    translator::{Flow, Stop, Translator, refuse},
 };
 use crate::ops::{self, Tensor};
-
-const BY_ROW: &str = "loop over its rows, or use its `flat_values`";
 
 impl Object {
     /// A ragged array whose splits start at 0 and end at the length of `values`.
     pub fn ragged(values: Self, splits: View) -> Self {
         Self::record(Kind::Ragged { whole: true }, [values, Self::Array(splits)])
+    }
+
+    pub fn is_ragged(&self) -> bool {
+        matches!(self, Self::Record(Kind::Ragged { .. }, _))
     }
 }
 
@@ -63,7 +63,7 @@ impl Translator<'_> {
     }
 
     /// `.values` and `.row_splits`.
-    fn ragged_parts(&mut self, ragged: &Object) -> Flow<(Object, View)> {
+    pub fn ragged_parts(&mut self, ragged: &Object) -> Flow<(Object, View)> {
         let (b, parts) = (self.b, ragged.as_record());
         let Object::Array(splits) = &parts[1] else { return Err(Stop::Reported) };
         if matches!(ragged, Object::Record(Kind::Ragged { whole: true }, _)) {
@@ -108,12 +108,15 @@ impl Translator<'_> {
             "ragged_rank" => {
                 Object::number(self.b, self.b.int(self.ragged_levels(ragged)?.1.len() as i64))
             }
+            "ndim" => {
+                let (flat, levels) = self.ragged_levels(ragged)?;
+                Object::number(self.b, self.b.int((flat.rank() + levels.len()) as i64))
+            }
             "dtype" => Object::Atom(Atom::DType(self.ragged_levels(ragged)?.0.element)),
             _ => return Ok(None),
         }))
     }
 
-    /// A subscript that is a slice or a tuple.
     pub fn ragged_subscript(&mut self, ragged: &Object, index: &Object) -> Flow<Object> {
         match index {
             Object::Record(Kind::Slice, bounds) if bounds[2] == Object::NONE => {
@@ -121,19 +124,14 @@ impl Translator<'_> {
                 let first = b.min(first, self.length(ragged)?);
                 self.rows(ragged, first, count)
             }
-            _ => refuse(
-                "a ragged array takes an integer, or a slice without a step",
-                "subscript one level at a time",
-            ),
+            _ if matches!(index, Object::Scalar(_))
+                || index.as_array().is_some_and(|it| it.rank() == 0) =>
+            {
+                let row = self.position(ragged, index)?;
+                self.ragged_row(ragged.as_record(), row)
+            }
+            _ => self.prelude("Ragged.__getitem__", [ragged.clone(), index.clone()]),
         }
-    }
-
-    pub fn ragged_binary(&mut self, _: Operator, _: &Object, _: &Object) -> Flow<Object> {
-        refuse("operators do not apply to a whole ragged array", BY_ROW)
-    }
-
-    pub fn ragged_function(&mut self, name: &str, _: Arguments) -> Flow<Object> {
-        refuse(format!("`{name}` does not apply to a whole ragged array"), BY_ROW)
     }
 
     /// `looplift.ragged(rows)`.
@@ -151,17 +149,5 @@ impl Translator<'_> {
         Ok(levels.into_iter().rfold(flat, |values, splits| {
             Object::ragged(values, self.new_array(Tensor::of(b, splits)))
         }))
-    }
-
-    /// `Ragged.from_row_splits(values, splits)`.
-    pub fn ragged_from_splits(&mut self, values: Object, splits: &Object) -> Flow<Object> {
-        let values = match values {
-            Object::Record(Kind::Ragged { .. }, _) => values,
-            _ => self.call(&Object::library("numpy.asarray"), [values].into())?,
-        };
-        match self.prelude("checked_splits", [values.clone(), splits.clone()])? {
-            Object::Array(splits) => Ok(Object::ragged(values, splits)),
-            _ => type_error("row_splits must be an array"),
-        }
     }
 }

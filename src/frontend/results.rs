@@ -48,6 +48,8 @@ fn unreturnable<T>(what: &str) -> Flow<T> {
 fn tuple(kind: &Kind, items: Vec<Layout>) -> Layout {
     match kind {
         Kind::Named(Some(class), _) => Layout::NamedTuple(*class, items),
+        Kind::Variant => Layout::Variant(items),
+        Kind::Ragged { .. } => Layout::RaggedSpan(items),
         _ => Layout::Tuple(items),
     }
 }
@@ -69,7 +71,7 @@ impl Translator<'_> {
             }
             Object::Atom(Atom::None | Atom::Str(_))
             | Object::Scalar(_)
-            | Object::Record(Kind::Ragged { .. }, _) => Ok(()),
+            | Object::Record(Kind::Ragged { .. } | Kind::Variant | Kind::Components, _) => Ok(()),
             Object::Blocked(blocker) => Err(Stop::of(blocker.clone())),
             other => unreturnable(&format!("a {}", other.type_name())),
         }
@@ -124,6 +126,10 @@ impl Translator<'_> {
                 let splits =
                     levels.iter().map(|it| self.array_layout(it, results)).collect::<Flow<_>>()?;
                 Layout::Ragged { values: self.array_layout(&values, results)?, splits }
+            }
+            components @ Object::Record(Kind::Components, _) => {
+                let list = self.list_of(components)?;
+                self.layout(&list, results)?
             }
             Object::Record(kind, items) => tuple(kind, each(self, items)?),
             Object::Ref(Class::List, list) => match self.listed(*list)? {

@@ -45,7 +45,7 @@ impl Translator<'_> {
             Object::Atom(_)
             | Object::Scalar(_)
             | Object::Ref(Class::Closure, _)
-            | Object::Record(Kind::Slice | Kind::Method(_), _) => {
+            | Object::Record(Kind::Slice | Kind::Method(_) | Kind::Variant, _) => {
                 type_error(format!("'{}' object is not iterable", iterable.type_name()))
             }
             Object::Blocked(blocker) => Err(Stop::of(blocker)),
@@ -141,6 +141,7 @@ impl Translator<'_> {
             Object::Record(Kind::Ragged { .. }, parts) => {
                 Ok(b.sub(self.length(&parts[1])?, b.int(1)))
             }
+            Object::Record(Kind::Components, parts) => self.component_count(&parts[0]),
             Object::Record(Kind::Enumerate, parts) => self.length(&parts[0]),
             Object::Record(Kind::Reversed, parts) => self.index(&parts[1]),
             Object::Record(Kind::Zip, parts) => {
@@ -176,6 +177,9 @@ impl Translator<'_> {
                 b.add(self.index(&parts[0])?, b.mul(position, self.index(&parts[2])?)),
             )),
             Object::Record(Kind::Ragged { .. }, parts) => self.ragged_row(parts, position),
+            Object::Record(Kind::Components, parts) => {
+                self.prelude("component_at", [parts[0].clone(), Object::number(b, position)])
+            }
             Object::Record(Kind::Zip, parts) => Ok(Object::tuple(
                 parts.iter().map(|part| self.item_at(part, position)).collect::<Flow<Vec<_>>>()?,
             )),
@@ -284,8 +288,10 @@ impl Translator<'_> {
             (Object::Ref(Class::Dict | Class::Instance(_), _), _) => {
                 self.call_method(container, "__getitem__", [index.clone()].into())
             }
-            (Object::Record(Kind::Ragged { .. }, _), Object::Record(..)) => {
-                self.ragged_subscript(container, index)
+            (Object::Record(Kind::Ragged { .. }, _), _) => self.ragged_subscript(container, index),
+            (Object::Record(Kind::Components, _), Object::Record(Kind::Slice, bounds)) => {
+                let positions = self.range_of(container, bounds)?;
+                self.prelude("items_at", [container.clone(), positions])
             }
             (
                 Object::Ref(Class::List, _)
@@ -319,10 +325,7 @@ impl Translator<'_> {
             }
             (
                 Object::Ref(Class::List | Class::Deque, _)
-                | Object::Record(
-                    Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Ragged { .. },
-                    _,
-                ),
+                | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Components, _),
                 _,
             ) => {
                 let position = self.position(container, index)?;
@@ -366,6 +369,9 @@ impl Translator<'_> {
                 "a 0-d array that the kernel made cannot be written",
                 "use a variable, or an array of one item",
             ),
+            (Object::Record(Kind::Components, _), _) => {
+                refuse("a variant's components cannot be replaced", "change `list(...)` of them")
+            }
             _ => type_error(format!(
                 "'{}' object does not support item assignment",
                 container.type_name()

@@ -4,10 +4,16 @@
 use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values, Window};
 
 use super::{
-    column::{Column, Run, Runs},
+    column::{Column, Item, Run, Runs},
     object::Kind,
 };
 use crate::ops::{self, Element, Error, Result, Tensor};
+
+impl Column {
+    fn holds_rows(&self) -> bool {
+        matches!(self, Self::Runs(_) | Self::Tuple(Kind::Ragged { .. }, _))
+    }
+}
 
 impl Run {
     /// Its part of an array that has one item for each entry of its column.
@@ -45,6 +51,9 @@ impl Run {
         match &run.column {
             Column::Blank(_) => Ok(ops::empty(b, Element::F64, &[b.int(0)])),
             Column::Scalars(..) => Ok(run.column.tensor(b, run.start, &[run.length])),
+            Column::Tuple(Kind::Ragged { .. }, _) => {
+                Err(Error::unsupported("a list of ragged arrays cannot become a plain array"))
+            }
             Column::Tuple(_, fields) => {
                 let fields = fields.iter().map(|field| run.of(field).stacked(b));
                 ops::stack(b, &fields.collect::<Result<Vec<_>>>()?, 1)
@@ -79,23 +88,46 @@ impl Run {
         Ok(ops::reshaped(b, items, &[&[rows], &trailing[..]].concat()))
     }
 
+    /// The flat values and each level of splits, outermost first, of the entries joined end to end.
+    fn joined_levels(&self, b: &Builder) -> Result<(Tensor, Vec<Value>)> {
+        let fields = match &self.column {
+            Column::Tuple(Kind::Ragged { .. }, fields) => fields,
+            Column::Runs(runs) if !runs.arrays && runs.inner.holds_rows() => {
+                return runs.joined(b, self)?.ragged(b);
+            }
+            _ => return Ok((self.concatenated(b)?, Vec::new())),
+        };
+        let (values, mut levels) = self.of(&fields[0]).joined_levels(b)?;
+        let first = [b.map(&[b.int(1)], |_| b.int(0)), b.int(0)];
+        let last = b.repeat(self.length, &first, |entry, carried| {
+            let (own, rows) = self.own_splits(b, &fields[1], entry);
+            let split = |at| b.add(carried[1], b.cast(b.read(own, &[at]), DType::I64));
+            let splits = b.append(carried[0], &[rows], |at| split(b.add(at[0], b.int(1))));
+            Values::from_slice(&[splits, split(rows)])
+        });
+        levels.insert(0, last[0]);
+        Ok((values, levels))
+    }
+
+    /// The splits of an entry that is a ragged array, and its number of rows.
+    fn own_splits(&self, b: &Builder, splits: &Column, entry: Value) -> (Value, Value) {
+        let Item::Array(own) = self.of(splits).get(b, entry) else { unreachable!("an array") };
+        (own.value, b.sub(own.extent(b, 0), b.int(1)))
+    }
+
     /// The flat values and each level of splits, outermost first, with the entries as rows.
     pub fn ragged(&self, b: &Builder) -> Result<(Tensor, Vec<Value>)> {
         let run = self.present(b);
+        if let Column::Scalars(..) = run.column {
+            return Err(Error::of_value("the rows of a ragged array need at least one axis"));
+        }
         let length = |at| match &run.column {
             Column::Runs(runs) => b.read(runs.extents[0], &[b.add(run.start, at)]),
+            Column::Tuple(Kind::Ragged { .. }, fields) => run.own_splits(b, &fields[1], at).1,
             Column::Tuple(_, fields) => b.int(fields.len() as i64),
             _ => b.int(0),
         };
-        let (values, mut levels) = match &run.column {
-            Column::Scalars(..) => {
-                return Err(Error::of_value("the rows of a ragged array need at least one axis"));
-            }
-            Column::Runs(runs) if !runs.arrays && matches!(runs.inner, Column::Runs(_)) => {
-                runs.joined(b, &run)?.ragged(b)?
-            }
-            _ => (run.concatenated(b)?, Vec::new()),
-        };
+        let (values, mut levels) = run.joined_levels(b)?;
         let splits = b.empty(DType::I64, &[b.add(run.length, b.int(1))]);
         let first = [b.write(splits, &[b.int(0)], b.int(0)), b.int(0)];
         let last = b.repeat(run.length, &first, |row, carried| {

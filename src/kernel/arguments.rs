@@ -145,6 +145,7 @@ impl<'a> IntoArgument<'a> for &'a Value {
             Value::Number(number) | Value::Scalar(number) => number.flatten(call),
             Value::Array(array) => array.flatten(call),
             Value::Ragged(rows) => rows.flatten(call),
+            Value::Variant(variant) => (&**variant).flatten(call),
             Value::List(items)
                 if let Some(numbers) = items.iter().map(number).collect::<Option<Vec<_>>>() =>
             {

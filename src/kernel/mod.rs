@@ -1,6 +1,7 @@
 //! Kernels as Rust sees them.
 
 mod arguments;
+mod operations;
 mod results;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 pub use arguments::{IntoArgument, IntoArguments};
 use looplift_clif::{Options, Stage};
 use looplift_graph::Graph;
+pub use operations::Operation;
 
 use crate::{
     call::{Call, Compiled, contained},

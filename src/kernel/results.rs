@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Result},
     ops::Element,
     value::{Array, Ragged, Value},
+    variant::Variant,
 };
 
 /// Makes the value of this call. What would be a view in Python is a copy.
@@ -42,6 +43,7 @@ impl Assembler for Values<'_, '_> {
             Piece::Array(array) => Value::Array(array),
             Piece::Ragged(values, splits) => Value::Ragged(Ragged { values, splits }),
             Piece::Tuple(items) | Piece::NamedTuple(_, items) => Value::Tuple(items),
+            Piece::Variant(parts) => Value::Variant(Variant::from_parts(parts)?.into()),
             Piece::List(items) => Value::List(items),
             Piece::Dict(entries) => Value::Dict(entries),
         })

@@ -12,7 +12,10 @@ pub use item::{Item, Number};
 pub use ragged::{Ragged, RaggedBase, RaggedView, check_splits};
 pub use view::View;
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    variant::Variant,
+};
 
 /// Any value that a kernel returns.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +32,8 @@ pub enum Value {
     Array(Array),
     /// A ragged array.
     Ragged(Ragged),
+    /// A variant.
+    Variant(Box<Variant>),
     /// A tuple.
     Tuple(Vec<Value>),
     /// A list.
@@ -53,6 +58,7 @@ impl Value {
             }
             Self::Array(array) => array.view().describe(),
             Self::Ragged(_) => "a ragged array".into(),
+            Self::Variant(_) => "a variant".into(),
             Self::Tuple(items) => format!("a tuple of {}", items.len()),
             Self::List(_) => "a list".into(),
             Self::Dict(_) => "a dictionary".into(),
@@ -108,6 +114,15 @@ impl FromValue for Ragged {
         match value {
             Value::Ragged(ragged) => Ok(ragged),
             other => Err(other.is_not("a ragged array")),
+        }
+    }
+}
+
+impl FromValue for Variant {
+    fn from_value(value: Value) -> Result<Self> {
+        match value {
+            Value::Variant(variant) => Ok(*variant),
+            other => Err(other.is_not("a variant")),
         }
     }
 }

@@ -8,6 +8,7 @@ mod gradients;
 mod models;
 mod source;
 mod values;
+mod variants;
 
 use looplift::{Kernel, Options};
 

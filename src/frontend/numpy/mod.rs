@@ -30,6 +30,7 @@ pub use operand::{Operand, Outcome, as_index, common_element, convert, truth};
 pub use operators::{Operator, UnaryOperator, binary, in_place, unary};
 use rustc_hash::FxHashMap;
 pub use subscripts::{store, subscript};
+pub use ufuncs::is_ufunc;
 
 use crate::ops::{self, Error, Result};
 

@@ -153,6 +153,12 @@ pub fn generated() -> impl Iterator<Item = (String, (&'static str, Handler))> {
     unary.chain(binary.flat_map(with_methods))
 }
 
+/// Whether NumPy has a ufunc of one or two operands with this name, such as `exp`.
+pub fn is_ufunc(name: &str) -> bool {
+    let rows = UNARY.iter().map(|row| row.0).chain(BINARY.iter().map(|row| row.0));
+    rows.flat_map(|names| names.split(' ')).any(|it| it == name)
+}
+
 /// The operation of the ufunc that is called, or whose method is.
 fn ufunc<Op: Copy>(c: &Call, table: &[(&str, Op)]) -> Op {
     let called = c.name.split('.').nth(1);

@@ -1,0 +1,56 @@
+//! The library's own operations outside kernels. Each is an expression that is compiled as a kernel
+//! would compile it, so that its rules are written once.
+
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::Kernel;
+use crate::{
+    call::{Call, Compiled},
+    error::{Error, Result},
+    value::FromValue,
+};
+
+/// An expression over the keyword arguments of a call.
+pub struct Operation(&'static Kernel);
+
+impl Operation {
+    /// The operation for `expression`, in which `np`, `looplift` and `prelude` are imported.
+    pub fn new(expression: &str, call: &Call<'_>) -> Result<Self> {
+        static KERNELS: LazyLock<Mutex<FxHashMap<String, &Kernel>>> = LazyLock::new(Mutex::default);
+        let names: Vec<_> = call.types().keywords.into_iter().map(|it| it.0).collect();
+        let source = format!(
+            "import looplift, numpy as np, prelude\ndef operation({}): return {expression}",
+            names.join(", ")
+        );
+        let mut kernels = KERNELS.lock().unwrap_or_else(PoisonError::into_inner);
+        if !kernels.contains_key(&source) {
+            let kernel = Kernel::from_source(&source, "operation")?;
+            kernels.insert(source.clone(), Box::leak(kernel.into()));
+        }
+        Ok(Self(kernels[&source]))
+    }
+
+    /// Its code for the types of a call.
+    pub fn compiled(&self, call: &Call<'_>) -> Result<&'static Compiled> {
+        self.0.find(call).or_else(|_| self.0.compile(call)).map_err(Self::unplaced)
+    }
+
+    /// The value of `expression` for a call.
+    pub(crate) fn evaluate<R: FromValue>(expression: &str, call: Call<'_>) -> Result<R> {
+        Self::new(expression, &call)?.0.call(call).map_err(Self::unplaced)
+    }
+
+    /// An error without its place in an operation's source, which the user has never seen.
+    pub fn unplaced(error: Error) -> Error {
+        match error {
+            Error::Run(fault) => Error::Invalid { kind: fault.kind, message: fault.message },
+            Error::Compile(mut error) => {
+                error.blockers.iter_mut().for_each(|blocker| blocker.location = None);
+                error.into()
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! Variants: arrays whose items are dense or ragged arrays, or missing.
+//!
+//! The components are the rows of one array, so a batch becomes a variant by being moved into it.
+//! Restacking and gradients run the code that kernels run, which is in `frontend/variant.py`.
+
+use crate::{
+    call::Call,
+    error::{Error, Result},
+    kernel::{IntoArgument, Operation},
+    ops::Element,
+    signature::ArgumentType,
+    value::{Array, FromValue, Ragged, RaggedView, Value, View},
+};
+
+/// What is said of anything else.
+pub const NOT_A_COMPONENT: &str = "a component is a Ragged, an array or None";
+
+/// An array of components, each a dense array, a ragged array or missing.
+///
+/// ```
+/// use looplift::{Element, Ragged, from_variant, to_variant};
+///
+/// let rows = Ragged::from_rows([vec![1.0, 2.0], vec![], vec![3.0]]);
+/// let variant = to_variant(rows.clone(), true)?;
+/// assert_eq!(variant.shape(), [3]);
+/// assert_eq!(from_variant::<Ragged>(&variant, 1, Element::I64)?, rows);
+/// # Ok::<(), looplift::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    /// An array or a ragged array, whose rows are the components that are present.
+    rows: Value,
+    /// If some are missing: each component's row, or -1.
+    slots: Option<Vec<i64>>,
+    shape: Vec<usize>,
+}
+
+/// A dense or ragged array whose values are borrowed. Make one from a reference or a view.
+#[derive(Debug)]
+pub struct Component<'a> {
+    values: View<'a>,
+    splits: Vec<Array>,
+}
+
+/// What all the components of a variant have in common, apart from extents.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct ComponentType {
+    pub element: Element,
+    pub flat_rank: usize,
+    /// The ragged rank and the dtype of the splits, unless it is dense.
+    pub ragged: Option<(usize, Element)>,
+}
+
+impl ComponentType {
+    /// The one type of these components, which must have this dtype if it is given.
+    pub fn common(
+        types: impl IntoIterator<Item = Self>,
+        element: Option<Element>,
+    ) -> Result<Option<Self>> {
+        let mut types = types.into_iter();
+        let Some(first) = types.next() else { return Ok(None) };
+        let wanted = Self { element: element.unwrap_or(first.element), ..first };
+        match [first].into_iter().chain(types).find(|own| *own != wanted) {
+            Some(own) => Err(Error::value(format!(
+                "a component is {}, where {} is expected",
+                own.describe(),
+                wanted.describe()
+            ))),
+            None => Ok(Some(wanted)),
+        }
+    }
+
+    fn describe(self) -> String {
+        let values = format!("a {}-d array of {}", self.flat_rank, self.element);
+        match self.ragged {
+            Some((rank, splits)) => format!("{values} with ragged rank {rank} and {splits} splits"),
+            None => values,
+        }
+    }
+}
+
+impl<'a> Component<'a> {
+    /// All its items: the array itself, if it is dense.
+    pub fn flat_values(&self) -> &View<'a> {
+        &self.values
+    }
+
+    /// The splits of every level, outermost first; none if it is dense.
+    pub fn nested_row_splits(&self) -> &[Array] {
+        &self.splits
+    }
+
+    /// A copy, as an array or a ragged array.
+    pub fn to_value(&self) -> Value {
+        rows_of(self.values.to_owned(), self.splits.clone())
+    }
+
+    fn ty(&self) -> ComponentType {
+        let ragged = self.splits.first().map(|first| (self.splits.len(), first.element()));
+        ComponentType {
+            element: self.values.element(),
+            flat_rank: self.values.shape().len(),
+            ragged,
+        }
+    }
+
+    /// The number of rows at a level; after the last, that of the flat values.
+    fn count(&self, level: usize) -> usize {
+        self.splits.get(level).map_or_else(|| self.values.shape()[0], |splits| splits.size() - 1)
+    }
+}
+
+impl<'a, T: Into<View<'a>>> From<T> for Component<'a> {
+    fn from(array: T) -> Self {
+        Self { values: array.into(), splits: Vec::new() }
+    }
+}
+
+impl<'a> From<RaggedView<'a>> for Component<'a> {
+    fn from(rows: RaggedView<'a>) -> Self {
+        Self { splits: rows.splits.iter().map(View::to_owned).collect(), values: rows.values }
+    }
+}
+
+impl<'a> From<&'a Ragged> for Component<'a> {
+    fn from(rows: &'a Ragged) -> Self {
+        rows.view().into()
+    }
+}
+
+impl Variant {
+    /// A variant of copies of these components, in row-major order; `None` is a missing one.
+    ///
+    /// It is a `ValueError` if they do not fill `shape`, or differ from `element` or each other in
+    /// anything but their lengths. Without components or `element`, the dtype is `F64`.
+    pub fn new<'a>(
+        components: impl IntoIterator<Item = Option<Component<'a>>>,
+        shape: &[usize],
+        element: Option<Element>,
+    ) -> Result<Self> {
+        let (mut given, mut slots) = (Vec::new(), Vec::new());
+        for component in components {
+            slots.push(if component.is_some() { given.len() as i64 } else { -1 });
+            given.extend(component);
+        }
+        let ty = ComponentType::common(given.iter().map(Component::ty), element)?;
+        if shape.iter().try_fold(1, |size, &extent| extent.checked_mul(size)) != Some(slots.len()) {
+            let count = slots.len();
+            return Err(Error::value(format!("{count} components do not fill shape {shape:?}")));
+        }
+        let rows = match ty {
+            Some(ty) => stacked(&given, ty)?,
+            None => Array::zeros(element.unwrap_or(Element::F64), &[0]).into(),
+        };
+        Ok(Self { rows, slots: (given.len() < slots.len()).then_some(slots), shape: shape.into() })
+    }
+
+    /// Its extents.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The dtype of the components' items.
+    pub fn element(&self) -> Element {
+        self.levels().0.element()
+    }
+
+    /// The components in row-major order. Their splits start at 0, and no values are copied.
+    pub fn components(&self) -> impl ExactSizeIterator<Item = Option<Component<'_>>> {
+        (0..self.shape.iter().product()).map(|at| {
+            let row = self.slots.as_ref().map_or(Ok(at), |slots| slots[at].try_into());
+            row.ok().map(|row| self.row(row))
+        })
+    }
+
+    /// The rows that hold the components, and where some are missing the row of each, or -1.
+    #[doc(hidden)]
+    pub fn into_parts(self) -> (Value, Option<Vec<i64>>) {
+        (self.rows, self.slots)
+    }
+
+    /// The variant that a kernel returned as these parts.
+    pub(crate) fn from_parts(parts: Vec<Value>) -> Result<Self> {
+        let (rows, slots, shape): (Value, Option<Array>, Vec<i64>) =
+            Value::Tuple(parts).into_type()?;
+        let slots = slots.map(|slots| slots.as_slice().map(<[i64]>::to_vec)).transpose()?;
+        let slots = slots.filter(|slots| slots.contains(&-1));
+        Ok(Self { rows, slots, shape: shape.into_iter().map(|extent| extent as usize).collect() })
+    }
+
+    fn levels(&self) -> (&Array, &[Array]) {
+        match &self.rows {
+            Value::Ragged(rows) => (&rows.values, &rows.splits),
+            Value::Array(array) => (array, &[]),
+            _ => unreachable!("the rows are dense or ragged"),
+        }
+    }
+
+    fn row(&self, row: usize) -> Component<'_> {
+        let Value::Ragged(rows) = &self.rows else { return self.levels().0.view().row(row).into() };
+        let (mut start, mut end) = (rows.split(0, row), rows.split(0, row + 1));
+        let mut splits = Vec::new();
+        for level in 1..rows.splits.len() {
+            let first = rows.split(level, start);
+            let rebased = (start..=end).map(|at| rows.split(level, at) - first);
+            splits.push(splits_of(rebased, rows.splits[0].element()).expect("they have shrunk"));
+            (start, end) = (first, rows.split(level, end));
+        }
+        Component { values: rows.values.view().slice(start..end), splits }
+    }
+}
+
+fn rows_of(values: Array, splits: Vec<Array>) -> Value {
+    if splits.is_empty() { values.into() } else { Ragged { values, splits: splits.into() }.into() }
+}
+
+fn splits_of(splits: impl Iterator<Item = usize>, element: Element) -> Result<Array> {
+    match element {
+        Element::I32 => (splits.map(i32::try_from).collect::<Result<Vec<_>, _>>().map(Array::from))
+            .map_err(|_| Error::value("the values are too many for int32 splits")),
+        _ => Ok(splits.map(|split| split as i64).collect::<Vec<_>>().into()),
+    }
+}
+
+/// The array whose rows are these components, of which there is at least one.
+fn stacked(components: &[Component<'_>], ty: ComponentType) -> Result<Value> {
+    let trailing =
+        |component: &Component<'_>| component.values.shape().get(1..).unwrap_or(&[]).to_vec();
+    let (inner, mut bytes) = (trailing(&components[0]), Vec::new());
+    for component in components {
+        let own = trailing(component);
+        if own != inner {
+            let message = format!("components have trailing dimensions {inner:?} and {own:?}");
+            return Err(Error::value(message));
+        }
+        bytes.extend_from_slice(component.values.to_owned().bytes());
+    }
+    if ty.flat_rank == 0 {
+        return Array::from_bytes(ty.element, &[components.len()], &bytes).map(Value::Array);
+    }
+    let (ragged_rank, index) = ty.ragged.unwrap_or((0, Element::I64));
+    let (mut levels, mut end) = (Vec::new(), 0);
+    for level in 0..=ragged_rank {
+        let mut splits = vec![0];
+        end = 0;
+        for component in components {
+            match level.checked_sub(1) {
+                Some(own) => splits.extend(
+                    component.splits[own].items().skip(1).map(|it| end + it.bits() as usize),
+                ),
+                None => splits.push(end + component.count(0)),
+            }
+            end += component.count(level);
+        }
+        levels.push(splits_of(splits.into_iter(), index)?);
+    }
+    Ok(rows_of(Array::from_bytes(ty.element, &[&[end], &inner[..]].concat(), &bytes)?, levels))
+}
+
+/// A variant that holds an array or a ragged array whole, or if `batched` each of its rows.
+/// The values are moved, not copied.
+pub fn to_variant(rows: impl Into<Value>, batched: bool) -> Result<Variant> {
+    let (shape, rows) = match (rows.into(), batched) {
+        (Value::Ragged(rows), true) => (vec![rows.len()], rows.into()),
+        (Value::Ragged(mut rows), false) => {
+            let whole = splits_of([0, rows.len()].into_iter(), rows.splits[0].element())?;
+            rows.splits.insert(0, whole);
+            (Vec::new(), rows.into())
+        }
+        (Value::Array(array), true) => match array.shape().first() {
+            Some(&count) => (vec![count], array.into()),
+            None => return Err(Error::value("a 0-d array has no rows to unbatch")),
+        },
+        (Value::Array(array), false) => {
+            let shape = [&[1], array.shape()].concat();
+            (Vec::new(), array.reshape(&shape)?.into())
+        }
+        _ => return Err(Error::wrong_type("to_variant takes an array or a ragged array")),
+    };
+    Ok(Variant { rows, slots: None, shape })
+}
+
+/// The components, restacked: a [`Ragged`] with `I32` or `I64` splits in which each axis of the
+/// variant is a ragged level, or for ragged rank 0 an array.
+pub fn from_variant<R: FromValue>(
+    variant: &Variant,
+    ragged_rank: usize,
+    splits: Element,
+) -> Result<R> {
+    let call = Call::default().keyword("variant", variant)?.keyword("splits", splits)?;
+    let expression = format!("looplift.from_variant(variant, {ragged_rank}, splits)");
+    as_array(Operation::evaluate(&expression, call)?)?.into_type()
+}
+
+/// The gradient of [`to_variant`] with respect to the flat values of `forward`: those of `grads`,
+/// joined, with zeros for a missing one. A variant without axes stands for an unbatched one.
+pub fn to_variant_grad<'a>(grads: &'a Variant, forward: impl IntoArgument<'a>) -> Result<Array> {
+    let call = Call::default().keyword("grads", grads)?.keyword("forward", forward)?;
+    as_array(Operation::evaluate("looplift.to_variant_grad(grads, forward)", call)?)?.into_type()
+}
+
+/// Kernels give a scalar for an array without axes.
+fn as_array(value: Value) -> Result<Value> {
+    match value {
+        Value::Scalar(item) => {
+            Array::from_bytes(item.element(), &[], item.bytes()).map(Value::Array)
+        }
+        other => Ok(other),
+    }
+}
+
+impl<'a> IntoArgument<'a> for &'a Variant {
+    fn flatten(self, call: &mut Call<'a>) -> Result<ArgumentType> {
+        let (rows, slots) =
+            ((&self.rows).flatten(call)?, IntoArgument::flatten(self.slots.as_ref(), call)?);
+        let shape = self.shape.iter().map(|&extent| extent.flatten(call)).collect::<Result<_>>()?;
+        Ok(ArgumentType::Variant(vec![rows, slots, ArgumentType::Tuple(shape)]))
+    }
+}
