@@ -43,7 +43,10 @@ def main() -> None:
     rng = np.random.default_rng(0)
     splits = np.concatenate([[0], np.cumsum(rng.poisson(10, parser.parse_args().rows))])
     values = rng.random(splits[-1], np.float32)
-    rows, tensors = looplift.Ragged.from_row_splits(values, splits), (tf.constant(values), tf.constant(splits))
+    rows, tensors = (
+        looplift.Ragged.from_row_splits(values, splits),
+        (tf.constant(values), tf.constant(splits)),
+    )
 
     levels, flat = tensorflow_round_trip(*tensors)
     theirs = best(lambda: tensorflow_round_trip(*tensors))

@@ -198,7 +198,7 @@ fn parameters(ty: &ArgumentType) -> Vec<Type> {
         Number(element) | Scalar(element) => vec![graph_type(*element, 0)],
         Array(element, rank) | ReadOnly(element, rank) => vec![graph_type(*element, *rank.max(&1))],
         Numbers(element) => vec![graph_type(*element, 1)],
-        Tuple(items) => items.iter().flat_map(parameters).collect(),
+        Tuple(items) | Variant(items) => items.iter().flat_map(parameters).collect(),
         Record(fields) => fields.iter().flat_map(|field| parameters(&field.1)).collect(),
         Ragged(ragged) => {
             let splits = vec![Type::array(ragged.splits, 1); ragged.ragged_rank];
@@ -211,7 +211,10 @@ fn for_arrays(layout: &mut Layout, visit: &mut impl FnMut(&mut ArrayLayout)) {
     match layout {
         Layout::Array(array) => visit(array),
         Layout::Ragged { values, .. } => visit(values),
-        Layout::Tuple(items) | Layout::NamedTuple(_, items) | Layout::List(items) => {
+        Layout::Tuple(items)
+        | Layout::NamedTuple(_, items)
+        | Layout::List(items)
+        | Layout::Variant(items) => {
             items.iter_mut().for_each(|item| for_arrays(item, visit));
         }
         Layout::Dict(entries) => {
@@ -278,6 +281,7 @@ impl Chosen {
             Number(element) | Scalar(element) | Numbers(element) => *element,
             Array(element, _) | ReadOnly(element, _) => *element,
             Ragged(ragged) => ragged.element,
+            Variant(_) => return Err("a variant: pass what `from_variant` makes of it".into()),
             _ => return Err("no number".into()),
         };
         if !is_real(element) {

@@ -50,15 +50,15 @@ class Variant:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The dtype of the components' items."""
-        return np.dtype(self._parts[0].dtype)
+        dtype: np.dtype[Any] = self._parts[0].dtype
+        return dtype
 
     @property
     def components(self) -> list[Any]:
         """A new list of the components in row-major order, as views."""
         rows, slots, _ = self._parts
         order = range(len(rows)) if slots is None else slots.tolist()
-        rest = () if isinstance(rows, Ragged) else (...,)
-        return [None if at < 0 else rows[(at, *rest)] for at in order]
+        return [None if at < 0 else rows[at] if rows.ndim > 1 else rows[at, ...] for at in order]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Variant._of, self._parts
@@ -85,8 +85,14 @@ def from_variant(variant: Variant, ragged_rank: int, splits_dtype: DTypeLike = n
 
 def to_variant_grad(grads: Variant, forward: Any) -> Any:
     """The gradient of `to_variant` for the flat values of `forward`; zeros where one is missing."""
+    forward = _as_array(forward)
+    flat = getattr(forward, "flat_values", forward)
+    if isinstance(flat, np.ndarray) and flat.dtype == object:
+        # Only its shape matters, so its objects need not be strings.
+        flat = np.full(flat.shape, "", object)
+        forward = forward.with_flat_values(flat) if isinstance(forward, Ragged) else flat
     expression = "looplift.to_variant_grad(grads, forward)"
-    return _as_array(evaluate(expression, grads=grads, forward=_as_array(forward)))
+    return _as_array(evaluate(expression, grads=grads, forward=forward))
 
 
 def _as_array(value: Any) -> Any:

@@ -59,12 +59,16 @@ class _Methods(NDArrayOperatorsMixin):
         return evaluate(expression, values=as_operand(values), lengths=np.asarray(lengths))
 
 
+def _has_axes(operand: Any) -> bool:
+    return not isinstance(operand, type) and (isinstance(operand, Ragged) or np.ndim(operand) > 0)
+
+
 def _elementwise(function: Any, *inputs: Any, out: Any = None, **options: Any) -> Any:
     target = out[0] if isinstance(out, tuple) and len(out) == 1 else out
     if target is not None and not isinstance(target, Ragged):
         raise TypeError("`out` must be one `Ragged` when an operand is")
     operands = list(inputs if target is None else (target, *inputs))
-    places = [at for at, it in enumerate(operands) if isinstance(it, Ragged) or np.ndim(it)]
+    places = [at for at, it in enumerate(operands) if _has_axes(it)]
     arrays = tuple(as_operand(operands[at]) for at in places)
     if all(it is arrays[0] for it in arrays):
         like, flat = arrays[0], [it.flat_values for it in arrays]
@@ -102,20 +106,27 @@ def _concatenated(parts: Any, axis: int = 0) -> Any:
 
 def subscript(rows: Ragged, index: Any, *value: Any) -> Any:
     """`rows[index]`, or with a value `rows[index] = value`."""
-    terms, operands = [], {}
-    for at, part in enumerate(index if isinstance(index, tuple) else (index,)):
+    operands: dict[str, Any] = {}
+
+    def term(part: Any) -> str:
+        name = f"operand{len(operands)}"
+        if part is ...:
+            return "..."
         if isinstance(part, slice):
-            terms.append(f"slice(*part{at})")
-            operands[f"part{at}"] = (part.start, part.stop, part.step)
-        elif part is ...:
-            terms.append("...")
-        else:
-            terms.append(f"part{at}")
-            operands[f"part{at}"] = np.zeros(0, int) if type(part) is list and not part else as_operand(part)
-    text = f"({''.join(f'{term}, ' for term in terms)})" if isinstance(index, tuple) else terms[0]
-    if not value:
-        return evaluate(f"rows[{text}]", rows=rows, **operands)
-    return evaluate(f"rows.__setitem__({text}, new)", rows=rows, new=as_operand(*value), **operands)
+            operands[name] = (part.start, part.stop, part.step)
+            return f"slice(*{name})"
+        part = np.zeros(0, int) if type(part) is list and not part else as_operand(part)
+        # A kernel cannot write what another of its arguments shares.
+        shared = value and np.may_share_memory(getattr(part, "flat_values", part), rows.flat_values)
+        operands[name] = part.copy() if shared else part
+        return name
+
+    if isinstance(index, tuple):
+        text = f"({''.join(f'{term(part)}, ' for part in index)})"
+    else:
+        text = term(index)
+    expression = f"rows.__setitem__({text}, {term(*value)})" if value else f"rows[{text}]"
+    return evaluate(expression, rows=rows, **operands)
 
 
 def _method(name: str) -> Callable[..., Any]:

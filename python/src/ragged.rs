@@ -287,8 +287,7 @@ fn is_span(index: &Bound<'_, PyAny>) -> PyResult<bool> {
 fn row_and_rest<'py>(index: &Bound<'py, PyAny>) -> PyResult<Option<(isize, Bound<'py, PyAny>)>> {
     let Ok(parts) = index.cast::<PyTuple>() else { return Ok(None) };
     let rest = match parts.len() {
-        0 => return Ok(None),
-        1 => PyEllipsis::get(index.py()).to_owned().into_any(),
+        0 | 1 => return Ok(None),
         2 => parts.get_item(1)?,
         count => parts.get_slice(1, count).into_any(),
     };

@@ -75,7 +75,11 @@ def test_along_an_axis(case):
 
 @cases(
     [
-        (lambda x: (x[2, 1, -1], x[2][1:], x[-1, ::-1]), NESTED, [6, [[4, 5, 6]], [[4, 5, 6], [3]]]),
+        (
+            lambda x: (x[2, 1, -1], x[2][1:], x[-1, ::-1]),
+            NESTED,
+            [6, [[4, 5, 6]], [[4, 5, 6], [3]]],
+        ),
         (lambda x: x[::-2], NESTED, [[[3], [4, 5, 6]], [[1, 2], []]]),
         (lambda x: x[[2, 2, -3]], FULL, [[2, -4, 6], [2, -4, 6], [3, 1]]),
         (lambda x: x[x.row_lengths() > 0], ROWS, [[3, 1], [2, -4, 6]]),
@@ -173,7 +177,7 @@ def test_refusals_give_a_way_out():
 
 
 CHANGED = [
-    lambda x: x.sum(axis=2),
+    lambda x: x.sum(axis=2).sum(axis=1),
     lambda x: x * np.ones(3),
     lambda x: x.to_padded(),
     lambda x: x[::-1, :, 1:],

@@ -154,11 +154,17 @@ def test_strings_are_read_and_written():
         words[0, 0], words[1, 0] = words[1, 0], words[0, 0]
         return words[0, 0], [word for word in words[1]], words[::-1]
 
-    assert plain(gives(swapped, ragged([["a"], ["b", "c"]]))) == ["b", ["a", "c"], [["a", "c"], ["b"]]]
+    assert plain(gives(swapped, ragged([["a"], ["b", "c"]]))) == [
+        "b",
+        ["a", "c"],
+        [["a", "c"], ["b"]],
+    ]
     assert "only if they hold strings" in refusal(whole, np.array([1, None]))
     assert "strings" in refusal(lambda words: words[0] == words[1], np.array(["a", "a"], object))
     assert "strings" in refusal(lambda words: words[0] == "a", np.array(["a"], object))
-    assert "strings" in refusal(lambda words: len(words[0]), np.array(["a"], object))
+    assert "string" in refusal(lambda words: len(words[0]), np.array(["a"], object))
+    assert "str" in refusal(lambda words: int(words[0]), np.array(["1"], object))
+    assert gives(lambda words: isinstance(words[0], str), np.array(["a"], object))
 
 
 def test_gradients_are_joined_with_zeros_for_missing_ones():
@@ -249,9 +255,30 @@ def test_a_variant_as_a_value():
     assert_same(copy.deepcopy(variant), variant)
     assert_same(gives(rebuilt, variant), variant)
     assert plain(gives(lambda: variant.components[::-1])) == [None, plain(ROWS)]
-    assert gives(lambda it: (len(it.components), it.components[-1], it.shape), variant) == (2, None, (2,))
+    assert gives(lambda it: (len(it.components), it.components[-1], it.shape), variant) == (
+        2,
+        None,
+        (2,),
+    )
     with looplift.eager():
         assert_same(from_variant(batch(ROWS), 1), ROWS)
+
+
+def test_an_unused_component_has_zero_gradient():
+    def loss(rows):
+        kept = [row * row for row in to_variant(rows, True).components if len(row) > 1]
+        return from_variant(Variant(kept), rows.ragged_rank).sum()
+
+    def centred(rows):
+        return ((rows - rows.mean(axis=-1))[:, :1] ** 2).to_padded().sum()
+
+    assert plain(looplift.grad(loss)(ROWS)) == [[0], [4, 6]]
+    assert plain(looplift.grad(loss)(ragged(NESTED) * 1.0)) == [
+        [[2, 4], []],
+        [],
+        [[6], [8, 10, 12]],
+    ]
+    assert plain(looplift.grad(centred)(ROWS)) == [[0], [-0.5, 0.5]]
 
 
 @pytest.mark.parametrize("rank", range(4))

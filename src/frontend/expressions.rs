@@ -389,6 +389,9 @@ impl<'a> Translator<'a> {
                     &Object::number(self.b, self.b.boolean(true)),
                 );
             }
+            _ if both().iter().any(Object::is_stored_string) => {
+                return refuse("strings can be moved but not computed on", REWRITE);
+            }
             (Eq | Ne, Object::Scalar(_), Object::Atom(Atom::Str(_)))
             | (Eq | Ne, Object::Atom(Atom::Str(_)), Object::Scalar(_)) => {
                 return Ok(Object::number(self.b, self.b.boolean(operator == Ne)));

@@ -591,7 +591,7 @@ fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
         _ => "",
     };
     let (python, numpy) = match object {
-        Object::Scalar(scalar) => (
+        Object::Scalar(scalar) if !object.is_stored_string() => (
             scalar.weak.then(|| scalar.ty().name()),
             (!scalar.weak).then_some(scalar.tensor.element),
         ),

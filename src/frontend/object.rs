@@ -227,6 +227,11 @@ impl Object {
         matches!(self, Self::Scalar(_)) || self.as_tuple().is_some_and(plain_tuple)
     }
 
+    /// Whether it is an item of an array of strings, which can only be moved.
+    pub fn is_stored_string(&self) -> bool {
+        matches!(self, Self::Scalar(scalar) if scalar.tensor.element == Element::Str)
+    }
+
     /// The name of its class, for messages.
     pub fn type_name(&self) -> &'static str {
         match self {

@@ -15,18 +15,20 @@ class Ragged:
         """Every subscript but an integer and a slice without a step, which are views."""
         if isinstance(index, looplift.Ragged):
             return rows_masked(self, index)
+        if index is ...:
+            return self
         if not isinstance(index, tuple):
             return rows_taken(self, row_numbers(len(self), index))
+        if index[1:] and is_integer(index[0]):
+            return self[index[0]][index[1:] if index[2:] else index[1]]
         index = without_ellipsis(index, self.ndim)
-        if not index:
-            return self
-        if is_integer(index[0]):
-            return self[index[0]][index[1:]] if index[1:] else self[index[0]]
+        if not index[1:]:
+            return self[index[0]] if index else self
         return within_rows(self[index[0]], index[1:])
 
     def __setitem__(self, index, value):
-        if isinstance(index, tuple) and len(index) > 1 and is_integer(index[0]):
-            self[index[0]][index[1:]] = value
+        if isinstance(index, tuple) and index[1:] and is_integer(index[0]):
+            self[index[0]][index[1:] if index[2:] else index[1]] = value
         elif index is ...:
             self.flat_values[...] = spread(value, self)
         elif is_integer(index) or (isinstance(index, slice) and index.step is None):
@@ -199,7 +201,7 @@ def without_ellipsis(index, ndim):
 
 
 def row_numbers(count, index):
-    if index is None or (index is not ... and not isinstance(index, slice) and np.ndim(index) != 1):
+    if index is None or (not isinstance(index, slice) and np.ndim(index) != 1):
         raise TypeError("rows are chosen by an integer, a slice, a 1-d array or a ragged mask")
     return np.arange(count)[index]
 
@@ -226,24 +228,18 @@ def within_rows(rows, index):
     """`rows[:, *index]`."""
     if not index:
         return rows
-    first, rest = index[0], index[1:]
-    if not is_integer(first) and not isinstance(first, slice):
-        raise TypeError("within several rows, a subscript is an integer or a slice")
+    for part in index:
+        if not is_integer(part) and not isinstance(part, slice):
+            raise TypeError("within several rows, a subscript is an integer or a slice")
     if not isinstance(rows, looplift.Ragged):
-        return within_rows_of_array(rows, index)
+        return rows[(slice(None), *index)]
+    first, rest = index[0], index[1:]
     if is_integer(first):
         positions = np.array([row[first] for row in numbered(rows)])
         return within_rows(rows_taken(rows.values, positions), rest)
     if first.start is None and first.stop is None and first.step is None:
         return prelude.rows_of(within_rows(rows.values, rest), rows.row_splits)
     return items_taken(rows, looplift.ragged([row[first] for row in numbered(rows)]), rest)
-
-
-def within_rows_of_array(rows, index):
-    for part in index:
-        if not is_integer(part) and not isinstance(part, slice):
-            raise TypeError("within several rows, a subscript is an integer or a slice")
-    return rows[(slice(None), *index)]
 
 
 def rows_masked(rows, mask):

@@ -39,6 +39,7 @@ impl Translator<'_> {
             }
             Object::Array(view) if view.rank() == 0 => type_error("iteration over a 0-d array"),
             Object::Atom(Atom::Str(_)) => characters(),
+            text if text.is_stored_string() => characters(),
             Object::OneOf(_) => {
                 refuse("what this runs over is chosen at run time", "give it one type")
             }
@@ -156,6 +157,7 @@ impl Translator<'_> {
                 let length = self.call_method(object, "__len__", [].into())?;
                 self.index(&length)
             }
+            _ if object.is_stored_string() => characters(),
             _ => type_error(format!("object of type '{}' has no len()", object.type_name())),
         }
     }
@@ -276,6 +278,7 @@ impl Translator<'_> {
     fn subscript(&mut self, container: &Object, index: &Object) -> Flow<Object> {
         let b = self.b;
         match (container, index) {
+            _ if container.is_stored_string() => characters(),
             (
                 Object::Array(_) | Object::Scalar(_) | Object::Atom(Atom::None | Atom::Library(_)),
                 _,

@@ -17,7 +17,8 @@ use crate::ops::{self, Binary, Element, Error, Kind, Result, Tensor, Unary, ensu
 pub fn scalar(c: &Call, operand: &Operand) -> Result<Tensor> {
     let wrong =
         || Error::of_type(format!("`{}` needs a number, not {}", c.name, operand.describe()));
-    let x = operand.as_tensor().filter(|x| x.element != Element::Str).ok_or_else(wrong)?;
+    let x = operand.as_tensor().ok_or_else(wrong)?;
+    ops::check_castable(x.element, Element::F64)?;
     ensure!(
         x.rank(c.b) == 0,
         of_type,
