@@ -1,6 +1,6 @@
 //! Gathering, scattering and selecting, in the forms that model formats have.
 
-use looplift_graph::{Builder, ErrorKind, Shape, Value, Values};
+use looplift_graph::{Builder, ErrorKind, ScalarOp, Shape, Value, Values};
 use smallvec::smallvec;
 
 use crate::ops::{
@@ -10,6 +10,7 @@ use crate::ops::{
 
 /// Beyond this many, the best items are found sooner by sorting.
 const MOST_SELECTED: i128 = 64;
+const SELECTION_BLOCK: i64 = 64;
 
 /// For each of the first `count` axes of `shape`, the position along it, ready to be broadcast
 /// against indices of this rank.
@@ -189,16 +190,17 @@ fn select_least(b: &Builder, keys: Tensor, k: Value, axis: usize) -> Tensor {
     let (last, zero, one) = (keys.rank(b) - 1, b.int(0), b.int(1));
     let keys = move_axis(b, keys, axis, last);
     let (own, count) = (keys.shape(b), b.select(b.gt(k, zero), keys.extent(b, last), zero));
-    let shape = [&own[..last], &[k]].concat();
+    let (shape, worst) = ([&own[..last], &[k]].concat(), b.max(b.sub(k, one), zero));
     let chosen =
         ops::change_each(b, &own[..last], ops::empty(b, Element::I64, &shape), |all, row| {
             let initial =
                 [keys.element, Element::I64].map(|element| ops::zeros(b, element, &[k]).value);
-            let best = b.repeat(count, &initial, |at, best| {
-                let key = keys.at(b, &[row, &[at]].concat()).value;
-                let beats = |place| {
-                    b.or(b.le(at, place), ops::order::precedes(b, key, b.read(best[0], &[place])))
-                };
+            let key = |at| keys.at(b, &[row, &[at]].concat()).value;
+            let beats = |best: &[Value], at, place| {
+                b.or(b.le(at, place), ops::order::precedes(b, key(at), b.read(best[0], &[place])))
+            };
+            let consider = |at, best: &[Value]| {
+                let (key, beats) = (key(at), |place| beats(best, at, place));
                 let insert = || {
                     b.map_many(&[k], |place| {
                         let above = b.max(b.sub(place[0], one), zero);
@@ -211,8 +213,20 @@ fn select_least(b: &Builder, keys: Tensor, k: Value, axis: usize) -> Tensor {
                         best.iter().zip([key, at]).map(next).collect()
                     })
                 };
-                b.branch(beats(b.max(b.sub(k, one), zero)), insert, || best.into())
-            });
+                b.branch(beats(worst), insert, || best.into())
+            };
+            // Most blocks hold nothing better, which vectors find out quickly.
+            let size = b.int(SELECTION_BLOCK);
+            let best =
+                b.repeat(b.div(b.add(count, b.sub(size, one)), size), &initial, |block, best| {
+                    let (start, bar) = (b.mul(block, size), b.read(best[0], &[worst]));
+                    let length = b.min(b.sub(count, start), size);
+                    let is_better = |at| ops::order::precedes(b, key(b.add(start, at)), bar);
+                    let promises = b.reduce(ScalarOp::Or, length, b.lt(start, k), is_better);
+                    b.repeat(b.select(promises, length, zero), best, |at, best| {
+                        consider(b.add(start, at), best)
+                    })
+                });
             all.with(
                 b.update(all.value, &ops::item_window(b, &shape, row), |at| b.read(best[1], at)),
             )
