@@ -1,26 +1,21 @@
 //! Lists.
 //!
 //! While its length is known, a list simply holds objects. Once that depends on the run, it is
-//! packed into a [`Column`], which holds their values. An array or list that is then read from it
-//! is an [`Entry`]: a name for a place in the column, so that writes go straight there. Before the
-//! column's places change their meaning, its entries are *detached* into cells of their own.
+//! packed into a [`Column`], which holds their values.
 
 use std::rc::Rc;
 
-use looplift_graph::{ErrorKind, Value, Window};
+use looplift_graph::{ErrorKind, Value};
 
 use super::{
     calls::Arguments,
     column::{Column, Item, ItemType, Run},
-    heap::{Declared, Id, Role},
+    heap::{Id, Role},
     loops::Pace,
     object::{Atom, Class, Entry, Kind, Object},
     translator::{Flow, Stop, Translator, refuse},
 };
-use crate::{
-    error::Diagnostic,
-    ops::{self, Pile, Tensor},
-};
+use crate::{error::Diagnostic, ops};
 
 /// What a list holds now.
 pub enum Listed {
@@ -91,7 +86,7 @@ impl Translator<'_> {
     }
 
     /// The column of a packed list, and its first position.
-    fn column(&self, owner: Id) -> Flow<(Column, Value)> {
+    pub fn column(&self, owner: Id) -> Flow<(Column, Value)> {
         match self.content(owner)? {
             Object::Packed(column, start) => Ok((column, start)),
             _ => Err(Stop::Reported),
@@ -271,52 +266,6 @@ impl Translator<'_> {
         })
     }
 
-    pub fn entry_item(&self, entry: &Entry) -> Flow<Item> {
-        Ok(self.column(entry.owner)?.0.runs(&entry.path).get(self.b, entry.position))
-    }
-
-    /// The items of all the arrays in an entry's column, and the window that is the entry's.
-    pub fn entry_storage(&self, entry: &Entry) -> Flow<(Tensor, Window)> {
-        let (b, mut column) = (self.b, self.column(entry.owner)?.0);
-        let runs = column.runs(&entry.path);
-        let Column::Scalars(ty, scalars) = runs.inner else { return Err(Stop::Reported) };
-        let (start, shape) = runs.locate(b, entry.position);
-        Ok((Pile { scalars, element: ty.element }.vector(b), Window::packed(b, start, &shape)))
-    }
-
-    pub fn set_entry_storage(&mut self, entry: &Entry, items: Tensor) -> Flow<()> {
-        self.prepare_change(entry.owner, true)?;
-        let (mut column, start) = self.column(entry.owner)?;
-        *column.runs(&entry.path).inner.values()[0] = Pile::of(self.b, items).scalars;
-        self.set(entry.owner, Object::Packed(column, start));
-        Ok(())
-    }
-
-    /// What the cell `id`, which is this entry, holds once it no longer lives in its list.
-    pub fn detached(&mut self, id: Id, entry: &Entry) -> Flow<Object> {
-        self.state.links.taken(id, entry.owner, false);
-        match self.entry_item(entry)?.copy(self.b)? {
-            Item::Array(tensor) => Ok(Object::Buffer(tensor)),
-            Item::List(run) => Ok(Object::Packed(run.column, run.start)),
-            _ => Err(Stop::Reported),
-        }
-    }
-
-    /// Detaches the entries of the column at a path, and those inside them.
-    fn detach(&mut self, owner: Id, path: &[usize]) -> Flow<()> {
-        let below = |(&id, content): (&Id, &Object)| match content {
-            Object::Entry(entry) if entry.owner == owner && entry.path.starts_with(path) => {
-                Some((id, entry.clone()))
-            }
-            _ => None,
-        };
-        for (id, entry) in self.state.changed.iter().filter_map(below).collect::<Vec<_>>() {
-            let content = self.detached(id, &entry)?;
-            self.set(id, content);
-        }
-        Ok(())
-    }
-
     /// Changes a packed list. `change` takes its owner's column and first position, and its entry
     /// if it is one. If it stores `value`, it is given that too, and the column is wide enough.
     fn change(
@@ -442,29 +391,6 @@ impl Translator<'_> {
         }
     }
 
-    /// Makes the array or list that has just been appended a name for the last entry, so that
-    /// changes to it still arrive.
-    fn adopt(&mut self, list: Id, value: &Object) -> Flow<()> {
-        let b = self.b;
-        let id = match *value {
-            Object::Array(ref view) if matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) => {
-                view.root
-            }
-            Object::Ref(Class::List, id) if self.owner(id) == id => id,
-            _ => return Ok(()),
-        };
-        if self.heap.cell(id).role == Role::Local {
-            self.detach(id, &[])?;
-            let twice = self.state.links.0.contains_key(&(list, list));
-            self.state.links.holds(list, id, true);
-            self.state.links.remove(id);
-            self.state.links.0.retain(|&pair, _| twice || pair != (list, list));
-            let position = b.sub(self.column(list)?.0.length(b), b.int(1));
-            self.set(id, Object::Entry(Entry { owner: list, path: Vec::new(), position }));
-        }
-        Ok(())
-    }
-
     pub fn extend(&mut self, list: Id, iterable: &Object) -> Flow<()> {
         if let Some(items) = self.known_items(iterable) {
             return items.iter().try_for_each(|item| self.append(list, item));
@@ -535,51 +461,5 @@ impl Translator<'_> {
             _ => return Ok(None),
         }
         Ok(Some(Object::NONE))
-    }
-
-    /// `looplift.set_element_type`.
-    pub fn declare(&mut self, list: Id, declared: Declared) -> Flow<()> {
-        self.heap.cell_mut(list).declared = Some(declared);
-        let each = &mut |this: &mut Self, item: Object| this.check_declared(list, &item);
-        self.with_own_exits(|this| {
-            this.iterate(&Object::Ref(Class::List, list), &Pace::default(), each)
-        })
-    }
-
-    fn check_declared(&mut self, list: Id, value: &Object) -> Flow<()> {
-        let Some(Declared { element, shape: pattern }) = self.heap.cell(list).declared.clone()
-        else {
-            return Ok(());
-        };
-        let mut check = |this: &mut Self, value: Object| {
-            let (own, shape) = match &value {
-                Object::Scalar(scalar) => (Some(scalar.tensor.element), Default::default()),
-                Object::Array(view) => (Some(view.element), view.window.shape()),
-                _ => (None, Default::default()),
-            };
-            if own != Some(element) {
-                let own = own.map_or(value.type_name(), |own| own.name());
-                return refuse(
-                    format!("the list's items are declared as {element}, but this is {own}"),
-                    "cast it, or change the declaration",
-                );
-            }
-            let Some(pattern) = &pattern else { return Ok(Object::NONE) };
-            if pattern.len() != shape.len() {
-                let message = format!(
-                    "the list's items are declared with rank {}, but this has rank {}",
-                    pattern.len(),
-                    shape.len()
-                );
-                return refuse(message, "reshape it, or change the declaration");
-            }
-            let message = format!(
-                "shape {} contradicts `set_element_type`",
-                ops::shape_template(shape.len())
-            );
-            this.ensure(this.fits(&shape, pattern), ErrorKind::Value, message, &shape)
-                .map(|()| Object::NONE)
-        };
-        self.split(value, &mut check).map(drop)
     }
 }

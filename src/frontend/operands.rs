@@ -1,0 +1,204 @@
+//! Objects as the numeric library sees them, and what its outcomes do to the heap.
+
+use looplift_graph::Value;
+
+use super::{
+    calls::Arguments,
+    column::{Column, Run},
+    heap::Declared,
+    lists::Listed,
+    numpy::{self, Operand, Outcome},
+    object::{Atom, Class, Kind, Object, Scalar},
+    translator::{Flow, Stop, Translator, refuse, type_error},
+};
+use crate::ops;
+
+impl Translator<'_> {
+    pub fn call_numpy(
+        &mut self,
+        name: &str,
+        arguments: &Arguments,
+        call: Callable,
+    ) -> Flow<Object> {
+        let all = arguments.all();
+        self.split_all(&all, &mut |this| {
+            let all: Vec<_> = all.iter().map(|it| this.narrow(it)).collect();
+            let mut positional = all.iter().map(|it| this.operand(it)).collect::<Flow<Vec<_>>>()?;
+            let values = positional.split_off(arguments.positional.len());
+            let keywords: Vec<_> = arguments.keywords.iter().map(|it| &*it.0).zip(values).collect();
+            let outcome = call(this.b, name, &positional, &keywords)?;
+            let is_plain =
+                keywords.is_empty() && positional.iter().all(|it| !matches!(it, Operand::Str(_)));
+            match (outcome, name.trim_start_matches("numpy."), all.first()) {
+                (
+                    Outcome::Alias(items),
+                    short @ ("reshape" | "ravel"),
+                    Some(Object::Array(source)),
+                ) if is_plain => Ok(Object::Array(this.reshaped(source, items, short == "ravel"))),
+                (Outcome::New(Operand::Array(items)), short, _)
+                    if this.strategy.exact
+                        && is_row_major(name, short, &keywords, &positional)
+                        && items.rank(this.b) > 1 =>
+                {
+                    Ok(Object::Array(this.new_row_major(items)))
+                }
+                (outcome, ..) => this.outcome(outcome, &all),
+            }
+        })
+    }
+
+    /// `operator.index(object)`.
+    pub fn index(&mut self, object: &Object) -> Flow<Value> {
+        let index = self.split(object, &mut |this, object| match object {
+            Object::Scalar(_) | Object::Array(_) => {
+                Ok(Object::number(this.b, numpy::as_index(this.b, &this.operand(&object)?)?))
+            }
+            _ => type_error(format!(
+                "'{}' object cannot be interpreted as an integer",
+                object.type_name()
+            )),
+        })?;
+        let Object::Scalar(index) = index else { return Err(Stop::Reported) };
+        Ok(index.tensor.value)
+    }
+
+    /// An object as the numeric library sees it, with the items that it has now.
+    pub fn operand(&mut self, object: &Object) -> Flow<Operand> {
+        let b = self.b;
+        let each = |this: &mut Self, items: &[Object]| {
+            items.iter().map(|it| this.operand(it)).collect::<Flow<Vec<_>>>()
+        };
+        Ok(match self.narrow(object) {
+            Object::Scalar(scalar) => scalar.operand(),
+            Object::Array(view) => Operand::Array(self.read(&view)?),
+            Object::Atom(Atom::None) => Operand::None,
+            Object::Atom(Atom::Ellipsis) => Operand::Ellipsis,
+            Object::Atom(Atom::Str(text)) => Operand::Str(text),
+            Object::Atom(Atom::DType(element)) => Operand::DType(element),
+            Object::Atom(Atom::Limits(element)) => Operand::Limits(element),
+            Object::Atom(Atom::Library(name)) => Operand::Name(name),
+            Object::Record(Kind::Tuple | Kind::Named(..), items) => {
+                Operand::Tuple(each(self, &items)?)
+            }
+            Object::Record(Kind::Slice, parts) => Operand::Slice(
+                [self.operand(&parts[0])?, self.operand(&parts[1])?, self.operand(&parts[2])?]
+                    .into(),
+            ),
+            Object::Record(Kind::Range, parts) => {
+                let (start, step) = (self.index(&parts[0])?, self.index(&parts[2])?);
+                Operand::Array(ops::tabulate(b, &[self.length(object)?], |at| {
+                    b.add(start, b.mul(at[0], step))
+                }))
+            }
+            Object::Ref(Class::List | Class::Deque, list) => {
+                match (self.listed(list)?, self.heap.cell(list).declared.clone()) {
+                    (listed, Some(Declared { element, shape })) if listed.is_untyped() => {
+                        let extents = shape.into_iter().flatten().map(|it| it.unwrap_or(b.int(0)));
+                        let shape: Vec<_> = [b.int(0)].into_iter().chain(extents).collect();
+                        Operand::Array(ops::empty(b, element, &ops::checked_shape(b, &shape)))
+                    }
+                    (Listed::Known(items), _) => Operand::List(each(self, &items)?),
+                    (Listed::Packed { run: Run { column: Column::Blank(_), .. }, .. }, _) => {
+                        Operand::List(Vec::new())
+                    }
+                    (Listed::Packed { run, .. }, _) => Operand::Array(run.stacked(b)?),
+                }
+            }
+            Object::Ref(Class::Instance("Flat" | "Recent"), _) => {
+                let items = self.call_method(object, "__array__", [].into())?;
+                self.operand(&items)?
+            }
+            Object::Blocked(blocker) => return Err(Stop::of(blocker)),
+            Object::Ref(Class::Iterator, _) => {
+                return refuse("NumPy does not run over an iterator", "put its items in a list");
+            }
+            other => {
+                return refuse(
+                    format!("a {} cannot be used here", other.type_name()),
+                    "pass a number, an array or a list",
+                );
+            }
+        })
+    }
+
+    /// The object for a value that the numeric library has made.
+    pub fn object(&mut self, operand: Operand) -> Object {
+        let mut each =
+            |items: Vec<Operand>| items.into_iter().map(|it| self.object(it)).collect::<Vec<_>>();
+        match operand {
+            Operand::Tuple(items) => Object::tuple(each(items)),
+            Operand::Slice(parts) => Object::record(Kind::Slice, each(parts.to_vec())),
+            Operand::List(items) => {
+                let items = each(items);
+                self.new_list(items)
+            }
+            Operand::Number(tensor) => Object::Scalar(Scalar { tensor, weak: true }),
+            Operand::Array(tensor) if tensor.rank(self.b) == 0 => {
+                Object::Scalar(Scalar { tensor, weak: false })
+            }
+            Operand::Array(tensor) => Object::Array(self.new_array(tensor)),
+            Operand::DType(element) => Object::Atom(Atom::DType(element)),
+            Operand::Limits(element) => Object::Atom(Atom::Limits(element)),
+            Operand::Name(name) => Object::library(name),
+            Operand::Str(text) => Object::text(text),
+            Operand::None => Object::NONE,
+            Operand::Ellipsis => Object::Atom(Atom::Ellipsis),
+        }
+    }
+
+    /// Carries out what the numeric library says that a call on these objects does.
+    pub fn outcome(&mut self, outcome: Outcome, operands: &[Object]) -> Flow<Object> {
+        let b = self.b;
+        Ok(match (outcome, operands.first()) {
+            (Outcome::New(operand), _) => self.object(operand),
+            (Outcome::Tuple(parts), _) => Object::tuple(
+                parts.into_iter().map(|it| self.outcome(it, operands)).collect::<Flow<Vec<_>>>()?,
+            ),
+            (Outcome::View(window), Some(Object::Array(view))) => {
+                Object::Array(view.select(b, &window))
+            }
+            (Outcome::Alias(tensor), _)
+                if let Some(view) = operands.iter().find_map(Object::as_array) =>
+            {
+                Object::Array(self.alias(view, tensor))
+            }
+            (Outcome::Changed(tensor), Some(Object::Array(view))) => {
+                self.write(view, |root, window| match *window == root.whole(b) {
+                    true => Ok(tensor),
+                    false => ops::assign(b, root, window, tensor),
+                })?;
+                Object::NONE
+            }
+            (Outcome::Stored { target, items }, _)
+                if let Object::Array(view) = &operands[target] =>
+            {
+                self.overwrite(view, items)?;
+                operands[target].clone()
+            }
+            // A list stood for an array, which was a new one.
+            (Outcome::View(window), Some(list)) => {
+                let array = self.operand(list)?.to_array(b)?;
+                self.object(Operand::Array(ops::view(b, array, &window)))
+            }
+            (Outcome::Alias(tensor), _) => self.object(Operand::Array(tensor)),
+            _ => return type_error("only an array can be written in place"),
+        })
+    }
+}
+
+type Callable =
+    fn(&looplift_graph::Builder, &str, &[Operand], &[(&str, Operand)]) -> ops::Result<Outcome>;
+
+/// Whether NumPy lays out the result of this call in row-major order, whatever it is given.
+fn is_row_major(
+    name: &str,
+    short: &str,
+    keywords: &[(&str, Operand)],
+    positional: &[Operand],
+) -> bool {
+    let ordered =
+        keywords.iter().any(|it| it.0 == "order") || positional.contains(&Operand::Str("F".into()));
+    let copies = name == "copy" && positional.len() == 1;
+    !ordered
+        && (copies || matches!(short, "zeros" | "ones" | "empty" | "full" | "eye" | "identity"))
+}
