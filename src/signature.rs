@@ -119,6 +119,15 @@ pub enum Layout {
         /// Outermost first.
         splits: Vec<ArrayLayout>,
     },
+    /// Only inside `Items`: a list whose entries are a run of those that `item` names.
+    Sublist {
+        /// The result that holds where each list starts among them.
+        start: usize,
+        /// The result that holds each list's length.
+        count: usize,
+        /// As in `Items`.
+        item: Box<Layout>,
+    },
     /// Only inside `Items`: a ragged array's values, as a `Span` or another of these, then its splits.
     RaggedSpan(Vec<Layout>),
     /// A variant: its rows, its slots or `None`, and its shape.

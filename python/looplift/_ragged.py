@@ -28,6 +28,8 @@ def _joined(rows: list[Any]) -> Any:
     """The items of all the rows, one row after another."""
     if any(isinstance(row, Ragged) for row in rows):
         parts = [row if isinstance(row, Ragged) else ragged(row) for row in rows]
+        # A part without rows may have come from an empty list.
+        parts = [part for part in parts if part] or parts
         if len({part.ragged_rank for part in parts}) > 1:
             raise ValueError("the rows of a ragged array must have the same ragged rank")
         lengths = np.concatenate([[0], *(part.row_lengths() for part in parts)])

@@ -85,6 +85,7 @@ def test_along_an_axis(case):
         (lambda x: x[x.row_lengths() > 0], ROWS, [[3, 1], [2, -4, 6]]),
         (lambda x: x[x.row_lengths() > 9].flat_values.shape, POINTS, [0, 2]),
         (lambda x: x[x % 2 == 0], NESTED, [[[2], []], [], [[], [4, 6]]]),
+        (lambda x: x[[]], FULL, []),
         (lambda x: x[:, -1], FULL, [1, 5, 6]),
         (lambda x: x[1:, :2], ROWS, [[], [2, -4]]),
         (lambda x: x[:, ::-1, 1:], NESTED, [[[], [2]], [], [[5, 6], []]]),
@@ -130,11 +131,36 @@ def test_writes():
         (lambda x: np.concatenate(x), NESTED, [[1, 2], [], [3], [4, 5, 6]]),
         (lambda x: looplift.ragged([x[1:], x[:1]]), ROWS, [[[], [2, -4, 6]], [[3, 1]]]),
         (lambda x: looplift.ragged(x), NESTED, plain(NESTED)),
-        (lambda x: x.tolist(), ROWS, plain(ROWS)),
+        (lambda x: x.tolist(), NESTED, plain(NESTED)),
+        (lambda x: x.tolist(), POINTS, plain(POINTS)),
+        (lambda x: x.tolist(), ragged([["a"], []]), [["a"], []]),
+        (lambda x: ragged([ragged([it + 0 for it in row]) for row in x]), NESTED, plain(NESTED)),
     ]
 )
 def test_construction(case):
     assert plain(gives(*case[:-1])) == case[-1]
+
+
+@pytest.mark.parametrize("which", range(4))
+def test_a_ragged_array_that_is_chosen_at_run_time(which):
+    def chosen(x, which):
+        if which == 0:
+            return x[1:]
+        if which == 1:
+            return (x * 2)[2]
+        return looplift.to_variant(x[1:], True).components if which == 2 else x * 3
+
+    def listed(x, which):
+        out = []
+        for row in x:
+            part = row[1:] if len(row) > which else None
+            out.append(part)
+        return out
+
+    gives(chosen, NESTED, which)
+    gives(listed, NESTED, which)
+    result = looplift.jit(lambda x, which: x if which else -x)(NESTED, which)
+    assert np.shares_memory(result.flat_values, NESTED.flat_values) == bool(which)
 
 
 def test_mixed_splits_are_widened():

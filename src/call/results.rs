@@ -80,7 +80,7 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
                 items.iter().for_each(|item| visit(item, uses));
             }
             Layout::Dict(entries) => entries.iter().for_each(|(_, value)| visit(value, uses)),
-            Layout::Items { item, .. } => visit(item, uses),
+            Layout::Items { item, .. } | Layout::Sublist { item, .. } => visit(item, uses),
             Layout::Span { values, start, extents, .. } => {
                 [values, start].into_iter().chain(extents).for_each(|&result| uses[result] += 2);
             }
@@ -167,6 +167,11 @@ impl<'a, A: Assembler> Results<'a, A> {
             Layout::Items { count, item } => {
                 let indices = 0..self.integer(*count, 0) as usize;
                 Piece::List(indices.map(|index| self.entry(item, index)).collect::<Result<_, _>>()?)
+            }
+            Layout::Sublist { start, count, item } => {
+                let [start, count] = [start, count].map(|&it| self.integer(it, index) as usize);
+                let entries = (start..start + count).map(|index| self.entry(item, index));
+                Piece::List(entries.collect::<Result<_, _>>()?)
             }
             Layout::Span { element, values, start, extents, list } => {
                 let start = self.integer(*start, index) as usize;

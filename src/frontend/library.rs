@@ -192,6 +192,7 @@ impl<'a> Translator<'a> {
         self.split(receiver, &mut |this, receiver| {
             let arguments = arguments.clone();
             let class = match receiver {
+                _ if name == "tolist" && receiver.is_stored_string() => return Ok(receiver),
                 Object::Array(_) | Object::Scalar(_) if name == "tolist" => "Array",
                 Object::Array(_) | Object::Scalar(_) if numpy::is_method(name) => {
                     return this.call_numpy(name, &arguments.after(&receiver), numpy::method);

@@ -203,6 +203,8 @@ def without_ellipsis(index, ndim):
 def row_numbers(count, index):
     if index is None or (not isinstance(index, slice) and np.ndim(index) != 1):
         raise TypeError("rows are chosen by an integer, a slice, a 1-d array or a ragged mask")
+    if isinstance(index, list) and not index:
+        return np.arange(0)
     return np.arange(count)[index]
 
 

@@ -3,7 +3,7 @@
 //! Splits are the caller's memory, and may have changed since they were validated, so each row's
 //! bounds are checked where they are used.
 
-use looplift_graph::{DType, ErrorKind, Value};
+use looplift_graph::{DType, ErrorKind, Value, Values};
 
 use super::{
     object::{Atom, Kind, Object, View},
@@ -32,11 +32,15 @@ impl Translator<'_> {
     ) -> Flow<(Value, Value)> {
         let (b, Object::Array(splits)) = (self.b, &parts[1]) else { return Err(Stop::Reported) };
         let (splits, length) = (self.read(splits)?.value, self.length(&parts[0])?);
-        let [start, stop] = [first, end].map(|row| b.cast(b.read(splits, &[row]), DType::I64));
-        let valid = b.all([b.le(b.int(0), start), b.le(start, stop), b.le(stop, length)]);
-        let message = "row_splits have changed: row {} runs from {} to {} of {} values";
-        self.ensure(valid, ErrorKind::Value, message, &[first, start, stop, length])?;
-        Ok((start, stop))
+        let checked = || {
+            let [start, stop] = [first, end].map(|row| b.cast(b.read(splits, &[row]), DType::I64));
+            let valid = b.all([b.le(b.int(0), start), b.le(start, stop), b.le(stop, length)]);
+            let message = "row_splits have changed: row {} runs from {} to {} of {} values";
+            b.check(valid, ErrorKind::Value, message, &[first, start, stop, length]);
+            Values::from_slice(&[start, stop])
+        };
+        let bounds = b.branch(self.chosen, checked, || Values::from_slice(&[b.int(0); 2]));
+        Ok((bounds[0], bounds[1]))
     }
 
     /// `count` rows of a dense or ragged array from `first` on, as a view.
@@ -71,9 +75,10 @@ impl Translator<'_> {
         }
         let (rows, splits) = (self.length(ragged)?, self.read(splits)?.value);
         let (start, stop) = self.ragged_bounds(parts, b.int(0), rows)?;
-        let rebased = ops::tabulate(b, &b.shape(splits), |at| {
-            b.sub(b.read(splits, at), b.cast(start, b.dtype(splits)))
-        });
+        let rebased =
+            ops::tabulate(b, &[b.select(self.chosen, b.extent(splits, 0), b.int(0))], |at| {
+                b.sub(b.read(splits, at), b.cast(start, b.dtype(splits)))
+            });
         Ok((self.rows(&parts[0], start, b.sub(stop, start))?, self.new_array(rebased)))
     }
 

@@ -116,16 +116,22 @@ impl Translator<'_> {
             Object::OneOf(options) => {
                 let mut layout = None;
                 for (holds, option) in options.iter().rev() {
-                    let own = self.layout(option, results)?;
+                    let own = self.as_option(*holds, |this| this.layout(option, results))?;
                     layout = Some(either(*holds, own, layout, results));
                 }
                 layout.unwrap_or(Layout::None)
             }
             ragged @ Object::Record(Kind::Ragged { .. }, _) => {
                 let (values, levels) = self.ragged_levels(ragged)?;
-                let splits =
-                    levels.iter().map(|it| self.array_layout(it, results)).collect::<Flow<_>>()?;
-                Layout::Ragged { values: self.array_layout(&values, results)?, splits }
+                let splits = levels.iter().map(|it| self.array_layout(it, results));
+                let (splits, mut layout) = (splits.collect::<Flow<Vec<_>>>()?, None);
+                for (holds, origin) in options(self.narrow(&self.origin(&values))).iter().rev() {
+                    let values =
+                        self.array_layout(origin.as_array().unwrap_or(&values), results)?;
+                    let own = Layout::Ragged { values, splits: splits.clone() };
+                    layout = Some(either(*holds, own, layout, results));
+                }
+                layout.unwrap_or(Layout::None)
             }
             components @ Object::Record(Kind::Components, _) => {
                 let list = self.list_of(components)?;
@@ -204,7 +210,13 @@ impl Translator<'_> {
                 let (ty, values) = match runs.inner {
                     Column::Scalars(ty, values) => (ty, values),
                     Column::Blank(_) => return Ok(Layout::List(Vec::new())),
-                    _ => return unreturnable("a list of lists of anything but numbers"),
+                    _ => {
+                        return Ok(Layout::Sublist {
+                            start: results.add(run.part(b, runs.starts)),
+                            count: results.add(run.part(b, runs.extents[0])),
+                            item: self.items_layout(&runs.inner.clone().whole(b), results)?.into(),
+                        });
+                    }
                 };
                 let (starts, parts) = (run.part(b, runs.starts), b.int(ty.element.parts() as i64));
                 Layout::Span {

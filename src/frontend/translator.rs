@@ -155,6 +155,9 @@ pub struct Translator<'a> {
     pub regions: usize,
     /// How many copies of the present code unrolling makes.
     pub copies: usize,
+    /// Whether the object that is being stored or returned is the option that holds. The numbers
+    /// in any other option mean nothing.
+    pub chosen: Value,
 
     pub closures: FxHashMap<Id, Closure<'a>>,
     pub plans: FxHashMap<Id, Plan>,
@@ -202,6 +205,7 @@ impl<'a> Translator<'a> {
             calls: Vec::new(),
             regions: 0,
             copies: 1,
+            chosen: b.boolean(true),
             closures: FxHashMap::default(),
             plans: FxHashMap::default(),
             strategy,
@@ -266,6 +270,15 @@ impl<'a> Translator<'a> {
         self.context = context;
         let value = translate(self);
         (self.frame, self.context) = outer;
+        value
+    }
+
+    /// Stores or returns an option, without branching on whether it `holds`.
+    pub fn as_option<T>(&mut self, holds: Value, take: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.chosen;
+        self.chosen = self.b.and(outer, holds);
+        let value = take(self);
+        self.chosen = outer;
         value
     }
 

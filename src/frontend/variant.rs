@@ -119,7 +119,12 @@ impl Translator<'_> {
     }
 
     pub fn component_count(&mut self, variant: &Object) -> Flow<Value> {
-        let count = self.prelude("math.prod", [variant.as_record()[2].clone()])?;
-        self.index(&count)
+        let [rows, slots, _] = variant.as_record() else { return Err(Stop::Reported) };
+        let count = self.split(slots, &mut |this, slots| {
+            let listed = if slots == Object::NONE { rows.clone() } else { slots };
+            this.call(&Object::library("builtins.len"), [listed].into())
+        })?;
+        let count = self.index(&count)?;
+        Ok(self.b.select(self.chosen, count, self.b.int(0)))
     }
 }
