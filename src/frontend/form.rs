@@ -461,11 +461,11 @@ impl Translator<'_> {
         for (position, case) in form.0.iter().enumerate() {
             let object = self.scatter_case(case, values);
             if position + 1 == form.0.len() {
-                options.push((none, object));
+                options.extend(object.ragged_options(b, none));
             } else {
                 let flag = values.next().expect("a form gathers what it scatters");
                 none = b.and(none, b.not(flag));
-                options.push((flag, object));
+                options.extend(object.ragged_options(b, flag));
             }
         }
         if options.is_empty() { Object::Dead } else { self.narrow(&Object::OneOf(options.into())) }

@@ -189,8 +189,10 @@ impl Translator<'_> {
             Object::Array(view) if view.rank() > 0 => (Item::Array(self.read(&view)?), view.root),
             Object::Ref(Class::List, list) => (Item::List(self.run_of(list, holder)?), list),
             Object::OneOf(options) => {
-                let items =
-                    options.iter().map(|it| self.item(&it.1, holder)).collect::<Flow<Vec<_>>>()?;
+                let item = |(holds, option): &(Value, Object)| {
+                    self.as_option(*holds, |this| this.item(option, holder))
+                };
+                let items = options.iter().map(item).collect::<Flow<Vec<_>>>()?;
                 let chosen = (0..)
                     .zip(&*options)
                     .fold(b.int(0), |other, (at, it)| b.select(it.0, b.int(at), other));

@@ -222,7 +222,7 @@ def rows_taken(rows, positions):
 
 def items_taken(rows, chosen, index):
     """Rows of the items at the `chosen` positions in `rows.values`, each subscripted by `index`."""
-    values = within_rows(rows_taken(rows.values, chosen.values), index)
+    values = within_rows(rows_taken(rows.values, np.asarray(chosen.values, np.int64)), index)
     return prelude.rows_of(values, splits_as(chosen.row_splits, rows.row_splits.dtype))
 
 
@@ -237,7 +237,7 @@ def within_rows(rows, index):
         return rows[(slice(None), *index)]
     first, rest = index[0], index[1:]
     if is_integer(first):
-        positions = np.array([row[first] for row in numbered(rows)])
+        positions = np.array([row[first] for row in numbered(rows)], np.int64)
         return within_rows(rows_taken(rows.values, positions), rest)
     if first.start is None and first.stop is None and first.step is None:
         return prelude.rows_of(within_rows(rows.values, rest), rows.row_splits)

@@ -3,7 +3,7 @@
 //! Splits are the caller's memory, and may have changed since they were validated, so each row's
 //! bounds are checked where they are used.
 
-use looplift_graph::{DType, ErrorKind, Value, Values};
+use looplift_graph::{Builder, DType, ErrorKind, Value, Values};
 
 use super::{
     object::{Atom, Kind, Object, View},
@@ -15,6 +15,24 @@ impl Object {
     /// A ragged array whose splits start at 0 and end at the length of `values`.
     pub fn ragged(values: Self, splits: View) -> Self {
         Self::record(Kind::Ragged { whole: true }, [values, Self::Array(splits)])
+    }
+
+    /// This object as options that hold where `holds` does. A ragged array whose parts are chosen
+    /// at run time becomes one for each choice, so that nothing else meets such parts.
+    pub fn ragged_options(self, b: &Builder, holds: Value) -> Vec<(Value, Self)> {
+        let Self::Record(kind @ Kind::Ragged { .. }, parts) = &self else {
+            return vec![(holds, self)];
+        };
+        let [values, splits] = [&parts[0], &parts[1]].map(|part| match part {
+            Self::OneOf(options) => options.to_vec(),
+            only => vec![(b.boolean(true), only.clone())],
+        });
+        let pairs = values.iter().flat_map(|values| splits.iter().map(move |it| [values, it]));
+        let option = |pair: [&(Value, Self); 2]| {
+            let parts = pair.map(|it| it.1.clone());
+            (b.all([holds, pair[0].0, pair[1].0]), Self::record(kind.clone(), parts))
+        };
+        pairs.map(option).collect()
     }
 
     pub fn is_ragged(&self) -> bool {
