@@ -25,6 +25,10 @@ def smooth(x, alpha=0.5):
     return np.array(levels)
 
 
+def squared_misses(rows, target):
+    return sum((row.sum() - target) ** 2 for row in rows)
+
+
 def fibonacci(n):
     current, following = 0.0, 1.0
     for _ in range(n):

@@ -84,13 +84,16 @@ pub fn primal_types(derivatives: &[Derivative], call: &CallTypes) -> Result<Call
     }
 }
 
-/// Takes each derivative in turn of a kernel that was translated for [`primal_types`]. The call
-/// must have kept its arguments apart.
+/// Takes each derivative in turn of a kernel that was translated for [`primal_types`].
 pub fn derive(
     derivatives: &[Derivative],
     call: &CallTypes,
     mut kernel: (Graph, Layout),
 ) -> Result<(Graph, Layout)> {
+    let mut types = call.positional.iter().chain(call.keywords.iter().map(|named| &named.1));
+    if !derivatives.is_empty() && types.any(repeats_an_array) {
+        return Err(Error::value("a `Call` of a gradient takes each array once: pass a copy"));
+    }
     let mut count = primal_types(derivatives, call)?.positional.len();
     for derivative in derivatives {
         let cotangent = call.positional.get(count).filter(|_| derivative.0 == Form::Vjp);
@@ -183,6 +186,15 @@ impl By {
     }
 }
 
+/// Whether an argument shares a parameter, and so a gradient, with another.
+fn repeats_an_array(ty: &ArgumentType) -> bool {
+    match ty {
+        ArgumentType::Tuple(items) => items.iter().any(repeats_an_array),
+        ArgumentType::Record(fields) => fields.iter().any(|field| repeats_an_array(&field.1)),
+        _ => matches!(ty, ArgumentType::SameArray(_)),
+    }
+}
+
 /// Such a call has no result to speak of, and its own error says more than one about that would.
 fn is_bound_to_raise(graph: &Graph) -> bool {
     let fails =
@@ -201,7 +213,8 @@ fn parameters(ty: &ArgumentType) -> Vec<Type> {
         Tuple(items) | Variant(items) => items.iter().flat_map(parameters).collect(),
         Record(fields) => fields.iter().flat_map(|field| parameters(&field.1)).collect(),
         Ragged(ragged) => {
-            let splits = vec![Type::array(ragged.splits, 1); ragged.ragged_rank];
+            let levels = if ragged.same_splits.is_some() { 0 } else { ragged.ragged_rank };
+            let splits = vec![Type::array(ragged.splits, 1); levels];
             [vec![graph_type(ragged.element, ragged.flat_rank)], splits].concat()
         }
     }
@@ -294,8 +307,9 @@ impl Chosen {
             Number(_) => Layout::Number(element, result),
             Scalar(_) | Array(_, 0) | ReadOnly(_, 0) => Layout::Scalar(element, result),
             Ragged(ragged) => {
-                let level = |level| array(ragged.splits.into(), Base::Parameter(at + level));
-                Layout::Ragged { values, splits: (1..=ragged.ragged_rank).map(level).collect() }
+                let first = ragged.same_splits.unwrap_or(at + 1);
+                let level = |level| array(ragged.splits.into(), Base::Parameter(first + level));
+                Layout::Ragged { values, splits: (0..ragged.ragged_rank).map(level).collect() }
             }
             _ => Layout::Array(values),
         })
@@ -415,9 +429,10 @@ impl Objective<'_> {
             (Layout::Ragged { values, splits }, Ragged(ragged), _)
                 if splits.len() == ragged.ragged_rank =>
             {
+                let levels = ragged.same_splits.map_or(&given[1..], |first| &self.finals[first..]);
                 splits
                     .iter()
-                    .zip(&given[1..])
+                    .zip(levels)
                     .for_each(|(own, &its)| self.check_rows(self.array(own), its));
                 items(values.element, self.array(values), ragged.element, given[0])
             }

@@ -4,6 +4,8 @@ import collections
 import math
 import os
 import pickle
+import time
+import timeit
 
 import numpy as np
 import pytest
@@ -186,6 +188,23 @@ def filtering(x, w):
     return total
 
 
+def flat_views(x, w):
+    total, changed = 0.0, w * 2
+    for i in range(len(x)):
+        total += math.sin(w.reshape(-1)[5 * i] * changed.reshape(-1)[3 * i] + total)
+        changed[i, 2] *= x[i]
+    return total
+
+
+def seldom_replaced(x, w):
+    h, total = x, 0.0
+    for i in range(len(x)):
+        if i % 4 == 2:
+            h = np.sin(h) * w[i]
+        total += h[i] * h[i - 1]
+    return total
+
+
 def without_trips(x, w):
     h, last = x, x[0]
     for i in range(len(x) - 7):
@@ -212,6 +231,8 @@ PROGRAMS = [
     list_of_arrays,
     tensor_array,
     filtering,
+    flat_views,
+    seldom_replaced,
     without_trips,
 ]
 
@@ -447,6 +468,41 @@ def test_gradients_are_kernels():
         assert kernel(X, W).shape == W.shape
 
 
-@pytest.mark.parametrize("function", [table, rows_of_states, autoregression, list_of_numbers])
-def test_no_trip_copies_an_array_that_is_written_in_place(function):
-    assert "is written while" not in grad(function, (0, 1)).explain(X, W)
+def long_table(x):
+    cells = np.zeros((len(x) // 20, 20))
+    for i in range(1, len(cells)):
+        cells[i] = np.sin(cells[i - 1] * x[i])
+        for j in range(1, 20):
+            cells[i, j] += cells[i, j - 1] * x[i + j] / 9
+    return cells[-1, -1]
+
+
+def long_stack(x):
+    stack = [x[0]]
+    for item in x:
+        if item > -0.5 or len(stack) < 2:
+            stack.append(item * math.sin(stack[-1]))
+        else:
+            top = stack.pop()
+            stack[0] += math.sin(top * item)
+    return sum(stack)
+
+
+def long_views(x):
+    pairs, h, total = np.stack((x, x * x), 1), x, 0.0
+    for i in range(len(x)):
+        if i % (len(x) // 2) == 0:
+            h = np.sin(h)
+        total += pairs.reshape(-1)[2 * i] * h[i]
+    return total
+
+
+@pytest.mark.parametrize("function", [long_table, long_stack, long_views])
+def test_time_grows_linearly_with_the_trips(function):
+    def seconds(length):
+        x = rng.normal(size=length)
+        return min(timeit.repeat(lambda: kernel(x), timer=time.process_time, number=1, repeat=5))
+
+    kernel = grad(function)
+    # Sixteen times the trips would take 256 times as long if each copied an array.
+    assert seconds(32_000) < 80 * seconds(2000)

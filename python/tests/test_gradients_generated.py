@@ -88,6 +88,7 @@ class Writer:
                 "u += <vector> * 0.1",
                 "u[order] = <vector>",
                 "kept.append(<scalar>)",
+                "kept.append(<scalar>); kept.append(t); s = kept.pop() * 0.5; kept[0] *= <scalar>",
             )
         ]
 
@@ -104,9 +105,9 @@ class Writer:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_generated_programs(seed, tmp_path):
-    source, rng, n = Writer(seed).function(), np.random.default_rng(seed), 3 + seed % 3
+    source, rng, n = Writer(seed).function(), np.random.default_rng(seed), (3, 4, 5, 9)[seed % 4]
     print(source)
     function, x, m = define(source, tmp_path), rng.normal(size=n), rng.normal(size=(n, n)) / 2
     check_gradient(function, x, m)
-    if seed % 4 == 0:
+    if seed % 5 == 0:
         check_curvature(function, x, m)

@@ -91,6 +91,9 @@ struct CallOptions {
     /// Let floating-point arithmetic be reassociated and contracted
     #[arg(long)]
     fastmath: bool,
+    /// Take the gradient of the result, a float, by these arguments
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    grad: Vec<String>,
 }
 
 /// Runs the command with these arguments, and returns its exit status.
@@ -138,7 +141,7 @@ impl Command {
 
 impl CallOptions {
     fn open(&self) -> Outcome<(Target, Vec<Input>)> {
-        let target = Target::open(&self.kernel, self.fastmath)?;
+        let target = Target::open(&self.kernel, self.fastmath)?.gradient(&self.grad)?;
         let mut inputs =
             self.values.iter().map(|text| Input::parse(text)).collect::<Outcome<Vec<_>>>()?;
         target.arrange(&mut inputs)?;

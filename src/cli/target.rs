@@ -9,7 +9,12 @@ use super::{
 use crate::{Array, Call, Input as Feed, Kernel, Model, Stage, Value};
 
 pub enum Target {
-    Function { kernel: Kernel, name: String },
+    /// The first `positional` arguments are passed by position, which is how a gradient finds them.
+    Function {
+        kernel: Kernel,
+        name: String,
+        positional: usize,
+    },
     Model(Model),
 }
 
@@ -37,7 +42,30 @@ impl Target {
         Ok(Self::Function {
             kernel: if fastmath { kernel.with_fastmath() } else { kernel },
             name: name.into(),
+            positional: 0,
         })
+    }
+
+    /// Its gradient by the arguments with these names, if there are any.
+    pub fn gradient(self, by: &[String]) -> Outcome<Self> {
+        let (kernel, name) = match self {
+            _ if by.is_empty() => return Ok(self),
+            Self::Model(model) => {
+                return Ok(Self::Model(model.gradient(by.iter().map(|by| &**by))?));
+            }
+            Self::Function { kernel, name, .. } => (kernel, name),
+        };
+        let (parameters, mut positions, mut positional) = (kernel.parameters(), Vec::new(), 0);
+        for wanted in by {
+            let Some(position) = parameters.iter().position(|name| **name == *wanted) else {
+                fail!("`{name}({})` has no parameter `{wanted}`", parameters.join(", "));
+            };
+            positions.push(position as isize);
+            positional = positional.max(position + 1);
+        }
+        let kernel =
+            if let [only] = positions[..] { kernel.grad(only) } else { kernel.grad(positions) };
+        Ok(Self::Function { kernel, name, positional })
     }
 
     /// What its result is called.
@@ -52,7 +80,7 @@ impl Target {
     /// that a model declares.
     pub fn arrange(&self, inputs: &mut [Input]) -> Outcome {
         match self {
-            Self::Function { kernel, name } => {
+            Self::Function { kernel, name, positional } => {
                 let parameters = kernel.parameters();
                 let position =
                     |input: &Input| parameters.iter().position(|name| **name == input.name);
@@ -67,6 +95,10 @@ impl Target {
                 if let Some(pair) = inputs.windows(2).find(|pair| pair[0].name == pair[1].name) {
                     fail!("`{}` is given twice", pair[0].name);
                 }
+                let is_missing = |&at: &usize| inputs.get(at).and_then(position) != Some(at);
+                if let Some(at) = (0..*positional).find(is_missing) {
+                    fail!("for this gradient, `{}` must be given", parameters[at]);
+                }
             }
             Self::Model(model) => {
                 for input in inputs {
@@ -80,7 +112,9 @@ impl Target {
     /// A model's result is a dictionary of its outputs, unless it has only one.
     pub fn run(&self, arguments: &mut [Given]) -> Outcome<Value> {
         match self {
-            Self::Function { kernel, .. } => Ok(kernel.call(call(arguments)?)?),
+            Self::Function { kernel, positional, .. } => {
+                Ok(kernel.call(call(arguments, *positional)?)?)
+            }
             Self::Model(model) => {
                 let values = <[Value; 1]>::try_from(model.run(feeds(model, arguments)?)?);
                 let names =
@@ -98,9 +132,9 @@ impl Target {
         report: Report<'_>,
     ) -> Outcome<String> {
         match self {
-            Self::Function { kernel, .. } => {
+            Self::Function { kernel, positional, .. } => {
                 let mut flattened = Call::default();
-                let compiled = kernel.prepare(&mut flattened, call(arguments)?)?;
+                let compiled = kernel.prepare(&mut flattened, call(arguments, *positional)?)?;
                 let call = (!any_extents).then_some(&flattened);
                 Ok(match report {
                     Report::Dump(stage, machine) => compiled.dump(call, stage, machine)?,
@@ -128,8 +162,13 @@ impl Target {
     }
 }
 
-fn call(arguments: &mut [Given]) -> crate::Result<Call<'_>> {
-    arguments.iter_mut().try_fold(Call::default(), |call, Given { name, data }| match data {
+fn call(arguments: &mut [Given], positional: usize) -> crate::Result<Call<'_>> {
+    let (first, named) = arguments.split_at_mut(positional);
+    let call = first.iter_mut().try_fold(Call::default(), |call, given| match &mut given.data {
+        Data::Value(value) => call.argument(value),
+        Data::Column(column) => call.argument(&*column),
+    })?;
+    named.iter_mut().try_fold(call, |call, Given { name, data }| match data {
         Data::Value(value) => call.keyword(name, value),
         Data::Column(column) => call.keyword(name, &*column),
     })

@@ -40,6 +40,18 @@ fn json_goes_in_and_comes_out() {
 }
 
 #[test]
+fn gradients_are_run_and_explained() {
+    let arguments = ["target=1", "rows=[[1.0, 2.0], [4.0]]", "--grad", "rows,target"];
+    let floats = arguments.map(|argument| argument.replace("target=1", "target=1.0"));
+    let floats = floats.each_ref().map(String::as_str);
+    assert_eq!(output("run squared_misses", &floats), "[[[4.0, 4.0], [6.0]], -10.0]\n");
+    assert!(output("explain squared_misses", &floats).contains("(backward)"));
+    assert!(complaint("run squared_misses", &arguments).contains("argument 1 holds int64"));
+    let missing = complaint("run squared_misses", &["target=1.0", "--grad", "target"]);
+    assert!(missing.contains("`rows` must be given"));
+}
+
+#[test]
 fn results_can_be_read_back_from_every_format() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["out.json", "out.npy", "out.parquet", "out.arrow"] {

@@ -1,7 +1,7 @@
 //! Gradients of kernels from source and from the typed builder.
 
 use looplift::{
-    By, ErrorKind, Kernel, Ragged,
+    By, Call, ErrorKind, Kernel, Ragged,
     builder::Builder,
     ndarray::{Array1, Ix1, array},
 };
@@ -64,6 +64,14 @@ fn a_built_kernel_has_gradients() {
             assert_eq!(kernel.call((&terms, 2.0, 2)), Ok(28.0));
         },
     );
+}
+
+#[test]
+fn one_array_passed_twice_is_never_given_one_gradient() {
+    let (kernel, x) = (source("def f(a, b): return a @ b").unwrap().grad(0), array![2.0, 3.0]);
+    assert_eq!(kernel.call((&x, &x)), Ok(x.clone()));
+    let call = Call::default().argument(&x).and_then(|call| call.keyword("b", &x)).unwrap();
+    assert_eq!(kernel.call::<Array1<f64>>(call).unwrap_err().kind(), Some(&ErrorKind::Value));
 }
 
 #[test]

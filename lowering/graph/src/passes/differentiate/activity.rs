@@ -98,12 +98,23 @@ impl Activity {
         is_known.then_some(extent)
     }
 
-    /// The active values that the regions use but do not define, each once.
+    /// The value whose adjoint holds that of `value`. What remains of a list after a pop has none
+    /// of its own, because its items are read from the whole list.
+    pub fn holder(&self, graph: &Graph, value: Value) -> Value {
+        let Some(Node { op: Op::Slice(axes), inputs, .. }) = graph.producer(value) else {
+            return value;
+        };
+        let is_pop = matches!(inputs[..], [_, start, step, _] if [start, step].map(|v| graph.int(v)) == [Some(0), Some(1)]);
+        if is_pop && axes[..] == [Some(0)] && self.is_fleeting(value) { inputs[0] } else { value }
+    }
+
+    /// The holders of the active values that the regions use but do not define, each once.
     pub fn captured(&self, graph: &Graph, regions: &[RegionId]) -> Vec<Value> {
         let mut found = Vec::new();
         for &region in regions {
             graph.free_values(region, &mut |value| found.extend(self.active.get(&value)));
         }
+        found.iter_mut().for_each(|value| *value = self.holder(graph, *value));
         found.sort_unstable();
         found.dedup();
         found
@@ -221,6 +232,15 @@ pub(super) fn moved_by(graph: &Graph, region: RegionId, value: Value) -> FxHashS
 fn changed_in_place(graph: &Graph, nodes: &[&Node], onward: &Edges) -> Vec<Option<u32>> {
     let mut changed_at = vec![None; graph.value_count()];
     let made_by = |value| graph.producer(value).map(|node| &node.op);
+    // One that is only replaced, but perhaps seldom, is as dear to keep if trips pick items from it.
+    let picks = |node: &&&Node| {
+        node.op == Op::Read
+            && graph[node.parent]
+                .owner
+                .is_some_and(|id| matches!(graph[id].op, Op::Loop(_) | Op::If))
+            && node.inputs[1..].iter().any(|&index| graph.constant(index).is_none())
+    };
+    let picked: FxHashSet<_> = nodes.iter().filter(picks).map(|read| read.inputs[0]).collect();
     // Outer loops come first.
     for node in nodes.iter().filter(|node| matches!(node.op, Op::Loop(_))) {
         let body = &graph[node.regions[0]];
@@ -235,7 +255,7 @@ fn changed_in_place(graph: &Graph, nodes: &[&Node], onward: &Edges) -> Vec<Optio
             let is_change = |&version: &Value| match made_by(version) {
                 Some(Op::Write | Op::Update(_) | Op::Append) => true,
                 Some(Op::Slice(_)) => onward[version.index()].iter().any(|v| versions.contains(v)),
-                _ => false,
+                _ => picked.contains(&version),
             };
             if comes_round && versions.iter().any(is_change) {
                 versions.iter().for_each(|v| _ = changed_at[v.index()].get_or_insert(body.depth));

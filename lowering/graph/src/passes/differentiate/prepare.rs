@@ -31,8 +31,27 @@ impl<'g> Pass<'g> for Prepare<'_, 'g> {
         if !self.activity.reaches(node) {
             return None;
         }
-        let (b, inputs) = (&self.cx.b, self.cx.all(&node.inputs));
+        let (b, old, inputs) = (&self.cx.b, self.cx.old, self.cx.all(&node.inputs));
         match node.op {
+            // The adjoint of a flat view is as large as the array, too large for each trip to make.
+            Op::Loop(_) => {
+                let depth = old[node.regions[0]].depth;
+                old.walk(node.regions[0], &mut |inner| {
+                    if inner.op == Op::Flatten && old.depth(inner.inputs[0]) < depth {
+                        b.flatten(self.cx.get(inner.inputs[0]));
+                    }
+                });
+                None
+            }
+            Op::Read if self.activity.is_fleeting(node.inputs[0]) => {
+                let flat = old.producer(node.inputs[0]).filter(|view| view.op == Op::Flatten)?;
+                let array = self.cx.get(flat.inputs[0]);
+                let (shape, position) = (b.shape(array), inputs[1]);
+                let along = |(stride, &extent)| b.modulo(b.div(position, stride), extent);
+                let index: Values =
+                    b.dense_strides(&shape).into_iter().zip(&shape).map(along).collect();
+                Some(smallvec![b.read(array, &index)])
+            }
             // `a += x` as one update leaves the adjoint of `a` as it is.
             Op::Read => {
                 let map = self.change_stored_by(node)?;

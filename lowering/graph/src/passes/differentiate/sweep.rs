@@ -37,10 +37,17 @@ impl<'g> Reverse<'_, 'g> {
 
     /// Adds `more`, which has its extents, to the adjoint of an old value.
     pub(super) fn add(&self, old: Value, more: Value) {
-        if self.adjoints.borrow().contains_key(&old) {
-            self.add_items(old, &|at| self.b.read(more, at));
-        } else if self.activity.is_active(old) {
-            self.set(old, more);
+        let (b, holder) = (self.b, self.activity.holder(self.old, old));
+        let has_some = self.adjoints.borrow().contains_key(&holder);
+        match (has_some, holder == old) {
+            _ if !self.activity.is_active(old) => {}
+            (false, true) => self.set(old, more),
+            (true, true) => self.add_items(old, &|at| b.read(more, at)),
+            (true, false) => self.pull_slice(holder, &Window::whole(b, &self.shape(old)), more),
+            (false, false) => {
+                let popped = b.sub(self.shape(holder)[0], b.extent(more, 0));
+                self.set(holder, b.append(more, &[popped], |_| b.zero(b.dtype(more))));
+            }
         }
     }
 
@@ -107,14 +114,6 @@ impl<'g> Reverse<'_, 'g> {
 
     fn pull_slice(&self, array: Value, window: &Window, g: Value) {
         let (b, shape) = (self.b, window.shape());
-        let is_pop = self.activity.is_fleeting(array)
-            && (shape.len(), self.old.ty(array).rank) == (1, 1)
-            && *window == Window::whole(b, &shape)
-            && !self.adjoints.borrow().contains_key(&array);
-        if is_pop {
-            let popped = b.sub(self.shape(array)[0], shape[0]);
-            return self.set(array, b.append(g, &[popped], |_| b.zero(b.dtype(g))));
-        }
         let is_long = |k: usize| b.as_int(shape[k]) != Some(1);
         let role = |k: usize| {
             let Some(source) = window.axes[k].source.filter(|_| is_long(k)) else {
