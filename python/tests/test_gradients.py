@@ -409,6 +409,11 @@ def test_what_is_passed_over_leaks_no_nan():
         assert (by_x.tolist(), by_scale) == ([0, 0, 0.5], 2)
 
 
+def test_a_saturated_sigmoid_is_flat():
+    gradient = grad(lambda x: (1 / (1 + np.exp(-x))).sum())(np.float32([-200, 0, 200]))
+    assert gradient.tolist() == [0, 0.25, 0]
+
+
 def test_higher_derivatives():
     def power(x):
         total = 1.0

@@ -86,3 +86,15 @@ def test_against_jax(group, tmp_path):
 def test_second_derivatives(group, tmp_path):
     source = source_of(GROUPS[group]).replace("(x, y, a):", "(a):\n    x, y = a[0], a[:, 1] * 0.9")
     check_curvature(define(source, tmp_path, weigh=weigh), A)
+
+
+def test_smooth_functions_at_zeros_and_ties(tmp_path):
+    """Where a formula has a special case, but the function has none."""
+    source = source_of(
+        "np.linalg.inv(a[:2, :2]); np.linalg.det(a[:2, :2]); np.linalg.inv(a); np.logaddexp(x, y);"
+        "np.sqrt(x + 1 + 1j * y).imag; np.sqrt(x + 1j).real; np.abs(x + 1j); np.sinc(y); x**3;"
+        "x.prod(); np.exp(x + 1j * y).imag"
+    )
+    function, zeros = define(source, tmp_path, weigh=weigh), np.zeros(3)
+    check_gradient(function, zeros, zeros.copy(), np.diag([1.0, 2.0, 3.0]))
+    check_curvature(function, zeros, zeros.copy(), np.diag([1.0, 2.0, 3.0]))

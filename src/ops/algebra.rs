@@ -138,7 +138,7 @@ fn eliminate(b: &Builder, a: Value, right: Value) -> Values {
             [b.select(swap, lower, upper), b.select(swap, upper, lower)]
         };
         let ([pivot, below], [beside, corner]) = (column(a, zero), column(a, one));
-        let factor = b.select(b.eq(below, b.zero(b.dtype(a))), below, b.div(below, pivot));
+        let factor = b.select(b.eq(pivot, b.zero(b.dtype(a))), below, b.div(below, pivot));
         let last = b.sub(corner, b.mul(factor, beside));
         let solution = b.map(&[side, b.extent(right, 1)], |at| {
             let [upper, lower] = column(right, at[1]);

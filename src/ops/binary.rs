@@ -1,6 +1,6 @@
 //! Elementwise operations of two or three operands.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::LOG2_E;
 
 use looplift_graph::{Builder, DType, ErrorKind, MathFn, ScalarOp, Value};
 use smallvec::smallvec;
@@ -152,8 +152,8 @@ impl Binary {
                 let step = b.select(b.eq(x, zero), y, b.cast(b.gt(x, zero), dtype));
                 b.select(b.eq(x, x), step, x)
             }
-            Self::LogAddExp => log_add_exp(b, x, y, MathFn::Exp, 1.0, LN_2),
-            Self::LogAddExp2 => log_add_exp(b, x, y, MathFn::Exp2, LOG2_E, 1.0),
+            Self::LogAddExp => log_add_exp(b, x, y, MathFn::Exp, 1.0),
+            Self::LogAddExp2 => log_add_exp(b, x, y, MathFn::Exp2, LOG2_E),
             Self::Gcd => gcd(b, x, y),
             Self::Lcm => {
                 let [x, y] = [x, y].map(|value| Unary::Abs.on_real(b, value));
@@ -236,12 +236,14 @@ fn shift(b: &Builder, left: bool, x: Value, count: Value) -> Value {
     }
 }
 
-fn log_add_exp(b: &Builder, x: Value, y: Value, exp: MathFn, scale: f64, log_2: f64) -> Value {
+fn log_add_exp(b: &Builder, x: Value, y: Value, exp: MathFn, scale: f64) -> Value {
     let number = |value| b.number(b.dtype(x), value);
-    let small = b.math(exp, &[b.neg(b.abs(b.sub(x, y)))]);
-    let extra = b.mul(b.math(MathFn::Log1p, &[small]), number(scale));
+    // One smooth formula holds through a tie, so derivatives are right there too.
+    let (high, low) = (b.select(b.gt(x, y), x, y), b.select(b.gt(x, y), y, x));
+    let gap = b.sub(low, high);
     // Equal infinities have no difference.
-    b.add(b.max(x, y), b.select(b.eq(x, y), number(log_2), extra))
+    let gap = b.select(b.and(b.eq(x, y), b.ne(gap, gap)), number(0.0), gap);
+    b.add(high, b.mul(b.math(MathFn::Log1p, &[b.math(exp, &[gap])]), number(scale)))
 }
 
 fn gcd(b: &Builder, x: Value, y: Value) -> Value {

@@ -78,7 +78,7 @@ impl<'b> Complex<'b> {
         let (large, small) = (b.gt(rough, power(limit)), b.lt(rough, power(-limit)));
         let [down, up] = [-shift, shift]
             .map(|n| b.select(large, power(n), b.select(small, power(-n), power(0))));
-        let squares = size.each(|part| b.mul(b.mul(part, down), b.mul(part, down)));
+        let squares = self.each(|part| b.mul(b.mul(part, down), b.mul(part, down)));
         let infinity = self.number(f64::INFINITY);
         let infinite = b.or(b.eq(size.re, infinity), b.eq(size.im, infinity));
         b.select(infinite, infinity, b.mul(b.sqrt(b.add(squares.re, squares.im)), up))
@@ -113,12 +113,14 @@ impl<'b> Complex<'b> {
     fn sqrt(self) -> Self {
         let (b, infinity) = (self.b, self.number(f64::INFINITY));
         let half = |value| b.mul(value, self.number(0.5));
-        let large = b.sqrt(b.add(half(b.abs(self.re)), half(self.abs())));
-        let small = b.select(self.vanishes(), large, b.div(half(b.abs(self.im)), large));
-        let root = self.pair(large, small);
-        let root = root.unless(b.lt(self.re, self.number(0.0)), self.pair(small, large));
-        let root = root.unless(b.eq(b.abs(self.im), infinity), self.pair(infinity, infinity));
-        self.pair(root.re, b.apply(ScalarOp::CopySign, &[root.im, self.im]))
+        // No `abs` of a part that may be 0, where the root is smooth and has a derivative.
+        let is_left = b.lt(self.re, self.number(0.0));
+        let across = b.select(is_left, b.neg(self.re), self.re);
+        let large = b.sqrt(b.add(half(across), half(self.abs())));
+        let small = b.select(self.vanishes(), self.im, b.div(half(self.im), large));
+        let left = self.pair(b.abs(small), b.apply(ScalarOp::CopySign, &[large, self.im]));
+        let root = self.pair(large, small).unless(is_left, left);
+        root.unless(b.eq(b.abs(self.im), infinity), self.pair(infinity, self.im))
     }
 
     /// `(first * cos(im), second * sin(im))`, where a zero factor wins over infinity and NaN.

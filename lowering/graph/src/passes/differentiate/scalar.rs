@@ -24,7 +24,9 @@ impl Reverse<'_, '_> {
             let mut share = share(b, op, &operands, self.cx.get(result), k, g);
             let is_tame = op == ScalarOp::Mul
                 && b.as_constant(operands[1 - k]).is_some_and(|c| c.to_f64().is_finite());
-            if scales && !is_tame && self.activity.is_masked(result) {
+            // An `exp` that overflows is as good as passed over by the sigmoid around it.
+            let may_be_idle = self.activity.is_masked(result) || op == ScalarOp::Math(MathFn::Exp);
+            if scales && !is_tame && may_be_idle {
                 // What was passed over contributes nothing, however wild its slope. Testing `g`
                 // alone would lose the second derivative wherever the first is 0.
                 let zero = b.zero(b.dtype(g));
