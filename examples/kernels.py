@@ -25,10 +25,6 @@ def smooth(x, alpha=0.5):
     return np.array(levels)
 
 
-def squared_misses(rows, target):
-    return sum((row.sum() - target) ** 2 for row in rows)
-
-
 def fibonacci(n):
     current, following = 0.0, 1.0
     for _ in range(n):
@@ -39,3 +35,7 @@ def fibonacci(n):
 def diffuse(u, steps):
     for _ in range(steps):
         u[1:-1] += 0.25 * (u[:-2] - 2 * u[1:-1] + u[2:])
+
+
+def squared_misses(rows, target):
+    return sum((row.sum() - target) ** 2 for row in rows)

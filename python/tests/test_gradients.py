@@ -282,6 +282,42 @@ def test_ragged_rows(function):
     check_gradient(function, ROWS, 0.7)
 
 
+def through_a_variant(rows, scale):
+    parts = looplift.to_variant(rows, batched=True).components
+    return np.sin(parts[0] * scale).sum() + (parts[3] ** 2).sum() * parts[0][1]
+
+
+def through_a_variant_and_back(rows, scale):
+    parts = [np.cumsum(part) * scale for part in looplift.to_variant(rows, batched=True).components]
+    joined = looplift.from_variant(
+        looplift.Variant(parts, shape=(len(parts),), dtype=np.float64), 1
+    )
+    whole = looplift.from_variant(looplift.to_variant(joined), 1)
+    return (whole.flat_values**3).sum()
+
+
+def on_whole_ragged_arrays(rows, scale):
+    shares = np.exp(rows * scale)
+    return (np.log1p(shares.sum(axis=1)) ** 2).sum() + (shares * rows)[:, 1:].flat_values.sum()
+
+
+@pytest.mark.parametrize(
+    "function", [through_a_variant, through_a_variant_and_back, on_whole_ragged_arrays]
+)
+def test_variants_and_ragged_operations(function):
+    check_gradient(function, ROWS, 0.7)
+
+
+def test_an_unused_component_contributes_zeros():
+    parts = [None] * len(ROWS)
+    parts[3] = 2 * ROWS[3]
+    want = looplift.to_variant_grad(looplift.Variant(parts, shape=(5,), dtype=np.float64), ROWS)
+    got = grad(lambda rows: (looplift.to_variant(rows, batched=True).components[3] ** 2).sum())(
+        ROWS
+    )
+    np.testing.assert_array_equal(got.flat_values, want)
+
+
 def test_rows_that_share_weights_run_on_threads():
     def f(w, shift, rows):
         out, total = np.zeros(len(rows)), 0.0
