@@ -303,7 +303,8 @@ impl<'a> Translator<'a> {
         let b = self.b;
         let trips = pace.limit.map_or(length, |limit| b.min(length, limit));
         let header = Header { info: pace.info.clone(), trips, enter: b.boolean(true) };
-        let mut resized = false;
+        // Made here, because what a trip makes is gone when the loop is translated again.
+        let (has_items, mut resized) = (b.gt(length, b.int(0)), false);
         self.repeat(header, &mut |this, trip, header| {
             pace.counter.iter().for_each(|name| b.name(trip, name.clone()));
             this.clear_exits();
@@ -313,7 +314,7 @@ impl<'a> Translator<'a> {
             let now = this.length(sequence)?;
             if now != length && !std::mem::replace(&mut resized, true) {
                 header.trips = pace.limit.unwrap_or(b.unlimited());
-                header.enter = b.gt(length, b.int(0));
+                header.enter = has_items;
             }
             let more = if resized { b.lt(b.add(trip, b.int(1)), now) } else { b.boolean(true) };
             Ok(b.and(more, b.not(this.stopped())))
