@@ -165,7 +165,7 @@ def test_globals_are_not_changed():
 
 def test_a_refusal_lists_every_blocker_once():
     def kernel(x):
-        y = np.fft.fft(x)
+        y = np.linalg.eig(x)
         for value in y:
             print(value)
         try:
@@ -177,7 +177,7 @@ def test_a_refusal_lists_every_blocker_once():
     message = refusal(kernel, X)
     assert message.count("error:") == message.count("help:") == 4
     assert message.count("test_language_functions.py") == 4
-    for blocker in ("numpy.fft.fft", "`print`", "`try`", "`undefined` is not defined"):
+    for blocker in ("numpy.linalg.eig", "`print`", "`try`", "`undefined` is not defined"):
         assert blocker in message
 
 
@@ -185,6 +185,17 @@ def test_dead_code_is_not_refused():
     def kernel(x, log=None):
         if log is not None:
             print(x)
-        return x.ndim == 1 or np.fft.fft(x)
+        return x.ndim == 1 or np.linalg.eig(x)
 
     check(kernel, X)
+
+
+def test_a_starred_array_is_as_long_as_the_function_needs():
+    def weighted(first, x, y, last):
+        return first * x + last * y
+
+    def kernel(point):
+        return weighted(2, *point, 3), np.hypot(*point)
+
+    for count in (1, 2, 3):
+        check(kernel, np.arange(1.0, count + 1))

@@ -336,3 +336,42 @@ def test_the_order_of_a_set_is_not_guessed():
         return list(set(x))
 
     assert "order of a set" in refusal(kernel, X)
+
+
+def test_loops_over_a_list_that_changes_its_length():
+    def kernel(n):
+        items = [n]
+        for item in items:
+            if item > 0:
+                items.append(item - 1)
+        for item in items:
+            if item % 2:
+                items.remove(item)
+        return items
+
+    check(kernel, 6)
+
+
+def test_iter_keeps_its_place():
+    def kernel(x):
+        items = iter(x)
+        total = next(items)
+        for item in items:
+            total += item * next(items, 10.0)
+        return total, next(items, -1.0)
+
+    for count in (0, 1, 4, 5):
+        check(kernel, np.arange(float(count)))
+
+
+def test_counters_and_updates():
+    def kernel(x):
+        counts = collections.Counter(x)
+        counts.update(x[:2])
+        counts[7] += counts[99] + 1
+        del counts[98]
+        best = {"size": 0, "key": 1}
+        best.update({"size": len(counts)}, key=2)
+        return counts.most_common(), counts.most_common(1), best
+
+    check(kernel, np.array([3, 1, 1, 3, 2, 5, 2]))

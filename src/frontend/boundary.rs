@@ -23,7 +23,7 @@ use crate::{
 
 /// Builtins that exist but are not supported, so that they are not called undefined.
 const OTHER_BUILTINS: &str = "ascii bin bytearray bytes callable chr dir eval exec format frozenset getattr \
-    globals hasattr hash hex id input iter locals object oct open ord print repr setattr str super type vars";
+    globals hasattr hash hex id input locals object oct open ord print repr setattr str super type vars";
 
 /// What has been learnt about the world outside.
 #[derive(Default)]

@@ -2,11 +2,13 @@
 
 use std::{rc::Rc, sync::Arc};
 
+use looplift_graph::ErrorKind;
 use ruff_python_ast as ast;
 use ruff_text_size::Ranged;
 
 use super::{
     heap::{Id, Role},
+    numpy,
     object::{Atom, Class, Kind, Object},
     syntax::{Body, Definition},
     translator::{Closure, Exits, Flow, Frame, Stop, Translator, refuse, type_error},
@@ -92,10 +94,8 @@ impl<'a> Translator<'a> {
             let callee = this.evaluate(&call.func)?;
             this.within(call.func.range(), |this| this.check_callable(&callee)).map(|()| callee)
         })?;
-        let mut arguments = Arguments {
-            positional: self.evaluate_all(&call.arguments.args)?,
-            keywords: Vec::new(),
-        };
+        let positional = self.positional(callee.as_ref(), &call.arguments)?;
+        let mut arguments = Arguments { positional, keywords: Vec::new() };
         for keyword in &call.arguments.keywords {
             let value = self.evaluate(&keyword.value)?;
             match &keyword.arg {
@@ -104,6 +104,55 @@ impl<'a> Translator<'a> {
             }
         }
         self.call(&callee.ok_or(Stop::Reported)?, arguments)
+    }
+
+    /// Evaluates positional arguments. A lone starred one may be as long as the callee needs.
+    fn positional(
+        &mut self,
+        callee: Option<&Object>,
+        given: &'a ast::Arguments,
+    ) -> Flow<Vec<Object>> {
+        let mut starred =
+            given.args.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_starred_expr()?)));
+        let (Some((at, star)), None, Some(callee), []) =
+            (starred.next(), starred.next(), callee, &*given.keywords)
+        else {
+            return self.evaluate_all(&given.args);
+        };
+        let Some(count) = self.arity(callee).and_then(|it| it.checked_sub(given.args.len() - 1))
+        else {
+            return self.evaluate_all(&given.args);
+        };
+        let (b, mut items) = (self.b, self.evaluate_all(&given.args[..at])?);
+        items.extend(self.within(star.range(), |this| {
+            let iterable = this.evaluate(&star.value)?;
+            let sequence = this.sequence(&iterable)?;
+            let length = this.length(&sequence)?;
+            if b.as_int(length).is_some() {
+                return this.all_items(&sequence);
+            }
+            let message = format!("`*` gives {{}} arguments where the function takes {count}");
+            this.ensure(b.eq(length, b.int(count as i64)), ErrorKind::Type, message, &[length])?;
+            (0..count).map(|at| this.item_at(&sequence, b.int(at as i64))).collect()
+        })?);
+        items.extend(self.evaluate_all(&given.args[at + 1..])?);
+        Ok(items)
+    }
+
+    /// How many positional arguments a function takes, if it takes just one number of them.
+    fn arity(&mut self, callee: &Object) -> Option<usize> {
+        let code = match callee {
+            Object::Atom(Atom::Library(name)) => {
+                return numpy::is_function(&format!("{name}.outer")).then_some(2);
+            }
+            Object::Atom(Atom::NamedTuple(_, fields)) => return Some(fields.len()),
+            Object::Atom(Atom::Function(function)) => self.external(*function).ok()?,
+            Object::Ref(Class::Closure, id) => self.closures[id].code.clone(),
+            _ => return None,
+        };
+        let parameters = code.definition.parameters.filter(|all| all.vararg.is_none())?;
+        let positional = || parameters.posonlyargs.iter().chain(&parameters.args);
+        positional().all(|it| it.default.is_none()).then(|| positional().count())
     }
 
     pub fn call(&mut self, callee: &Object, arguments: Arguments) -> Flow<Object> {

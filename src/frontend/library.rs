@@ -22,8 +22,12 @@ use super::{
 use crate::ops::{self, Element};
 
 static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
-    let text =
-        concat!(include_str!("prelude.py"), include_str!("ragged.py"), include_str!("variant.py"));
+    let text = concat!(
+        include_str!("prelude.py"),
+        include_str!("ragged.py"),
+        include_str!("variant.py"),
+        include_str!("numeric.py")
+    );
     Unit::parse("<prelude>".into(), text, 1).expect("the prelude is Python")
 });
 
@@ -42,9 +46,10 @@ static DEFINITIONS: LazyLock<FxHashMap<String, Definition<'static>>> = LazyLock:
 });
 
 /// The prelude's classes whose instances kernels can make, by the names that make them.
-const CLASSES: [(&str, &str); 6] = [
+const CLASSES: [(&str, &str); 7] = [
     ("looplift.TensorArray", "TensorArray"),
     ("builtins.set", "Set"),
+    ("prelude.Cursor", "Cursor"),
     ("prelude.Flat", "Flat"),
     ("prelude.Keys", "Keys"),
     ("prelude.Recent", "Recent"),
@@ -146,6 +151,9 @@ impl<'a> Translator<'a> {
             .and_then(Object::as_list)
             .filter(|_| first.and_then(|it| self.known_items(it)).is_none());
         match name {
+            "builtins.next" if matches!(first, Some(Object::Ref(Class::Instance("Cursor"), _))) => {
+                self.call_prelude("Cursor.__next__", arguments)
+            }
             "builtins.min" | "builtins.max" if !self.is_numeric_search(&arguments) => {
                 self.call_prelude(name, arguments)
             }

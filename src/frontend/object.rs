@@ -258,8 +258,8 @@ impl Object {
             Self::Ref(Class::Instance("Mapping"), _) => "dict",
             Self::Ref(Class::Instance("Set"), _) => "set",
             Self::Ref(Class::Instance("Recent"), _) => "deque",
+            Self::Ref(Class::Iterator | Class::Instance("Cursor"), _) => "iterator",
             Self::Ref(Class::Instance(name), _) => name,
-            Self::Ref(Class::Iterator, _) => "iterator",
             _ => "object",
         }
     }

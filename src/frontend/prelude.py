@@ -72,6 +72,40 @@ def builtins__next(items, default=..., /):
     return default
 
 
+def builtins__iter(items, /):
+    if not isinstance(items, (list, tuple, range, np.ndarray)):
+        prelude.refuse("`iter` takes a list, a tuple, a range or an array", "use `list(...)` first")
+    return prelude.Cursor(items)
+
+
+class Cursor:
+    """What `iter` gives."""
+
+    def __init__(self, items):
+        self.items, self.at, self.spent = items, 0, False
+
+    def __iter__(self):
+        most = len(self.items)
+        return (self.take() for step in range(most + 1) if self.has_more(step < most))
+
+    def __next__(self, default=..., /):
+        if self.has_more(True):
+            return self.take()
+        if default is ...:
+            raise StopIteration
+        return default
+
+    def has_more(self, expected):
+        self.spent = self.spent or self.at >= len(self.items)
+        if not self.spent and not expected:
+            raise RuntimeError("the list has grown during a loop over its `iter`")
+        return not self.spent
+
+    def take(self):
+        self.at = self.at + 1
+        return self.items[self.at - 1]
+
+
 def builtins__map(function, *iterables):
     if len(iterables) == 1:
         return (function(item) for item in iterables[0])
@@ -658,8 +692,9 @@ class Set:
 class Mapping:
     """A dictionary. Keys that are strings are known when compiling, and kept in `named`."""
 
-    def __init__(self, make=None):
+    def __init__(self, make=None, counts=False):
         self.named, self.table, self.held, self.make = {}, prelude.Keys(), [], make
+        self.counts = counts  # Whether it is a `Counter`.
 
     def __len__(self):
         return len(self.named) + self.table.count
@@ -671,6 +706,8 @@ class Mapping:
         return self.keys()
 
     def __getitem__(self, key):
+        if self.counts:
+            return self.get(key, 0)
         if self.make is not None and key not in self:
             self[key] = 0 if self.make is int else self.make()
         if isinstance(key, str):
@@ -688,7 +725,26 @@ class Mapping:
             self.held[number] = value
 
     def __delitem__(self, key):
-        self.pop(key)
+        self.pop(key, None if self.counts else ...)
+
+    def update(self, items=(), /, **named):
+        if not self.counts:
+            update_dictionary(self, items, **named)
+        elif isinstance(items, dict):
+            for key, count in items.items():
+                self[key] += count
+        else:
+            for key in items:
+                self[key] += 1
+        if self.counts:
+            for key, count in named.items():
+                self[key] += count
+
+    def most_common(self, n=None):
+        if not self.counts:
+            raise AttributeError("'dict' object has no attribute 'most_common'")
+        ranked = sorted(self.items(), key=lambda item: item[1], reverse=True)
+        return ranked if n is None else ranked[: max(n, 0)]
 
     def get(self, key, default=None):
         if isinstance(key, str):
@@ -711,7 +767,7 @@ class Mapping:
 
     def copy(self):
         made = dictionary_of(self)
-        made.make = self.make
+        made.make, made.counts = self.make, self.counts
         return made
 
     def keys(self):
@@ -737,10 +793,20 @@ class Mapping:
 
 def dictionary_of(pairs, /, **named):
     made = prelude.Mapping()
+    update_dictionary(made, pairs, **named)
+    return made
+
+
+def update_dictionary(dictionary, pairs=(), /, **named):
     for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
-        made[key] = value
+        dictionary[key] = value
     for key, value in named.items():
-        made[key] = value
+        dictionary[key] = value
+
+
+def collections__Counter(items=(), /):  # noqa: N802
+    made = prelude.Mapping(counts=True)
+    made.update(items)
     return made
 
 

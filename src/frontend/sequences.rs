@@ -268,8 +268,19 @@ impl Translator<'_> {
     }
 
     pub fn get_item(&mut self, container: &Object, index: &Object) -> Flow<Object> {
+        let parts = index.as_tuple().map_or(std::slice::from_ref(index), |parts| parts);
+        let open: Vec<_> =
+            parts.iter().filter(|it| matches!(self.narrow(it), Object::OneOf(_))).collect();
         self.split(container, &mut |this, container| {
             this.split_all(std::slice::from_ref(index), &mut |this| {
+                if container.as_array().is_some()
+                    && open.iter().any(|it| this.narrow(it) == Object::NONE)
+                {
+                    this.worth_trying.strict_indices = true;
+                    if this.strategy.strict_indices {
+                        return type_error("a value that is None cannot be used here");
+                    }
+                }
                 this.subscript(&container, &this.narrow(index))
             })
         })

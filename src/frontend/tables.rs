@@ -100,6 +100,10 @@ impl<'a> Translator<'a> {
     }
 
     pub fn table_method(&mut self, id: Id, name: &str, arguments: &Arguments) -> Flow<Object> {
+        if name == "update" {
+            let arguments = arguments.clone().after(&Object::Ref(Class::Dict, id));
+            return self.call_library("update_dictionary", arguments);
+        }
         let (b, entries) = (self.b, self.entries(id)?);
         let Some((key, rest)) = arguments.positional.split_first() else {
             let entries = entries.into_iter();

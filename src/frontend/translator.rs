@@ -122,6 +122,8 @@ pub struct Strategy {
     pub exact: bool,
     /// Short loops of a constant length are unrolled.
     pub unrolls: bool,
+    /// An array's index that may be `None` at run time raises if it is, rather than add an axis.
+    pub strict_indices: bool,
 }
 
 impl Strategy {
@@ -130,6 +132,9 @@ impl Strategy {
         match worth_trying {
             Self { exact: true, .. } if !self.exact => Some(Self { exact: true, ..self }),
             Self { unrolls: true, .. } if !self.unrolls => Some(Self { unrolls: true, ..self }),
+            Self { strict_indices: true, .. } if !self.strict_indices => {
+                Some(Self { strict_indices: true, ..self })
+            }
             _ => None,
         }
     }
