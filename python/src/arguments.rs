@@ -209,7 +209,7 @@ impl<'py> Arguments<'py> {
     }
 
     /// The items of the array that is to be the graph's argument `ahead` places after the next.
-    #[inline(always)]
+    #[inline]
     fn lend(&mut self, array: &NumPy<'py>, ahead: usize) -> PyResult<View<'py>> {
         let borrowed = match Borrowed::new(array) {
             Err(_) if holds_objects(array) => Borrowed::handles(self.strings.encode(array)?),

@@ -86,23 +86,8 @@ pub struct Borrowed<'py> {
 
 impl<'py> Borrowed<'py> {
     /// Refuses dtypes that are not [`Element`]s.
-    #[inline(always)]
+    #[inline]
     pub fn new(array: &NumPy<'py>) -> PyResult<Self> {
-        // SAFETY: an array keeps its dtype alive, and the GIL is held.
-        let dtype = unsafe { &(*fields(array).descr).fields };
-        match NUMBERED.get(dtype.type_num as usize) {
-            Some(&Some(element))
-                if matches!(dtype.byteorder as u8, b'=' | b'|')
-                    && has_flag(array, NPY_ARRAY_ALIGNED) =>
-            {
-                Ok(Self { native: array.clone(), element })
-            }
-            _ => Self::unusual(array),
-        }
-    }
-
-    #[cold]
-    fn unusual(array: &NumPy<'py>) -> PyResult<Self> {
         let dtype = array.dtype();
         let Some(element) = element_of(&dtype) else {
             let message = format!("kernels cannot take arrays of dtype `{dtype}`");
@@ -132,7 +117,7 @@ impl<'py> Borrowed<'py> {
     ///
     /// # Safety
     /// [`native`](Self::native) must be kept alive for `'a`.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn unbound_view<'a>(&self) -> View<'a> {
         let array = &self.native;
         let axes = array.shape().iter().copied().zip(array.strides().iter().copied());

@@ -157,7 +157,7 @@ impl<'a> Call<'a> {
     }
 
     /// Flattens an array.
-    #[inline(always)]
+    #[inline]
     pub fn array(&mut self, array: View<'a>) -> ArgumentType {
         let (element, rank) = (array.element(), array.shape().len());
         let role = Role::Array(element, rank as u8);
@@ -202,7 +202,7 @@ impl<'a> Call<'a> {
     }
 
     /// The position of an earlier argument with this role from which on the same arrays follow.
-    #[inline(always)]
+    #[inline]
     fn find(&self, role: Role, arrays: &[View<'_>]) -> Option<usize> {
         let same = |(earlier, array): (&Argument<'_>, &View<'_>)| match earlier {
             Argument::Array(earlier) => identical(earlier, array.lent()),
@@ -218,7 +218,7 @@ impl<'a> Call<'a> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn push(&mut self, role: Role, argument: Argument<'a>) {
         self.roles.push(role);
         self.arguments.push(argument);

@@ -164,7 +164,9 @@ impl Sink {
 impl TableWriter {
     fn start(format: Format, file: &File, first: &RecordBatch) -> Outcome<Box<Self>> {
         let (file, schema) = (file.try_clone()?, first.schema());
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        // A dictionary is regrown for every row group, which fragments the heap over a long stream.
+        let properties = WriterProperties::builder().set_dictionary_enabled(false);
+        let properties = properties.set_compression(Compression::SNAPPY).build();
         Ok(Box::new(match format {
             Format::Parquet => Self::Parquet(
                 ArrowWriter::try_new(file, schema, Some(properties)).map_err(Failure::new)?,

@@ -31,7 +31,7 @@ impl<'a> View<'a> {
     /// # Safety
     /// The items must stay readable for `'a`, and writable if `writable`. `data` and the strides
     /// must be multiples of the size of [`Element::storage`].
-    #[inline(always)]
+    #[inline]
     pub unsafe fn from_raw_parts(
         element: Element,
         data: *mut u8,
@@ -39,19 +39,18 @@ impl<'a> View<'a> {
         writable: bool,
     ) -> Self {
         let (dtype, rank) = (element.storage(), axes.len());
-        let axes = axes.map(|(extent, stride)| (extent, stride >> dtype.size().trailing_zeros()));
-        // Every call comes this way for each array, and fixed buffers cost far less than pushing.
-        let (shape, strides) = if (1..=4).contains(&rank) && !element.is_complex() {
-            let (mut shape, mut strides) = ([0; 4], [0; 4]);
-            for (axis, (extent, stride)) in (0..rank).zip(axes) {
-                (shape[axis], strides[axis]) = (extent, stride);
-            }
-            (Dims::from_buf_and_len(shape, rank), Dims::from_buf_and_len(strides, rank))
-        } else {
-            let (only, pair) =
-                ((rank == 0).then_some((1, 1)), element.is_complex().then_some((2, 1)));
-            axes.chain(only).chain(pair).unzip()
+        let (mut shape, mut strides) = (Dims::new(), Dims::new());
+        let mut add = |extent, stride| {
+            shape.push(extent);
+            strides.push(stride);
         };
+        axes.for_each(|(extent, stride)| add(extent, stride >> dtype.size().trailing_zeros()));
+        if rank == 0 {
+            add(1, 1);
+        }
+        if element.is_complex() {
+            add(2, 1);
+        }
         // SAFETY: the caller vouches for the items. Calls check that written ones are not shared.
         Self { element, rank, lent: unsafe { Lent::new(dtype, data, shape, strides, writable) } }
     }
@@ -74,7 +73,6 @@ impl<'a> View<'a> {
     }
 
     /// The dtype.
-    #[inline]
     pub fn element(&self) -> Element {
         self.element
     }
@@ -92,7 +90,6 @@ impl<'a> View<'a> {
     }
 
     /// The array as a graph takes it.
-    #[inline]
     pub fn lent(&self) -> &Lent<'a> {
         &self.lent
     }
