@@ -161,9 +161,15 @@ impl Emitter<'_, '_> {
             Or => self.f.ins().bor(a, b),
             Xor => self.f.ins().bxor(a, b),
             Shl => self.f.ins().ishl(a, b),
-            // x86 has no arithmetic shift of 64-bit lanes.
-            Shr if signed && self.graph.interval(operands[0]).low < 0 => self.f.ins().sshr(a, b),
-            Shr => self.f.ins().ushr(a, b),
+            Shr if !signed || self.graph.interval(operands[0]).low >= 0 => self.f.ins().ushr(a, b),
+            // x86 has no arithmetic shift of 64-bit lanes: bias them, shift, and take the bias off.
+            Shr if self.type_of(a) == types::I64X2 => {
+                let bias = self.constant_register(types::I64X2, |_| i64::MIN.into());
+                let biased = self.f.ins().bxor(a, bias);
+                let (shifted, bias) = (self.f.ins().ushr(biased, b), self.f.ins().ushr(bias, b));
+                self.f.ins().isub(shifted, bias)
+            }
+            Shr => self.f.ins().sshr(a, b),
             Eq => self.f.ins().icmp(IntCC::Equal, a, b),
             Ne => self.f.ins().icmp(IntCC::NotEqual, a, b),
             Lt => self.f.ins().icmp(compare(IntCC::SignedLessThan), a, b),
@@ -252,11 +258,18 @@ impl Emitter<'_, '_> {
             let count = this.f.ins().iconst(types::I32, i64::from(factor.trailing_zeros()));
             this.f.ins().ishl(a, count)
         };
+        // Vectors of 64-bit lanes have no multiplication of their own.
+        let is_long_vector = self.type_of(a) == types::I64X2;
+        let is_quicker = |power: i128| power.count_ones() == 1 && (2..if is_long_vector { 1 << 62 } else { 9 }).contains(&power);
         match factor.and_then(Scalar::as_int) {
             Some(factor) if factor > 0 && factor.count_ones() == 1 => shifted(self, factor),
-            Some(factor @ (3 | 5 | 9)) => {
+            Some(factor) if is_quicker(factor - 1) => {
                 let most = shifted(self, factor - 1);
                 self.f.ins().iadd(a, most)
+            }
+            Some(factor) if is_long_vector && is_quicker(factor + 1) => {
+                let more = shifted(self, factor + 1);
+                self.f.ins().isub(more, a)
             }
             _ => self.f.ins().imul(a, b),
         }

@@ -275,6 +275,16 @@ impl<'a> Emitter<'a, '_> {
                         graph.constant(source(lane)).expect("checked")
                     });
                 }
+                if let Some(Node { op: Op::Machine(MachineOp::Extract(lane)), inputs, .. }) =
+                    graph.producer(node.inputs[0])
+                    && last == 0
+                    && dtype.is_float()
+                    && self.registers.contains_key(&inputs[0])
+                {
+                    let byte = usize::from(*lane) * width;
+                    let whole = self.register(inputs[0], byte / REGISTER_BYTES);
+                    return self.shuffle([whole; 2], ty, |at| byte % REGISTER_BYTES + at % width);
+                }
                 let distinct = if last == 0 { 1 } else { ty.lane_count() as usize };
                 self.assemble(ty, dtype, distinct, |this, lane| this.get(source(lane)))
             }

@@ -7,6 +7,7 @@ mod forward;
 mod fuse;
 mod hoist;
 mod merge;
+mod pair;
 mod presize;
 mod rebuild;
 mod simplify;
@@ -61,7 +62,10 @@ pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph 
 /// The lowered form of a graph that [`optimise`] made with the same layouts.
 pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     let lowered = checked("bufferize", bufferize::run(graph, layouts, settings));
-    if settings.optimise { checked("vectorise", vectorise::run(&lowered)) } else { lowered }
+    if !settings.optimise {
+        return lowered;
+    }
+    checked("pair", pair::run(checked("vectorise", vectorise::run(&lowered))))
 }
 
 /// The loops that demand threads but whose trips are not provably independent, with the reasons.

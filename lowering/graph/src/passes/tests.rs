@@ -253,6 +253,15 @@ snapshots! { |graph: &Graph| bufferize::run(graph, &dense(graph), Settings { thr
     bufferize_spreads_a_long_map_over_threads: |b| exp(b, vector(b, "x"));
 }
 
+snapshots! { |graph: &Graph| pair::run(lowered(graph));
+    pair_turns_like_operations_into_vectors: |b| {
+        let (n, rate) = (b.parameter("n", Type::INDEX), b.parameter("rate", Type::scalar(DType::F64)));
+        let first: Values = (0..8).map(|k| float(b, k.into())).collect();
+        let last = b.repeat(n, &first, |_, items| items.iter().map(|&item| b.mul(item, rate)).collect());
+        b.pack(&[8], &last)
+    };
+}
+
 snapshots! { |graph: &Graph| vectorise::run(&lowered(graph));
     vectorise_needs_no_loop_for_a_known_count: |b| sum(b, sized(b, "x", &[b.int(10)]));
     vectorise_masks_the_last_vector_of_a_reduction: |b| sum(b, vector(b, "x"));

@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::{Context, Home, Lowering, Margin, View};
 use crate::{
-    Graph, LoopInfo, MachineOp, Node, NodeId, Op, RegionId, ScalarOp, Slot, Value, Values,
+    Graph, LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Value, Values,
     analysis::{
         cost,
-        independence::{Carry, Versions, carries, describe},
+        independence::{Carry, Versions, carries, describe, reduction},
     },
 };
 
@@ -118,7 +118,7 @@ impl Lowering<'_, '_> {
             self.within(context, || self.trips(node, &lowered, [first, count], work, initial))
         };
         let finals = match spread {
-            true => self.in_chunks([trips, self.cx.get(node.inputs[1])], work, initial, run),
+            true => self.on_threads(node, work, initial, run),
             false => run(b.int(0), trips, initial),
         };
         if let (Some(name), Some(_)) = (&info.name, &finals) {
@@ -149,16 +149,82 @@ impl Lowering<'_, '_> {
         let in_argument = |value: &Carried| {
             matches!(value, Carried::Settled(View { home: Home::Argument(_), .. }))
         };
+        let rounds = |k| {
+            old.dtype(node.outputs[k]).is_float()
+                && matches!(reduction(old, body, k), Some(ScalarOp::Add | ScalarOp::Mul))
+        };
         let can_fail = || old.contains(body, &|node| matches!(node.op, Op::Check(_)));
         if matches!(&node.op, Op::Loop(info) if info.parallel == Some(false)) {
             Some("its options forbid it".to_owned())
-        } else if let Some(k) = carries.iter().position(|&carry| carry == Carry::Reduced) {
-            Some(format!("it accumulates {}", describe(old, old[body].params[k + 1])))
+        } else if let Some(k) =
+            (0..carries.len()).find(|&k| carries[k] == Carry::Reduced && rounds(k))
+        {
+            Some(format!(
+                "the threads would change the rounding of {}",
+                describe(old, old[body].params[k + 1])
+            ))
         } else if initial.iter().any(in_argument) && can_fail() {
             Some("it writes an argument and could fail part way".to_owned())
         } else {
             None
         }
+    }
+
+    /// Has `run(first, count, initial)` make a loop's trips on threads. Each chunk appends its share
+    /// of every carried scalar to a list, which is reduced afterwards.
+    fn on_threads(
+        &self,
+        node: &Node,
+        work: u64,
+        initial: &[Carried],
+        run: impl Fn(Value, Value, &[Carried]) -> Option<Vec<Carried>>,
+    ) -> Option<Vec<Carried>> {
+        let b = self.b;
+        let op =
+            |k| reduction(self.old, node.regions[0], k).expect("independent trips only reduce");
+        // `values`, with what `change` makes of those that stand for scalars.
+        let changed = |values: &[Carried], change: &dyn Fn(usize, Value) -> Carried| {
+            let each = |(k, value): (usize, &Carried)| match initial[k] {
+                Carried::Scalar(first) => change(k, first),
+                _ => value.clone(),
+            };
+            values.iter().enumerate().map(each).collect::<Vec<_>>()
+        };
+        let lists = changed(initial, &|_, first| {
+            let (slot, list) = self.allocate(b.dtype(first), &[b.int(0)]);
+            Carried::Moving(slot, list)
+        });
+        let chunk = |first, count, lists: &[Carried]| {
+            let nothing = |k, first| {
+                Carried::Scalar(b.constant(op(k).identity(b.dtype(first)).expect("it reduces")))
+            };
+            let shares = run(first, count, &changed(lists, &nothing))?;
+            Some(changed(&shares, &|k, _| {
+                let (Carried::Moving(slot, list), Carried::Scalar(share)) = (&lists[k], &shares[k])
+                else {
+                    unreachable!("scalars travel as lists")
+                };
+                let longer = View::in_slot(
+                    b,
+                    *slot,
+                    self.grow(*slot, list, b.int(1)),
+                    &[b.add(list.shape[0], b.int(1))],
+                );
+                longer.store(b, &list.shape, *share, Overrun::Forbidden);
+                Carried::Moving(*slot, longer)
+            }))
+        };
+        let lists =
+            self.in_chunks([0, 1].map(|k| self.cx.get(node.inputs[k])), work, &lists, chunk)?;
+        Some(changed(&lists, &|k, first| {
+            let Carried::Moving(_, list) = &lists[k] else {
+                unreachable!("scalars travel as lists")
+            };
+            let add = |at, total: &[Value]| {
+                Values::from_slice(&[b.apply(op(k), &[total[0], list.load(b, &[at])])])
+            };
+            Carried::Scalar(b.repeat(list.shape[0], &[first], add)[0])
+        }))
     }
 
     /// Has `run(first, count, initial)` make the trips chunk by chunk. Whatever moves is a list.

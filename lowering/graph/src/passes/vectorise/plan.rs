@@ -373,11 +373,16 @@ impl<'g> Plan<'g> {
                 None
             }
             Cast(_) if to.is_float() && (is_long || dtype == DType::U32) => None,
-            Mul if is_long && self.graph.int(node.inputs[1]).is_none_or(|by| by > 5) => Some(6.0),
+            Mul if is_long && !self.graph.int(node.inputs[1]).is_some_and(is_near_power_of_two) => Some(6.0),
             Min | Max | InRange | Abs | Shr if is_long => Some(2.0),
             // A scalar select of floats, or of a maximum that heeds NaN, is no cheaper.
             Select if to.is_float() => Some(0.5),
             _ => Some(1.0),
         }
     }
+}
+
+/// Whether multiplying by this takes a shift and at most an addition or subtraction.
+fn is_near_power_of_two(factor: i64) -> bool {
+    factor > 0 && (-1..=1).any(|off| factor.wrapping_add(off).count_ones() == 1)
 }
