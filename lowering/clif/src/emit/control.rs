@@ -74,7 +74,14 @@ impl Emitter<'_, '_> {
     /// spilled somewhere else would be stored and loaded again on every trip.
     fn copy_invariants(&mut self, body: RegionId) -> Vec<(Value, Option<Registers>)> {
         let (graph, mut invariants) = (self.graph, Vec::new());
-        let is_busy = |node: &Node| matches!(node.op, Op::Loop(_) | Op::Scalar(ScalarOp::Math(_)) | Op::Machine(MachineOp::Invoke(..) | MachineOp::Parallel(_)));
+        let is_busy = |node: &Node| {
+            matches!(
+                node.op,
+                Op::Loop(_)
+                    | Op::Scalar(ScalarOp::Math(_))
+                    | Op::Machine(MachineOp::Invoke(..) | MachineOp::Parallel(_))
+            )
+        };
         if !graph.contains(body, &is_busy) {
             graph.free_values(body, &mut |value| invariants.push(value));
         }

@@ -260,7 +260,10 @@ impl Emitter<'_, '_> {
         };
         // Vectors of 64-bit lanes have no multiplication of their own.
         let is_long_vector = self.type_of(a) == types::I64X2;
-        let is_quicker = |power: i128| power.count_ones() == 1 && (2..if is_long_vector { 1 << 62 } else { 9 }).contains(&power);
+        let is_quicker = |power: i128| {
+            power.count_ones() == 1
+                && (2..if is_long_vector { 1 << 62 } else { 9 }).contains(&power)
+        };
         match factor.and_then(Scalar::as_int) {
             Some(factor) if factor > 0 && factor.count_ones() == 1 => shifted(self, factor),
             Some(factor) if is_quicker(factor - 1) => {

@@ -82,8 +82,8 @@ fn operations_agree_with_constant_folding() {
         let count = samples.len();
         let x = Items::new(dtype, &[count * count], |at| samples[at / count]);
         let y = Items::new(dtype, &[count * count], |at| samples[at % count]);
-        let constants =
-            [None, Some(3), Some(7), Some(8), Some(-7)].map(|c| c.map(|c| Scalar::from_int(dtype, c)));
+        let constants = [None, Some(3), Some(7), Some(8), Some(-7)]
+            .map(|c| c.map(|c| Scalar::from_int(dtype, c)));
         let operations: Vec<_> =
             constants.into_iter().flat_map(|second| operations(dtype, second)).collect();
         let graph = graph_of(dtype, &operations);

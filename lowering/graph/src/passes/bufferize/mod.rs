@@ -7,9 +7,11 @@
 //! The lowered graph takes one parameter for each scalar, and for each array its address, extents
 //! and strides. For each array result it yields its slot's index, its address and its extents.
 
-mod control;
+mod branches;
 mod fill;
+mod loops;
 mod overlap;
+mod threads;
 mod view;
 
 use std::cell::{Cell, RefCell};

@@ -373,7 +373,9 @@ impl<'g> Plan<'g> {
                 None
             }
             Cast(_) if to.is_float() && (is_long || dtype == DType::U32) => None,
-            Mul if is_long && !self.graph.int(node.inputs[1]).is_some_and(is_near_power_of_two) => Some(6.0),
+            Mul if is_long && !self.graph.int(node.inputs[1]).is_some_and(is_near_power_of_two) => {
+                Some(6.0)
+            }
             Min | Max | InRange | Abs | Shr if is_long => Some(2.0),
             // A scalar select of floats, or of a maximum that heeds NaN, is no cheaper.
             Select if to.is_float() => Some(0.5),

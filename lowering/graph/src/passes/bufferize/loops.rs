@@ -1,19 +1,17 @@
-//! Arrays that pass through loops and branches.
+//! Arrays that pass from trip to trip of a loop.
 
-use smallvec::SmallVec;
-
-use super::{Context, Home, Lowering, Margin, View};
+use super::{Context, Home, Lowering, View};
 use crate::{
-    Graph, LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Value, Values,
+    Graph, LoopInfo, MachineOp, Node, NodeId, Op, RegionId, Slot, Value, Values,
     analysis::{
         cost,
-        independence::{Carry, Versions, carries, describe, reduction},
+        independence::{Carry, Versions, carries, describe},
     },
 };
 
 /// How one value gets from trip to trip.
 #[derive(Clone)]
-enum Carried {
+pub(super) enum Carried {
     Scalar(Value),
     /// An array that is only ever written in place, and so needs no parameters.
     Settled(View),
@@ -133,151 +131,6 @@ impl Lowering<'_, '_> {
             });
         }
         finals
-    }
-
-    fn obstacle_to_threads(
-        &self,
-        node: &Node,
-        carries: Result<SmallVec<[Carry; 4]>, String>,
-        initial: &[Carried],
-    ) -> Option<String> {
-        let (old, body) = (self.old, node.regions[0]);
-        let carries = match carries {
-            Ok(carries) => carries,
-            Err(dependence) => return Some(dependence),
-        };
-        let in_argument = |value: &Carried| {
-            matches!(value, Carried::Settled(View { home: Home::Argument(_), .. }))
-        };
-        let rounds = |k| {
-            old.dtype(node.outputs[k]).is_float()
-                && matches!(reduction(old, body, k), Some(ScalarOp::Add | ScalarOp::Mul))
-        };
-        let can_fail = || old.contains(body, &|node| matches!(node.op, Op::Check(_)));
-        if matches!(&node.op, Op::Loop(info) if info.parallel == Some(false)) {
-            Some("its options forbid it".to_owned())
-        } else if let Some(k) =
-            (0..carries.len()).find(|&k| carries[k] == Carry::Reduced && rounds(k))
-        {
-            Some(format!(
-                "the threads would change the rounding of {}",
-                describe(old, old[body].params[k + 1])
-            ))
-        } else if initial.iter().any(in_argument) && can_fail() {
-            Some("it writes an argument and could fail part way".to_owned())
-        } else {
-            None
-        }
-    }
-
-    /// Has `run(first, count, initial)` make a loop's trips on threads. Each chunk appends its share
-    /// of every carried scalar to a list, which is reduced afterwards.
-    fn on_threads(
-        &self,
-        node: &Node,
-        work: u64,
-        initial: &[Carried],
-        run: impl Fn(Value, Value, &[Carried]) -> Option<Vec<Carried>>,
-    ) -> Option<Vec<Carried>> {
-        let b = self.b;
-        let op =
-            |k| reduction(self.old, node.regions[0], k).expect("independent trips only reduce");
-        // `values`, with what `change` makes of those that stand for scalars.
-        let changed = |values: &[Carried], change: &dyn Fn(usize, Value) -> Carried| {
-            let each = |(k, value): (usize, &Carried)| match initial[k] {
-                Carried::Scalar(first) => change(k, first),
-                _ => value.clone(),
-            };
-            values.iter().enumerate().map(each).collect::<Vec<_>>()
-        };
-        let lists = changed(initial, &|_, first| {
-            let (slot, list) = self.allocate(b.dtype(first), &[b.int(0)]);
-            Carried::Moving(slot, list)
-        });
-        let chunk = |first, count, lists: &[Carried]| {
-            let nothing = |k, first| {
-                Carried::Scalar(b.constant(op(k).identity(b.dtype(first)).expect("it reduces")))
-            };
-            let shares = run(first, count, &changed(lists, &nothing))?;
-            Some(changed(&shares, &|k, _| {
-                let (Carried::Moving(slot, list), Carried::Scalar(share)) = (&lists[k], &shares[k])
-                else {
-                    unreachable!("scalars travel as lists")
-                };
-                let longer = View::in_slot(
-                    b,
-                    *slot,
-                    self.grow(*slot, list, b.int(1)),
-                    &[b.add(list.shape[0], b.int(1))],
-                );
-                longer.store(b, &list.shape, *share, Overrun::Forbidden);
-                Carried::Moving(*slot, longer)
-            }))
-        };
-        let lists =
-            self.in_chunks([0, 1].map(|k| self.cx.get(node.inputs[k])), work, &lists, chunk)?;
-        Some(changed(&lists, &|k, first| {
-            let Carried::Moving(_, list) = &lists[k] else {
-                unreachable!("scalars travel as lists")
-            };
-            let add = |at, total: &[Value]| {
-                Values::from_slice(&[b.apply(op(k), &[total[0], list.load(b, &[at])])])
-            };
-            Carried::Scalar(b.repeat(list.shape[0], &[first], add)[0])
-        }))
-    }
-
-    /// Has `run(first, count, initial)` make the trips chunk by chunk. Whatever moves is a list.
-    fn in_chunks(
-        &self,
-        [trips, enter]: [Value; 2],
-        work: u64,
-        initial: &[Carried],
-        run: impl Fn(Value, Value, &[Carried]) -> Option<Vec<Carried>>,
-    ) -> Option<Vec<Carried>> {
-        let b = self.b;
-        let lists = |values: &[Carried]| {
-            let list = |value: &Carried| match value {
-                Carried::Moving(slot, list) => {
-                    Some((*slot, [list.address, list.bytes(b, list.shape[0])]))
-                }
-                _ => None,
-            };
-            values.iter().filter_map(list).unzip::<_, _, Vec<Slot>, Vec<[Value; 2]>>()
-        };
-        let with_lists = |words: &[Value]| {
-            let mut pairs = words.chunks(2);
-            let replace = |value: &Carried| match value {
-                Carried::Moving(slot, _) => {
-                    let pair = pairs.next().expect("each list has an address and a size");
-                    let shift = b.int(slot.dtype.size().trailing_zeros().into());
-                    let length = b.apply(ScalarOp::Shr, &[pair[1], shift]);
-                    Carried::Moving(*slot, View::in_slot(b, *slot, pair[0], &[length]))
-                }
-                _ => value.clone(),
-            };
-            initial.iter().map(replace).collect::<Vec<_>>()
-        };
-        let (slots, words) = lists(initial);
-        let inputs = [&[trips, b.int(work as i64)], words.as_flattened()].concat();
-        // Building it in a branch lets a failed attempt be dropped whole.
-        let attempt = b.new_branch();
-        let mut succeeded = true;
-        let after = b.within(attempt, || {
-            b.parallel(&slots, &inputs, |chunk| {
-                match run(chunk[0], chunk[1], &with_lists(&chunk[2..])) {
-                    Some(finals) => lists(&finals).1.as_flattened().into(),
-                    None => {
-                        succeeded = false;
-                        chunk[2..].into()
-                    }
-                }
-            })
-        });
-        succeeded.then(|| {
-            let (any, skipped) = (b.and(enter, b.gt(trips, b.int(0))), b.new_branch());
-            with_lists(&b.end_if(any, (attempt, &after), (skipped, &inputs[2..])))
-        })
     }
 
     /// Lowers `count` trips of a loop, from `first` on.
@@ -414,98 +267,11 @@ impl Lowering<'_, '_> {
     }
 
     /// Moves the buffer of each first slot to the second, all at once.
-    fn move_slots(&self, mut moves: Vec<(Slot, Slot)>) {
+    pub(super) fn move_slots(&self, mut moves: Vec<(Slot, Slot)>) {
         while let Some((from, to)) = moves.pop() {
             if from != to {
                 self.b.machine(MachineOp::Swap(from, to), &[], None);
                 moves.iter_mut().filter(|later| later.0 == to).for_each(|later| later.0 = from);
-            }
-        }
-    }
-
-    pub(super) fn lower_if(&self, node: &Node) {
-        let (b, old) = (self.b, self.old);
-        let sides = [0, 1].map(|side| {
-            let (region, branch) = (node.regions[side], b.new_branch());
-            b.within(branch, || self.nodes(region));
-            (region, branch)
-        });
-        // First the arrays that can stay where they are, so that no other takes their memory.
-        let arrays = || (0..node.outputs.len()).filter(|&k| old.ty(node.outputs[k]).is_array());
-        let mut views: Vec<Option<[View; 2]>> = vec![None; node.outputs.len()];
-        let mut homes = Vec::new();
-        for k in arrays() {
-            let [first, second] = sides.map(|(region, _)| self.view(old[region].yields[k]));
-            let free = |&(region, _): &(RegionId, _)| {
-                self.liveness.ends_with(old, region, old[region].yields[k])
-            };
-            let owned = sides.iter().all(free) && !homes.contains(&first.home);
-            if first.home == second.home && (owned || first.home == Home::Borrowed) {
-                homes.push(first.home);
-                views[k] = Some([first, second]);
-            }
-        }
-        let slot_of = |home: &Home| if let Home::Slot(slot) = home { Some(*slot) } else { None };
-        let mut taken = [0, 1].map(|_| homes.iter().filter_map(slot_of).collect::<Vec<_>>());
-        let mut moves = [Vec::new(), Vec::new()];
-        for k in arrays() {
-            views[k].get_or_insert_with(|| {
-                let home = self.new_slot(old.dtype(node.outputs[k]));
-                [0, 1].map(|side| {
-                    let ((region, branch), role) = (sides[side], "a branch chooses");
-                    let value = old[region].yields[k];
-                    let free = self.liveness.ends_with(old, region, value);
-                    let own = || self.own(self.view(value), free, &mut taken[side], role);
-                    let (slot, view) = b.within(branch, own);
-                    moves[side].push((slot, home));
-                    View { home: Home::Slot(home), ..view }
-                })
-            });
-        }
-        let mut dense = vec![true; node.outputs.len()];
-        let yields = [0, 1].map(|side| {
-            let (region, branch) = sides[side];
-            b.within(branch, || {
-                self.move_slots(std::mem::take(&mut moves[side]));
-                let mut words = Values::new();
-                for (k, views) in views.iter().enumerate() {
-                    match views.as_ref().map(|views| &views[side]) {
-                        None => words.push(self.cx.get(old[region].yields[k])),
-                        Some(view) => {
-                            dense[k] &= view.is_dense(b);
-                            words.extend(
-                                [view.address]
-                                    .iter()
-                                    .chain(&view.shape)
-                                    .chain(&view.strides)
-                                    .copied(),
-                            );
-                        }
-                    }
-                }
-                words
-            })
-        });
-        let condition = self.cx.get(node.inputs[0]);
-        let joined = b.end_if(condition, (sides[0].1, &yields[0]), (sides[1].1, &yields[1]));
-        let mut joined = joined.into_iter();
-        for ((&output, views), dense) in node.outputs.iter().zip(views).zip(dense) {
-            let address = joined.next().expect("each result has a word");
-            match views {
-                None => self.cx.bind(output, address),
-                Some([first, second]) => {
-                    let shape: Values = joined.by_ref().take(first.shape.len()).collect();
-                    let strides = joined.by_ref().take(first.shape.len()).collect();
-                    let strides =
-                        if dense && first != second { b.dense_strides(&shape) } else { strides };
-                    let margin =
-                        if first.margin == second.margin { first.margin } else { Margin::None };
-                    let distinct = first.distinct && second.distinct;
-                    self.bind_view(
-                        output,
-                        View { address, shape, strides, margin, distinct, ..first },
-                    );
-                }
             }
         }
     }
