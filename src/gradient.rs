@@ -190,7 +190,9 @@ impl By {
 fn repeats_an_array(ty: &ArgumentType) -> bool {
     match ty {
         ArgumentType::Tuple(items) => items.iter().any(repeats_an_array),
-        ArgumentType::Record(fields) => fields.iter().any(|field| repeats_an_array(&field.1)),
+        ArgumentType::Record(fields) | ArgumentType::Dictionary(fields) => {
+            fields.iter().any(|field| repeats_an_array(&field.1))
+        }
         _ => matches!(ty, ArgumentType::SameArray(_)),
     }
 }
@@ -211,7 +213,9 @@ fn parameters(ty: &ArgumentType) -> Vec<Type> {
         Array(element, rank) | ReadOnly(element, rank) => vec![graph_type(*element, *rank.max(&1))],
         Numbers(element) => vec![graph_type(*element, 1)],
         Tuple(items) | Variant(items) => items.iter().flat_map(parameters).collect(),
-        Record(fields) => fields.iter().flat_map(|field| parameters(&field.1)).collect(),
+        Record(fields) | Dictionary(fields) => {
+            fields.iter().flat_map(|field| parameters(&field.1)).collect()
+        }
         Ragged(ragged) => {
             let levels = if ragged.same_splits.is_some() { 0 } else { ragged.ragged_rank };
             let splits = vec![Type::array(ragged.splits, 1); levels];
@@ -295,6 +299,7 @@ impl Chosen {
             Array(element, _) | ReadOnly(element, _) => *element,
             Ragged(ragged) => ragged.element,
             Variant(_) => return Err("a variant: pass what `from_variant` makes of it".into()),
+            Dictionary(_) => return Err("a dictionary: pass a tuple or a named tuple".into()),
             _ => return Err("no number".into()),
         };
         if !is_real(element) {

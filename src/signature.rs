@@ -32,6 +32,8 @@ pub enum ArgumentType {
     Tuple(Vec<ArgumentType>),
     /// A named tuple, or any object that is only read: the parameters of each field.
     Record(Vec<(Arc<str>, ArgumentType)>),
+    /// A dictionary with these keys, which the kernel may only read: the parameters of each value.
+    Dictionary(Vec<(Arc<str>, ArgumentType)>),
     /// A list of Python numbers, which the kernel may only read: an array of rank 1.
     Numbers(Element),
     /// The flat values, then the splits of each level, outermost first.

@@ -105,6 +105,8 @@ impl<'py> Arguments<'py> {
         } else if let Ok(array) = value.cast::<PyUntypedArray>() {
             arrays::check_plain(array)?;
             self.array(array)
+        } else if let Ok(entries) = value.cast_exact::<PyDict>() {
+            self.dictionary(entries, depth)
         } else if value.is_exact_instance(variant::class(py)?) {
             self.items(&value.getattr(intern!(py, "_parts"))?, depth).map(ArgumentType::Variant)
         } else if let Some(function) = function_of(value) {
@@ -163,6 +165,17 @@ impl<'py> Arguments<'py> {
             false => self.flatten(&item, depth + 1),
         };
         list.iter().map(flatten).collect()
+    }
+
+    fn dictionary(&mut self, entries: &Bound<'py, PyDict>, depth: usize) -> PyResult<ArgumentType> {
+        let entry = |(key, value): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
+            let Ok(key) = key.cast_exact::<PyString>() else {
+                let message = "kernels cannot take a `dict` whose keys are not strings";
+                return Err(refuse(message.into(), "pass its keys and values as arrays"));
+            };
+            Ok((key.to_str()?.into(), self.flatten(&value, depth + 1)?))
+        };
+        entries.copy()?.iter().map(entry).collect::<PyResult<_>>().map(ArgumentType::Dictionary)
     }
 
     /// A field that cannot be passed is left out: the kernel may never read it.

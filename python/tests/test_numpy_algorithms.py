@@ -80,3 +80,21 @@ def test_block_and_geomspace():
 
     for count in (0, 1, 4):
         check(kernel, rng.random((2, 3)), np.arange(3), count)
+
+
+@pytest.mark.parametrize("size", [1, 2, 6])
+def test_eigenvalues_and_rank(size):
+    def kernel(a):
+        return np.linalg.eigvalsh(a), np.linalg.matrix_rank(a), np.linalg.matrix_rank(a, 1.0)
+
+    check(kernel, rng.normal(size=(size, size)), atol=1e-13)
+    check(kernel, np.ones((size, size)) * 3, atol=1e-13)
+
+
+def test_periodic_values():
+    def kernel(angles, knots, period):
+        between = np.interp(angles[0], knots, knots**2, period=period)
+        return np.unwrap(angles), np.unwrap(angles, 4.0, 0), between
+
+    for period in (0.0, 5.0, -2.5):
+        check(kernel, rng.normal(size=(4, 9)) * 6, rng.normal(size=5) * 4, period)

@@ -23,7 +23,7 @@ use crate::{
 
 /// Builtins that exist but are not supported, so that they are not called undefined.
 const OTHER_BUILTINS: &str = "ascii bin bytearray bytes callable chr dir eval exec format frozenset getattr \
-    globals hasattr hash hex id input locals object oct open ord print repr setattr str super type vars";
+    globals hasattr hash hex id input locals object oct open print repr setattr str super type vars";
 
 /// What has been learnt about the world outside.
 #[derive(Default)]
@@ -253,6 +253,14 @@ impl<'a> Translator<'a> {
                     Kind::Named(None, fields.iter().map(|it| it.0.clone()).collect()),
                     items,
                 )
+            }
+            ArgumentType::Dictionary(ref entries) => {
+                let entry = |(key, ty): &(Arc<str>, ArgumentType)| {
+                    Ok((Object::text(key.clone()), self.argument(&format!("{name}.{key}"), ty)?))
+                };
+                let entries = entries.iter().map(entry).collect::<Flow<Vec<_>>>()?;
+                let dictionary = self.new_table(Class::Dict, entries);
+                self.frozen(dictionary)
             }
             ArgumentType::Numbers(element) => {
                 let position = b.graph().parameters.len();

@@ -341,6 +341,15 @@ impl<'a> Translator<'a> {
     }
 
     pub fn binary(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
+        // Characters are compared without a branch for each pair that they could be.
+        if matches!(operator, Operator::Eq | Operator::Ne)
+            && self.is_text(left)
+            && self.is_text(right)
+        {
+            let same = self.identical(left, right)?;
+            let holds = if operator == Operator::Eq { same } else { self.b.not(same) };
+            return Ok(Object::number(self.b, holds));
+        }
         self.split(left, &mut |this, left| {
             this.split(right, &mut |this, right| this.operate(operator, &left, &right))
         })
@@ -461,7 +470,7 @@ impl<'a> Translator<'a> {
                 Object::Ref(Class::Instance(_), id) => {
                     Ok(this.look_up(*id, &Object::text(name))?.unwrap_or_else(method))
                 }
-                Object::Record(..) | Object::Ref(..) => Ok(method()),
+                Object::Record(..) | Object::Ref(..) | Object::Atom(Atom::Str(_)) => Ok(method()),
                 Object::Array(view) if name == "shape" => Ok(Object::tuple(
                     view.window.shape().into_iter().map(|it| Object::number(this.b, it)),
                 )),

@@ -57,12 +57,13 @@ const CLASSES: [(&str, &str); 7] = [
 ];
 
 /// The functions that are translated in this file.
-const NATIVE: [&str; 18] = [
+const NATIVE: [&str; 19] = [
     "builtins.dict",
     "builtins.enumerate",
     "builtins.isinstance",
     "builtins.len",
     "builtins.list",
+    "builtins.ord",
     "builtins.range",
     "builtins.reversed",
     "builtins.slice",
@@ -151,6 +152,9 @@ impl<'a> Translator<'a> {
             .and_then(Object::as_list)
             .filter(|_| first.and_then(|it| self.known_items(it)).is_none());
         match name {
+            "numpy.interp" if arguments.keywords.iter().any(|it| &*it.0 == "period") => {
+                self.call_prelude("periodic_interp", arguments)
+            }
             "builtins.next" if matches!(first, Some(Object::Ref(Class::Instance("Cursor"), _))) => {
                 self.call_prelude("Cursor.__next__", arguments)
             }
@@ -211,6 +215,9 @@ impl<'a> Translator<'a> {
                         None => "List",
                     }
                 }
+                Object::Atom(Atom::Str(ref text)) if arguments.keywords.is_empty() => {
+                    return this.text_method(text, name, &arguments.positional);
+                }
                 Object::Ref(Class::Dict, table) => {
                     return this.table_method(table, name, &arguments);
                 }
@@ -243,6 +250,7 @@ impl<'a> Translator<'a> {
         let number = |value: Value| Object::number(b, value);
         match (short, &arguments.positional[..]) {
             ("len", _) => Ok(number(self.length(&only()?)?)),
+            ("ord", _) => self.code_point(&only()?),
             ("list", _) => self.list_of(&or_empty()?),
             ("deque", _) => match arguments.bind(short, ["iterable", "maxlen"], 0)? {
                 [items, None | Some(Object::Atom(Atom::None))] => {

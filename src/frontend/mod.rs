@@ -34,6 +34,7 @@ mod syntax;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod text;
 mod translator;
 mod variant;
 #[doc(hidden)]

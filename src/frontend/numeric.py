@@ -186,6 +186,23 @@ def numpy__linalg__svdvals(x, /):
     return singular_parts(x)[1].astype(dtype)
 
 
+def numpy__linalg__eigvalsh(a):
+    a, dtype = real_matrix(a)
+    if a.shape[0] != a.shape[1]:
+        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    a = np.tril(a) + np.tril(a, -1).T
+    # Shifted until none is negative, eigenvalues are singular values.
+    shift = np.abs(a).sum(axis=1).max() if len(a) else 0.0
+    return (singular_parts(a + shift * np.eye(len(a)))[1][::-1] - shift).astype(dtype)
+
+
+def numpy__linalg__matrix_rank(a, tol=None):
+    values = np.linalg.svdvals(a)
+    if tol is None:
+        tol = values[:1] * (max(np.shape(a)) * np.finfo(values.dtype).eps)
+    return np.count_nonzero(values > tol)
+
+
 def numpy__linalg__pinv(a, rcond=None):
     a, dtype = real_matrix(a)
     left, values, right = singular_parts(a)
@@ -256,3 +273,32 @@ def numpy__geomspace(start, stop, num=50, endpoint=True):
         points[-1:] = stop
     points[:1] = start
     return points
+
+
+# Angles and other periodic values
+
+
+def numpy__unwrap(p, discont=None, axis=-1):
+    steps = np.diff(p, axis=axis)
+    jumps = np.mod(steps + np.pi, 2 * np.pi) - np.pi
+    jumps = np.where((jumps == -np.pi) & (steps > 0), np.pi, jumps) - steps
+    jumps[np.abs(steps) < (np.pi if discont is None else discont)] = 0
+    unwrapped = np.array(p, jumps.dtype)
+    np.moveaxis(unwrapped, axis, 0)[1:] += np.moveaxis(np.cumsum(jumps, axis), axis, 0)
+    return unwrapped
+
+
+def periodic_interp(x, xp, fp, left=None, right=None, period=None):
+    if period is None:
+        return np.interp(x, xp, fp, left, right)
+    if period == 0:
+        raise ValueError("period must be a non-zero value")
+    if len(xp) != len(fp):
+        raise ValueError("fp and xp are not of the same length")
+    period = abs(period)
+    knots = np.asarray(xp, np.float64) % period
+    order = np.argsort(knots)
+    knots, values = knots[order], np.asarray(fp)[order]
+    knots = np.concatenate((knots[-1:] - period, knots, knots[:1] + period))
+    values = np.concatenate((values[-1:], values, values[:1]))
+    return np.interp(np.asarray(x, np.float64) % period, knots, values)

@@ -38,7 +38,7 @@ impl Translator<'_> {
                 self.source(&items)
             }
             Object::Array(view) if view.rank() == 0 => type_error("iteration over a 0-d array"),
-            Object::Atom(Atom::Str(_)) => characters(),
+            text @ Object::Atom(Atom::Str(_)) => Ok(text),
             text if text.is_stored_string() => characters(),
             Object::OneOf(_) => {
                 refuse("what this runs over is chosen at run time", "give it one type")
@@ -173,6 +173,7 @@ impl Translator<'_> {
                     _ => Ok(Object::Array(item)),
                 }
             }
+            Object::Atom(Atom::Str(text)) => self.character(text, position),
             Object::Ref(_, list) => self.list_item(*list, position),
             Object::Record(Kind::Range, parts) => Ok(Object::number(
                 b,
@@ -289,6 +290,7 @@ impl Translator<'_> {
     fn subscript(&mut self, container: &Object, index: &Object) -> Flow<Object> {
         let b = self.b;
         match (container, index) {
+            (Object::Atom(Atom::Library(name)), _) if &**name == "numpy.s_" => Ok(index.clone()),
             _ if container.is_stored_string() => characters(),
             (
                 Object::Array(_) | Object::Scalar(_) | Object::Atom(Atom::None | Atom::Library(_)),
@@ -298,7 +300,10 @@ impl Translator<'_> {
                     numpy::subscript(b, &self.operand(container)?, &self.operand(index)?)?;
                 self.outcome(outcome, std::slice::from_ref(container))
             }
-            (Object::Atom(Atom::Str(_)), _) => characters(),
+            (Object::Atom(Atom::Str(text)), Object::Record(Kind::Slice, bounds)) => {
+                let positions = self.range_of(container, bounds)?;
+                self.substring(text, &positions)
+            }
             (Object::Ref(Class::Dict | Class::Instance(_), _), _) => {
                 self.call_method(container, "__getitem__", [index.clone()].into())
             }
@@ -339,6 +344,7 @@ impl Translator<'_> {
             }
             (
                 Object::Ref(Class::List | Class::Deque, _)
+                | Object::Atom(Atom::Str(_))
                 | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Components, _),
                 _,
             ) => {
