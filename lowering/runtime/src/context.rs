@@ -150,7 +150,8 @@ impl Context {
             .copy_from_slice(details);
     }
 
-    pub(crate) fn slot(&mut self, index: usize) -> (&mut Slot, DType) {
+    #[inline]
+pub(crate) fn slot(&mut self, index: usize) -> (&mut Slot, DType) {
         let dtype = self.plan.slots[index];
         // SAFETY: there is a slot for each of the plan's dtypes.
         (unsafe { &mut *self.slots.add(index) }, dtype)

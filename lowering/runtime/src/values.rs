@@ -26,6 +26,7 @@ impl Lent<'_> {
     /// For as long as the result lives, every item that `shape` and `strides` reach from `data`
     /// must be aligned and readable. If `writable`, they must also be writable, and be reached
     /// only once and through no other argument of the call.
+    #[inline]
     pub unsafe fn new(
         dtype: DType,
         data: *mut u8,
@@ -38,26 +39,31 @@ impl Lent<'_> {
     }
 
     /// The type of the items.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
     /// The address of the item whose indices are all 0.
+    #[inline]
     pub fn data(&self) -> *mut u8 {
         self.data
     }
 
     /// The extents.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The distance in items between neighbours along each axis.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
 
     /// Whether the call may write it.
+    #[inline]
     pub fn is_writable(&self) -> bool {
         self.writable
     }
@@ -73,6 +79,7 @@ pub enum Argument<'a> {
 
 impl Argument<'_> {
     /// The type of the parameter that it can be given for.
+    #[inline]
     pub fn ty(&self) -> Type {
         match self {
             Self::Scalar(scalar) => Type::scalar(scalar.dtype()),
@@ -120,21 +127,25 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     /// The type of the items.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
     /// The extents.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The address of the first item, valid until the buffer is dropped.
+    #[inline]
     pub fn data(&self) -> *mut u8 {
         self.data.as_ptr()
     }
 
     /// The items, without a copy, if they are of type `T`.
+    #[inline]
     pub fn into_vec<T: Item>(self) -> Result<Vec<T>, Self> {
         if T::DTYPE != self.dtype {
             return Err(self);

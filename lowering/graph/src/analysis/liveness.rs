@@ -1,6 +1,6 @@
 //! Where an array is used for the last time, so that its memory may be taken over.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Definition, Graph, Node, NodeId, Op, RegionId, Value};
 
@@ -43,11 +43,28 @@ pub(crate) fn is_argument(graph: &Graph, mut array: Value) -> bool {
     }
 }
 
+/// The roots of the arrays that something in a region overwrites, or hands into or out of a region.
+pub(crate) fn spent(graph: &Graph, region: RegionId) -> FxHashSet<Value> {
+    let mut spent: Roots = graph[region].yields.iter().map(|&value| root(graph, value)).collect();
+    graph.walk(region, &mut |node| {
+        let taken = match node.op {
+            Op::Write | Op::Update(_) | Op::Append => &node.inputs[..1],
+            Op::Loop(_) => &node.inputs[2..],
+            _ => &[],
+        };
+        let yields = node.regions.iter().flat_map(|&inner| &graph[inner].yields);
+        spent.extend(taken.iter().chain(yields).map(|&value| root(graph, value)));
+    });
+    spent
+}
+
 /// The last uses in a graph. A use of a view is a use of its root.
 #[derive(Default)]
 pub(crate) struct Liveness {
     inputs: FxHashSet<(NodeId, Value)>,
     yields: FxHashSet<(RegionId, Value)>,
+    /// The results of branches that only choose which of two outer arrays to read, with their roots.
+    choices: FxHashMap<Value, [Value; 2]>,
 }
 
 type Roots = FxHashSet<Value>;
@@ -55,8 +72,21 @@ type Roots = FxHashSet<Value>;
 impl Liveness {
     pub fn of(graph: &Graph) -> Self {
         let written = graph.parameters.iter().filter_map(|parameter| parameter.written);
-        let mut live = written.map(|last| root(graph, last)).collect();
-        let mut liveness = Self::default();
+        let mut live: Roots = written.map(|last| root(graph, last)).collect();
+        let (mut liveness, spent) = (Self::default(), spent(graph, Graph::BODY));
+        graph.walk(Graph::BODY, &mut |node| {
+            let [first, second] = node.regions[..] else { return };
+            for (k, &output) in node.outputs.iter().enumerate() {
+                let sources = [first, second].map(|side| root(graph, graph[side].yields[k]));
+                let is_outer = |&source: &Value| {
+                    graph.depth(source) < graph[first].depth && !is_argument(graph, source)
+                };
+                let is_only_read = !spent.contains(&output) && !live.contains(&output);
+                if graph.ty(output).is_array() && is_only_read && sources.iter().all(is_outer) {
+                    liveness.choices.insert(output, sources);
+                }
+            }
+        });
         liveness.region(graph, Graph::BODY, &mut live);
         liveness
     }
@@ -71,6 +101,16 @@ impl Liveness {
         self.yields.contains(&(region, root(graph, array)))
     }
 
+    /// Whether a branch's result is a view of what it chose, which is kept for as long as it is.
+    pub fn is_choice(&self, result: Value) -> bool {
+        self.choices.contains_key(&result)
+    }
+
+    /// Keeps alive the arrays that `value` may be a choice between.
+    fn keep_chosen(&self, graph: &Graph, value: Value, live: &mut Roots) {
+        live.extend(self.choices.get(&root(graph, value)).into_iter().flatten());
+    }
+
     /// Turns the roots that are needed after `region` into those needed before it.
     fn region(&mut self, graph: &Graph, region: RegionId, live: &mut Roots) {
         for root in roots(graph, &graph[region].yields) {
@@ -81,6 +121,12 @@ impl Liveness {
         for &id in graph[region].nodes.iter().rev() {
             let node = &graph[id];
             node.outputs.iter().for_each(|output| _ = live.remove(output));
+            node.inputs.iter().for_each(|&input| self.keep_chosen(graph, input, live));
+            if node.op.repeats() && !self.choices.is_empty() {
+                graph.free_values(node.regions[0], &mut |value| {
+                    self.keep_chosen(graph, value, live)
+                });
+            }
             let note_inputs = |this: &mut Self, live: &mut Roots| {
                 let last = roots(graph, &node.inputs).filter(|&root| live.insert(root));
                 this.inputs.extend(last.map(|root| (id, root)));

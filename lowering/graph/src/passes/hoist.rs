@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashSet;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
-use crate::{Definition, Graph, Node, Op, RegionId, Value, Values, analysis::liveness::root};
+use crate::{Definition, Graph, Node, Op, RegionId, Values, analysis::liveness::spent};
 
 struct Hoist<'a, 'g> {
     cx: &'a Rebuild<'g>,
@@ -52,16 +52,7 @@ impl<'g> Pass<'g> for Hoist<'_, 'g> {
 
 fn invariants(graph: &Graph, body: RegionId) -> Vec<&Node> {
     // An array that is overwritten or handed on would have to be copied on every trip.
-    let mut spent: FxHashSet<Value> = graph[body].yields.iter().map(|&v| root(graph, v)).collect();
-    graph.walk(body, &mut |node| {
-        let taken = match node.op {
-            Op::Write | Op::Update(_) | Op::Append => &node.inputs[..1],
-            Op::Loop(_) => &node.inputs[2..],
-            _ => &[],
-        };
-        let yields = node.regions.iter().flat_map(|&inner| &graph[inner].yields);
-        spent.extend(taken.iter().chain(yields).map(|&value| root(graph, value)));
-    });
+    let spent = spent(graph, body);
     let (mut found, mut fixed, mut has_written) = (Vec::new(), FxHashSet::default(), false);
     for node in graph.nodes(body) {
         let mut is_invariant = true;

@@ -242,6 +242,12 @@ snapshots! { lowered;
         b.write_back(x, b.update(x, &Window::whole(b, &b.shape(x)), |at| b.read(x, &[b.sub(b.int(7), at[0])])));
         b.int(0)
     };
+    bufferize_reads_a_chosen_array_where_it_is: |b| {
+        let [x, y] = ["x", "y"].map(|name| b.pack(&[2], &[b.parameter(name, Type::scalar(DType::F64)); 2]));
+        let i = b.parameter("i", Type::INDEX);
+        let chosen = b.branch(b.eq(i, b.int(0)), || smallvec![x], || smallvec![y])[0];
+        b.add(b.read(chosen, &[i]), b.read(x, &[i]))
+    };
     bufferize_copies_an_array_that_is_still_needed: |b| {
         let x = b.pack(&[2], &[b.parameter("a", Type::scalar(DType::F64)); 2]);
         let changed = b.write(x, &[b.parameter("i", Type::INDEX)], float(b, 1.0));

@@ -21,7 +21,9 @@ impl Lowering<'_, '_> {
                 self.liveness.ends_with(old, region, old[region].yields[k])
             };
             let owned = sides.iter().all(free) && !homes.contains(&first.home);
-            if first.home == second.home && (owned || first.home == Home::Borrowed) {
+            if self.liveness.is_choice(node.outputs[k]) {
+                views[k] = Some([first, second].map(|view| View { home: Home::Borrowed, ..view }));
+            } else if first.home == second.home && (owned || first.home == Home::Borrowed) {
                 homes.push(first.home);
                 views[k] = Some([first, second]);
             }

@@ -9,7 +9,7 @@ pub(super) enum Home {
     Slot(Slot),
     /// That of the written parameter with this position.
     Argument(usize),
-    /// Memory that never changes during the call.
+    /// Memory that does not change while the array is needed.
     Borrowed,
 }
 
