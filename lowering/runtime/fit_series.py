@@ -21,9 +21,7 @@ class Series(NamedTuple):
     name: str
     doc: str
     target: Curve
-    weight: (
-        Curve  # How much an error in the target changes the final result, relatively.
-    )
+    weight: Curve  # How much an error in the target changes the final result, relatively.
     low: float
     highs: tuple[float, float]  # For f32 and f64, like `lengths`.
     lengths: tuple[int, int]
@@ -101,14 +99,10 @@ SERIES = [
 ]
 
 
-def fit(
-    series: Series, high: float, length: int, bits: int
-) -> tuple[list[float], float]:
+def fit(series: Series, high: float, length: int, bits: int) -> tuple[list[float], float]:
     """The coefficients, lowest first, and the worst error in units of 2**-bits."""
     angles = (mp.pi * (i + 0.5) / NODES for i in range(NODES))
-    nodes = [
-        series.low + (high - series.low) * (1 + mp.cos(angle)) / 2 for angle in angles
-    ]
+    nodes = [series.low + (high - series.low) * (1 + mp.cos(angle)) / 2 for angle in angles]
     basis = mp.matrix([[series.weight(x) * x**k for k in range(length)] for x in nodes])
     rest = mp.matrix([series.weight(x) * series.target(x) for x in nodes])
     gram, coefficients = basis.T * basis, []
@@ -135,9 +129,7 @@ def main() -> None:
             f"pub const {series.name}: Series<{len(single)}, {len(double)}> =",
             f"Series {{ single: {single}, double: {double} }};",
         ]
-    (Path(__file__).parent / "src/math/series.rs").write_text(
-        "\n".join(lines) + "\n", "utf-8"
-    )
+    (Path(__file__).parent / "src/math/series.rs").write_text("\n".join(lines) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

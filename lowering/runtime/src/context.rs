@@ -151,7 +151,7 @@ impl Context {
     }
 
     #[inline]
-pub(crate) fn slot(&mut self, index: usize) -> (&mut Slot, DType) {
+    pub(crate) fn slot(&mut self, index: usize) -> (&mut Slot, DType) {
         let dtype = self.plan.slots[index];
         // SAFETY: there is a slot for each of the plan's dtypes.
         (unsafe { &mut *self.slots.add(index) }, dtype)
