@@ -281,13 +281,6 @@ def test_complex_items():
     check(kernel, X + 1j * X[::-1])
 
 
-def test_a_string_cannot_be_indexed():
-    def kernel(text):
-        return text[0]
-
-    assert "string" in refusal(kernel, "abc")
-
-
 @pytest.mark.parametrize("i", [0, -1, 3])
 def test_tuples(i):
     def kernel(x, i):

@@ -375,3 +375,41 @@ def test_counters_and_updates():
         return counts.most_common(), counts.most_common(1), best
 
     check(kernel, np.array([3, 1, 1, 3, 2, 5, 2]))
+
+
+def test_python_does_not_take_a_list_for_an_array():
+    def truths(n):
+        zeros = [0] * n
+        return bool(zeros), bool(range(n)), bool(set(zeros)), bool([0]), bool(n)
+
+    def misused(n, how):
+        items = [1.0] * n
+        return abs(items) if how == 0 else float(items) if how == 1 else -items
+
+    for n in range(3):
+        check(truths, n)
+        assert isinstance(check(misused, 1, n), TypeError)
+    assert "ranges" in refusal(lambda n: range(n) == range(3), 3)
+
+
+def test_lists_that_grew_are_compared_as_lists_inside_tuples():
+    def kernel(n, m):
+        a, b = [1] * n, [1] * m
+        return (
+            (a, 0) == (b, 0),
+            (0, a) < (0, b),
+            (0, a) >= (0, b),
+            a <= b,
+            a in (b, [1]),
+            [a] != [b],
+        )
+
+    def cheapest(n):
+        heap = []
+        for i in range(n):
+            heapq.heappush(heap, (i % 2, [n - i] * (i % 3 + 1)))
+        return heapq.heappop(heap)
+
+    for n, m in ((1, 1), (1, 2), (2, 1), (2, 2), (0, 3)):
+        check(kernel, n, m)
+    check(cheapest, 7)

@@ -55,3 +55,11 @@ def test_a_dictionary_is_passed_for_reading():
     assert isinstance(check(scaled, {}), KeyError)
     assert "can only read" in refusal(changed, {"rate": 0.5})
     assert "not strings" in refusal(changed, {1: 0.5})
+
+
+def test_digits_become_numbers():
+    def kernel(digits):
+        return sum(int(digit) for digit in digits), int(digits)
+
+    check(kernel, "4090")
+    assert "decimal digits" in refusal(kernel, "4_0")

@@ -90,8 +90,11 @@ impl<'a> Translator<'a> {
                 };
                 let value = self.evaluate(&it.operand)?;
                 self.split(&value, &mut |this, value| {
-                    if value == Object::NONE {
-                        return type_error("bad operand type for a unary operator: 'NoneType'");
+                    if value == Object::NONE || value.is_list_or_range() {
+                        let class = value.type_name();
+                        return type_error(format!(
+                            "bad operand type for a unary operator: '{class}'"
+                        ));
                     }
                     let apply = |this: &mut Self, operands: Vec<Object>| {
                         let result = numpy::unary(b, operator, &this.operand(&operands[0])?)?;
@@ -355,6 +358,15 @@ impl<'a> Translator<'a> {
         })
     }
 
+    /// Whether it is, or has among its items, a list whose length is not known.
+    fn holds_grown_list(&self, object: &Object) -> bool {
+        match (self.narrow(object), self.known_items(object)) {
+            (Object::OneOf(options), _) => options.iter().any(|it| self.holds_grown_list(&it.1)),
+            (_, Some(items)) => items.iter().any(|it| self.holds_grown_list(it)),
+            (object, None) => object.as_list().is_some(),
+        }
+    }
+
     fn operate(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
         use Operator::*;
         let both = || [left.clone(), right.clone()];
@@ -362,7 +374,20 @@ impl<'a> Translator<'a> {
         let is_numpy = |it: &Object| {
             matches!(it, Object::Array(_) | Object::Scalar(Scalar { weak: false, .. }))
         };
+        // The numeric library would compare a list that has grown as an array.
+        let by_items = both().iter().any(|it| self.holds_grown_list(it));
+        let both_lists = left.as_list().is_some() && right.as_list().is_some();
+        let alike = both_lists || (left.as_tuple().is_some() && right.as_tuple().is_some());
         match (operator, left, right) {
+            (In, ..) if by_items && is_sequence(right) => {
+                return self.call_method(right, "__contains__", [left.clone()].into());
+            }
+            (Lt | Le | Gt | Ge, ..) if by_items && alike => {
+                let (low, high) =
+                    if matches!(operator, Lt | Le) { (left, right) } else { (right, left) };
+                let or_equal = Object::number(self.b, self.b.boolean(matches!(operator, Le | Ge)));
+                return self.prelude("precedes", [low.clone(), high.clone(), or_equal]);
+            }
             (In, _, Object::Ref(..) | Object::Record(Kind::Range, _)) => {
                 return self.call_method(right, "__contains__", [left.clone()].into());
             }
@@ -390,7 +415,7 @@ impl<'a> Translator<'a> {
                     self.b.boolean((left == right) == (operator == Eq)),
                 ));
             }
-            (Eq | Ne, ..) if left.as_list().is_some() && right.as_list().is_some() => {
+            (Eq | Ne, ..) if both_lists || (by_items && alike) => {
                 let equal = self.prelude("equal_items", both())?;
                 return self.binary(
                     operator,
@@ -425,11 +450,11 @@ impl<'a> Translator<'a> {
             // Only beside an array does a list stand for one.
             _ if both()
                 .iter()
-                .any(|it| it.as_list().is_some() && self.known_items(it).is_none())
+                .any(|it| it.is_list_or_range() && self.known_items(it).is_none())
                 && !both().iter().any(is_numpy) =>
             {
                 return refuse(
-                    "this operator is not supported on lists",
+                    "this operator is not supported on lists and ranges",
                     "make an array with `np.array`",
                 );
             }

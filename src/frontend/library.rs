@@ -91,6 +91,13 @@ pub fn is_function(name: &str) -> bool {
         || is_in_prelude(name)
 }
 
+/// Whether it is one of Python's own functions of numbers, rather than of sequences.
+fn takes_only_numbers(name: &str) -> bool {
+    numpy::is_function(name)
+        && !name.starts_with("numpy.")
+        && !matches!(name, "builtins.min" | "builtins.max" | "math.dist")
+}
+
 fn unsupported<T>(name: &str) -> Flow<T> {
     let help = match name {
         "builtins.print" => "return the values, or run with LOOPLIFT_EAGER=1 to debug",
@@ -168,6 +175,23 @@ impl<'a> Translator<'a> {
                 self.join_arrays(name, list, arguments)
             }
             _ if INTRINSICS.contains(&name) => self.call_intrinsic(name, &arguments.positional),
+            "builtins.int"
+                if let [Object::Atom(Atom::Str(text)), base @ ..] = &arguments.all()[..] =>
+            {
+                match (text.parse(), base) {
+                    (Ok(number), []) => Ok(Object::number(self.b, self.b.int(number))),
+                    _ => refuse("`int` reads only strings of decimal digits", "pass the number"),
+                }
+            }
+            // To NumPy a list stands for an array, but not to Python's own functions.
+            "builtins.bool" if let [only] = &arguments.all()[..] => {
+                Ok(Object::number(self.b, self.truth(only)?))
+            }
+            _ if takes_only_numbers(name)
+                && let Some(it) = arguments.all().iter().find(|it| it.is_list_or_range()) =>
+            {
+                type_error(format!("`{name}` takes numbers, not a {}", it.type_name()))
+            }
             _ if numpy::is_function(name) => self.call_numpy(name, &arguments, numpy::call),
             _ if NATIVE.contains(&name) => self.call_native(name, &arguments),
             _ if let Some(&(_, class)) = CLASSES.iter().find(|it| it.0 == name) => {

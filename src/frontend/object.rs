@@ -205,6 +205,11 @@ impl Object {
         }
     }
 
+    /// Whether it is one of the sequences that the numeric library may be given as an array.
+    pub fn is_list_or_range(&self) -> bool {
+        self.as_list().is_some() || matches!(self, Self::Record(Kind::Range, _))
+    }
+
     pub fn as_str(&self) -> Option<&Arc<str>> {
         match self {
             Self::Atom(Atom::Str(text)) => Some(text),

@@ -200,6 +200,13 @@ def equal_items(first, second):
     return len(first) == len(second) and all(a == b for a, b in zip(first, second))
 
 
+def precedes(first, second, or_equal):
+    for a, b in zip(first, second):
+        if a != b:
+            return bool(a < b)
+    return len(first) <= len(second) if or_equal else len(first) < len(second)
+
+
 def concatenated_along(arrays, axis):
     if axis is None:
         return np.concatenate([array.ravel() for array in arrays])
@@ -404,6 +411,11 @@ def numpy__apply_along_axis(function, axis, array, *more, **named):
     axis, added = axis % array.ndim, results.ndim - 1
     results = results.reshape(others + results.shape[1:])
     return np.moveaxis(results, tuple(range(-added, 0)), tuple(range(axis, axis + added))).copy()
+
+
+def math__modf(x, /):
+    fraction, whole = np.modf(float(x))
+    return float(fraction), float(whole)
 
 
 def math__prod(items, /, *, start=1):
