@@ -98,3 +98,13 @@ def test_periodic_values():
 
     for period in (0.0, 5.0, -2.5):
         check(kernel, rng.normal(size=(4, 9)) * 6, rng.normal(size=5) * 4, period)
+
+
+def test_histogram2d():
+    def kernel(x, y):
+        return np.histogram2d(x, y, 3), np.histogram2d(x, y, (2, 4), [[0, 1], [0.2, 0.5]], None, x)
+
+    x, y = rng.random((2, 30))
+    for sample in ((x, y), (x[:0], y[:0]), (x[:1], y[:1]), (x, y[1:]), (x * np.nan, y)):
+        check(kernel, *sample)
+    check(kernel, x.astype(np.float32), y.astype(np.float32))

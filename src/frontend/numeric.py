@@ -261,6 +261,10 @@ def with_one_rank(blocks, least):
     return [np.asarray(block)[(None,) * (rank - np.ndim(block))] for block in blocks]
 
 
+def numpy__diagflat(v, k=0):
+    return np.diag(np.ravel(v), k)
+
+
 def numpy__geomspace(start, stop, num=50, endpoint=True):
     if np.ndim(start) or np.ndim(stop) or np.iscomplexobj(start) or np.iscomplexobj(stop):
         prelude.refuse("`geomspace` takes two real numbers", "use `np.logspace`")
@@ -302,3 +306,39 @@ def periodic_interp(x, xp, fp, left=None, right=None, period=None):
     knots = np.concatenate((knots[-1:] - period, knots, knots[:1] + period))
     values = np.concatenate((values[-1:], values, values[:1]))
     return np.interp(np.asarray(x, np.float64) % period, knots, values)
+
+
+# Histograms
+
+
+def numpy__histogram2d(x, y, bins=10, range=None, density=None, weights=None):
+    if density or not isinstance(bins[0] if isinstance(bins, (tuple, list)) else bins, int):
+        prelude.refuse("`histogram2d` takes numbers of bins, and no `density`", "use `np.add.at`")
+    if len(x) != len(y):
+        raise ValueError("x and y must have the same length.")
+    if not isinstance(bins, int) and len(bins) != 2:
+        prelude.refuse("`histogram2d` takes one or two numbers of bins", "use `np.add.at`")
+    sample = np.array([x, y])
+    rows, columns = (bins, bins) if isinstance(bins, int) else bins
+    down, across = (None, None) if range is None else range
+    down, across = bin_edges(sample[0], rows, down), bin_edges(sample[1], columns, across)
+    # There is a bin on each side for what lies outside.
+    cells = bin_numbers(sample[0], down) * (columns + 2) + bin_numbers(sample[1], across)
+    counts = np.bincount(cells, weights, (rows + 2) * (columns + 2))
+    return counts.reshape(rows + 2, columns + 2)[1:-1, 1:-1].astype(np.float64), down, across
+
+
+def bin_edges(values, count, limits):
+    if count < 1:
+        raise ValueError("`bins` must be positive")
+    if limits is None and len(values) == 0:
+        return np.linspace(0, 1, count + 1)
+    low, high = (values.min(), values.max()) if limits is None else limits
+    if not (low <= high and np.isfinite(low) and np.isfinite(high)):
+        raise ValueError(f"the range [{low}, {high}] is not finite, or falls")
+    margin = 0.5 if low == high else 0.0
+    return np.linspace(low - margin, high + margin, count + 1)
+
+
+def bin_numbers(values, edges):
+    return np.searchsorted(edges, values, side="right") - (values == edges[-1])
