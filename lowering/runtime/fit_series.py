@@ -117,7 +117,7 @@ def fit(series: Series, high: float, length: int, bits: int) -> tuple[list[float
 def main() -> None:
     lines = [
         "//! Polynomial approximations, written by `fit_series.py`. An error is the most that the",
-        "//! polynomial adds to its function's relative error, in half epsilons of `f32` and `f64`.",
+        "//! polynomial adds to its function's relative error, in half ulps of `f32` and `f64`.",
         "",
         "use super::lanes::Series;",
     ]

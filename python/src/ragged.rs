@@ -156,6 +156,13 @@ impl Ragged {
         Ok(items)
     }
 
+    fn __bool__(&self, py: Python<'_>) -> PyResult<bool> {
+        match self.values.bind(py).dtype().kind() {
+            b'b' => Err(pyo3::exceptions::PyValueError::new_err(looplift::Ragged::AMBIGUOUS_TRUTH)),
+            _ => Ok(self.__len__(py) > 0),
+        }
+    }
+
     fn __len__(&self, py: Python<'_>) -> usize {
         PyUntypedArrayMethods::len(self.splits[0].bind(py)).saturating_sub(1)
     }

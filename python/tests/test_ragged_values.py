@@ -109,3 +109,14 @@ def test_shared_splits_are_passed_once():
     shared, own = (Ragged.from_row_splits(-left.values, s) for s in (left.row_splits, [0, 1, 3]))
     assert products(left, shared).tolist() == products(left, own).tolist() == [-1, -13]
     assert products.translations == 2
+
+
+def test_a_comparison_is_neither_true_nor_false():
+    def same(a, b):
+        return 1 if a == b else 0
+
+    def any_rows(a):
+        return 1 if a else 0
+
+    assert isinstance(check(same, ragged([[1.0]]), ragged([[2.0]])), ValueError)
+    assert check(any_rows, ragged([[0.0]])) == 1

@@ -225,6 +225,11 @@ impl<'a> Translator<'a> {
                     Object::Atom(_)
                     | Object::Record(Kind::Variant, _)
                     | Object::Ref(Class::Closure | Class::Iterator, _) => b.boolean(true),
+                    _ if value.is_ragged()
+                        && this.ragged_levels(&value)?.0.element == Element::Bool =>
+                    {
+                        return Err(Stop::raise(ErrorKind::Value, crate::Ragged::AMBIGUOUS_TRUTH));
+                    }
                     _ => b.gt(this.length(&value)?, b.int(0)),
                 },
             ))

@@ -85,6 +85,9 @@ impl<'a> RaggedView<'a> {
 }
 
 impl Ragged {
+    /// Why a ragged array of booleans, which is what `a == b` gives, is neither true nor false.
+    pub const AMBIGUOUS_TRUTH: &str =
+        "the truth value of a Ragged of booleans is ambiguous; use .any() or .all()";
     /// The rows that `i32` or `i64` splits cut from `values`. Bad splits are a `ValueError`.
     pub fn from_row_splits(values: impl Into<Array>, splits: impl Into<Array>) -> Result<Self> {
         Self::from_nested_row_splits(values, [splits])

@@ -1,5 +1,5 @@
 //! Polynomial approximations, written by `fit_series.py`. An error is the most that the
-//! polynomial adds to its function's relative error, in half epsilons of `f32` and `f64`.
+//! polynomial adds to its function's relative error, in half ulps of `f32` and `f64`.
 
 use super::lanes::Series;
 
