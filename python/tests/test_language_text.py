@@ -26,16 +26,22 @@ def test_loops_over_characters(texts):
 
 
 def test_uses_of_a_character():
-    def kernel(bases, at):
+    def kernel(bases):
         weights, total, last = {"A": 1, "C": 2, "G": 3, "T": 4}, 0, None
         for base in reversed(bases.upper()):
             total += weights[base] * (base in "GC") + ord(base) + (base == last)
             last = base
-        return total, bases[at], bases[1::2], bases.startswith("ac"), "gg" in bases
+        return total, bases[1::2], bases.startswith("ac"), "gg" in bases
 
-    for at in (0, -2, 9):
-        check(kernel, "acggtca", at)
-    assert isinstance(check(kernel, "acx", 0), KeyError)
+    check(kernel, "acggtca")
+    assert isinstance(check(kernel, "acx"), KeyError)
+
+
+def test_a_string_cannot_be_indexed():
+    def kernel(text):
+        return text[0]
+
+    assert "indexed by character" in refusal(kernel, "abc")
 
 
 def test_a_long_string_is_refused():

@@ -31,7 +31,7 @@ def loop(ports, body, *, results="y", controls='M, ""', initial=", x", outputs="
     }}"""
 
 
-@pytest.mark.parametrize("has_limit, has_condition", itertools.product([False, True], repeat=2))
+@pytest.mark.parametrize("has_limit, has_condition", [*itertools.product([False, True], repeat=2)])
 def test_every_mode_obeys_the_limit_and_both_conditions(has_limit, has_condition):
     ports = "int64 M, " * has_limit + "bool cond, " * has_condition
     controls = ("M, " if has_limit else '"", ') + ("cond" if has_condition else '""')

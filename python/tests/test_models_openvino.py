@@ -202,7 +202,7 @@ def numbering(type="i64", shape=(), axis=0):
     return net.load(*net.iterate("Loop", [net.parameter("count", type="i64"), True], body, entries))
 
 
-@pytest.mark.parametrize("dtype, shape", itertools.product(["int32", "int64"], [(), (1,)]))
+@pytest.mark.parametrize("dtype, shape", [*itertools.product(["int32", "int64"], [(), (1,)])])
 def test_the_trip_number_has_its_parameters_type(dtype, shape):
     model = numbering(TYPES[dtype], shape)
     for each in (model, model.specialize({"count": ()})):

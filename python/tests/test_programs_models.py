@@ -393,7 +393,7 @@ CASES = [
     (lbfgs, SPD, rng.random(12), 6),
     (matrix_chain, (30, 35, 15, 5, 10, 20, 25)),
     (knapsack, [(3, 4.0), (4, 5.5), (2, 3.0), (5, 6.0)], 9),
-    (longest_common_subsequence, "ABCBDAB", "BDCABA"),
+    (longest_common_subsequence, np.frombuffer(b"ABCBDAB", "u1"), np.frombuffer(b"BDCABA", "u1")),
     (betweenness, [[1, 2], [0, 3], [0, 3], [1, 2, 4], [3]]),
     (bellman_ford, 8, rng.integers(0, 8, 20), rng.integers(0, 8, 20), rng.integers(1, 9, 20), 0),
     (mean_shift, BLOBS, 0.8),

@@ -342,9 +342,12 @@ impl Translator<'_> {
                     Object::tuple(items)
                 })
             }
+            (Object::Atom(Atom::Str(_)), _) => refuse(
+                "a string cannot be indexed by character",
+                "loop over it, or pass its bytes as an array of uint8",
+            ),
             (
                 Object::Ref(Class::List | Class::Deque, _)
-                | Object::Atom(Atom::Str(_))
                 | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Components, _),
                 _,
             ) => {

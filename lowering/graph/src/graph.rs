@@ -246,6 +246,12 @@ impl Graph {
             .any(|node| test(node) || node.regions.iter().any(|&inner| self.contains(inner, test)))
     }
 
+    /// Whether a node, or any inside it, matters even when its results are unused.
+    pub fn has_effect(&self, node: &Node) -> bool {
+        let inside = |&region: &RegionId| self.contains(region, &|inner| inner.op.has_effect());
+        node.op.has_effect() || node.regions.iter().any(inside)
+    }
+
     /// Visits every use of a value in a region, at any depth: as an input or as a yield.
     pub fn uses(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
         for node in self.nodes(region) {

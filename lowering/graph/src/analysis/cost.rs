@@ -43,3 +43,13 @@ pub(crate) fn repeats(node: &Node) -> &[Value] {
         _ => &[],
     }
 }
+
+/// Whether each trip of a loop touches the next item of some array before anything can fail. The
+/// loop then has no more trips than that array has items.
+pub(crate) fn runs_along_array(graph: &Graph, body: RegionId) -> bool {
+    let is_step = |&index: &Value| graph.linear(index).factor(graph[body].params[0]) != 0;
+    let steps =
+        |node: &Node| node.inputs[1..=graph.shape(node.inputs[0]).len()].iter().any(is_step);
+    let mut unchecked = graph.nodes(body).take_while(|node| !graph.has_effect(node));
+    unchecked.any(|node| matches!(node.op, Op::Read | Op::Write) && steps(node))
+}

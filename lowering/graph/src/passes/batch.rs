@@ -74,7 +74,12 @@ impl<'g> Batch<'_, 'g> {
         let (b, mut blocks) = (&self.cx.b, self.blocks.borrow_mut());
         let (Product { side, axis, .. }, trip, block) = blocks.get_mut(&node.outputs[0])?;
         let (operands, one) = (self.cx.all(&node.inputs), b.int(1));
-        let ((array, mut rows), other) = (b.as_slice(operands[*side])?, 1 - *side);
+        // The old slice, because the builder may have composed the new one with another.
+        let (sliced, other) = (self.cx.old.producer(node.inputs[*side])?, 1 - *side);
+        let (Op::Slice(sources), inputs) = (&sliced.op, self.cx.all(&sliced.inputs)) else {
+            return None;
+        };
+        let (array, mut rows) = (inputs[0], Window::from_inputs(sources, &inputs[1..]));
         let count = b.min(b.sub(b.extent(array, *axis), rows.starts[*axis]), b.int(BLOCK_ROWS));
         rows.axes = smallvec![
             WindowAxis { source: Some(*axis), step: one, extent: count },

@@ -71,7 +71,7 @@ fn invariants(graph: &Graph, body: RegionId) -> Vec<&Node> {
         };
         let writes =
             has(&|node| matches!(node.op, Op::Write | Op::Update(_) | Op::Append | Op::Loop(_)));
-        let has_effect = has(&|node| node.op.has_effect());
+        let has_effect = graph.has_effect(node);
         let movable = match node.op {
             Op::Check(_) => !has_written,
             _ => {

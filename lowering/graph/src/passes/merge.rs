@@ -108,10 +108,7 @@ fn can_merge(graph: &Graph, node: &Node) -> bool {
             let counted = [node.inputs[1], graph[node.regions[0]].yields[0]].map(|v| graph.int(v))
                 == [Some(1); 2];
             let on_scalars = node.outputs.iter().all(|&output| !graph.ty(output).is_array());
-            info.name.is_none()
-                && counted
-                && on_scalars
-                && !graph.contains(node.regions[0], &|inner| inner.op.has_effect())
+            info.name.is_none() && counted && on_scalars && !graph.has_effect(node)
         }
         _ => false,
     }
@@ -134,11 +131,8 @@ fn find_groups<'g>(graph: &'g Graph, region: RegionId, groups: &mut Groups<'g>) 
         let (mut group, read) = (vec![first], needs(graph, first));
         let mut later: FxHashSet<Value> = first.outputs.iter().copied().collect();
         // Nothing moves up past a check, which may be what makes it safe.
-        let has_effect = |node: &Node| {
-            node.op.has_effect()
-                || node.regions.iter().any(|&r| graph.contains(r, &|n| n.op.has_effect()))
-        };
-        for &other in nodes[position + 1..].iter().take(REACH).take_while(|node| !has_effect(node))
+        for &other in
+            nodes[position + 1..].iter().take(REACH).take_while(|node| !graph.has_effect(node))
         {
             let alike =
                 (other.op == Op::Map) == (first.op == Op::Map) && repeats(other) == repeats(first);

@@ -8,6 +8,7 @@ mod fuse;
 mod hoist;
 mod merge;
 mod pair;
+mod preserve;
 mod presize;
 mod rebuild;
 mod simplify;
@@ -61,7 +62,11 @@ pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph 
 
 /// The lowered form of a graph that [`optimise`] made with the same layouts.
 pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
-    let lowered = checked("bufferize", bufferize::run(graph, layouts, settings));
+    let preserved = preserve::run(graph).map(|graph| checked("preserve", graph));
+    let lowered = checked(
+        "bufferize",
+        bufferize::run(preserved.as_ref().unwrap_or(graph), layouts, settings),
+    );
     if !settings.optimise {
         return lowered;
     }

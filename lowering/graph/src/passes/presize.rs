@@ -8,8 +8,11 @@ use rustc_hash::FxHashMap;
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
     Graph, MAX_EXTENT, Node, Op, Value, Values, Window, WindowAxis,
-    analysis::independence::Versions,
+    analysis::{cost::runs_along_array, independence::Versions},
 };
+
+/// Reserving for this many trips does no harm, however few are made.
+const FEW_TRIPS: i128 = 1 << 16;
 
 struct Presize<'a, 'g> {
     cx: &'a Rebuild<'g>,
@@ -50,8 +53,9 @@ impl<'g> Presize<'_, 'g> {
     fn presize(&self, node: &'g Node) -> Option<Values> {
         let (cx, b, old, body) = (self.cx, &self.cx.b, self.cx.old, node.regions[0]);
         // Reserving for trips that an error may cut short must not itself run out of memory.
-        let safe = old.interval(node.inputs[0]).high <= i128::from(2 * MAX_EXTENT)
-            || !old.contains(body, &|inner| matches!(inner.op, Op::Check(_)));
+        let safe = !old.has_effect(node)
+            || old.interval(node.inputs[0]).high <= FEW_TRIPS
+            || runs_along_array(old, body);
         let counted = old.int(node.inputs[1]) == Some(1) && old.int(old[body].yields[0]) == Some(1);
         let lists: Vec<_> = (0..node.outputs.len()).map(|k| steady_appends(old, node, k)).collect();
         lists.iter().flatten().next().filter(|_| safe && counted)?;

@@ -88,8 +88,7 @@ impl<'g> Streams<'_, 'g> {
         let mut next = self.region(node.regions[0], &params[..=own]);
         let count = b.known_extent(params[own + 1]);
         let kept = b.product(&cx.all(&stream.append.inputs[1..]));
-        let item = self
-            .region(stream.append.regions[0], &vec![b.int(0); stream.append.inputs.len() - 1])[0];
+        let item = self.only_item(stream.append);
         next.push(b.add(count, kept));
         next.extend(self.read(
             stream.reader,
@@ -102,6 +101,11 @@ impl<'g> Streams<'_, 'g> {
         // Only the length of the list is still asked for.
         results[stream.list] = b.empty(b.dtype(item), &[results[own]]);
         results[..own].into()
+    }
+
+    /// The item of an append that adds at most one.
+    fn only_item(&self, append: &Node) -> Value {
+        self.region(append.regions[0], &vec![self.cx.b.int(0); append.inputs.len() - 1])[0]
     }
 
     /// What the reader carries after one more item, or unchanged if `kept` is 0.
@@ -119,9 +123,11 @@ impl<'g> Streams<'_, 'g> {
             match node.op {
                 Op::Read if node.inputs[0] == list => cx.bind(node.outputs[0], item),
                 Op::Append => {
-                    let (count, item) =
-                        (b.product(&cx.all(&node.inputs[1..])), cx.old[node.regions[0]].yields[0]);
-                    cx.bind(node.outputs[0], append(cx.get(node.inputs[0]), count, cx.get(item)));
+                    let count = b.product(&cx.all(&node.inputs[1..]));
+                    cx.bind(
+                        node.outputs[0],
+                        append(cx.get(node.inputs[0]), count, self.only_item(node)),
+                    );
                 }
                 _ => self.node(node),
             }

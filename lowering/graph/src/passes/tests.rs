@@ -227,6 +227,14 @@ snapshots! { forward::run;
     };
 }
 
+snapshots! { |graph: &Graph| preserve::run(graph).expect("it has something to do");
+    preserve_copies_the_old_items_and_not_the_argument: |b| {
+        let x = vector(b, "x");
+        b.write_back(x, b.write(x, &[b.int(0)], float(b, 1.0)));
+        sum(b, x)
+    };
+}
+
 snapshots! { lowered;
     bufferize_rotates_a_carried_array_between_two_slots: |b| {
         let first = b.map(&[b.int(8)], |_| float(b, 1.0));

@@ -2,7 +2,7 @@
 
 use super::{Context, Home, Lowering, View};
 use crate::{
-    Graph, LoopInfo, MachineOp, Node, NodeId, Op, RegionId, Slot, Value, Values,
+    LoopInfo, MachineOp, Node, NodeId, Op, RegionId, Slot, Value, Values,
     analysis::{
         cost,
         independence::{Carry, Versions, carries, describe},
@@ -31,14 +31,6 @@ impl Carried {
 
 /// A loop with a body this heavy notes its work on every trip.
 const HEAVY_TRIP: u64 = 100;
-
-/// Whether each trip of a loop touches the next item of some array, which bounds their number.
-fn runs_along_array(graph: &Graph, body: RegionId) -> bool {
-    let is_step = |&index: &Value| graph.linear(index).factor(graph[body].params[0]) != 0;
-    let steps =
-        |node: &Node| node.inputs[1..=graph.shape(node.inputs[0]).len()].iter().any(is_step);
-    graph.nodes(body).any(|node| matches!(node.op, Op::Read | Op::Write) && steps(node))
-}
 
 impl Lowering<'_, '_> {
     pub(super) fn lower_loop(&self, id: NodeId) {
@@ -150,7 +142,7 @@ impl Lowering<'_, '_> {
         if !polls && counted {
             self.charge(count, work);
         }
-        let may_be_endless = !runs_along_array(old, body) && b.interval(count).high > 1 << 24;
+        let may_be_endless = !cost::runs_along_array(old, body) && b.interval(count).high > 1 << 24;
         if !polls && may_be_endless && !self.context.get().in_expression {
             info.pace = Some((if counted { 1 << 16 } else { 1 << 9 }, work as u32));
         }
@@ -177,7 +169,7 @@ impl Lowering<'_, '_> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let is_bounded = self.settings.optimise
             && old.int(old[body].yields[0]) == Some(1)
-            && runs_along_array(old, body)
+            && cost::runs_along_array(old, body)
             && !old.contains(body, &|inner| matches!(inner.op, Op::Check(_) | Op::Loop(_)));
         let provide = |k: usize, slot, list: &View| {
             let versions =

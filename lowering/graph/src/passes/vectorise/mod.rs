@@ -213,8 +213,12 @@ impl Vectorised<'_, '_> {
     fn room_after(&self, trips: Value) -> Value {
         let b = self.b;
         let Some(loads) = &self.plan.overruns else { return b.boolean(false) };
-        let mut beyond = self.at_trip(b.add(trips, b.int(self.plan.lanes as i64 - 1)));
-        b.all(loads.iter().map(|load| b.le(beyond(load.inputs[0]), self.cx.get(load.inputs[1]))))
+        // Past the last trip an index might wrap, which the vector's lanes do not.
+        let mut last = self.at_trip(b.sub(trips, b.int(1)));
+        b.all(loads.iter().map(|load| {
+            let bytes = self.plan.lanes * self.cx.old.dtype(load.outputs[0]).size();
+            b.le(b.add(last(load.inputs[0]), b.int(bytes as i64)), self.cx.get(load.inputs[1]))
+        }))
     }
 
     /// Computes values that follow from the trip number and invariants, for one trip.
