@@ -69,6 +69,12 @@ pub struct Heap<'a> {
     births: Vec<Id>,
 }
 
+impl<'a> Cell<'a> {
+    fn new(role: Role<'a>, initial: Object) -> Self {
+        Self { initial, role, declared: None, origin: Object::NONE, reshapes: None, born: None }
+    }
+}
+
 impl<'a> Heap<'a> {
     /// The id that belongs to these numbers within `parent`.
     pub fn id(&mut self, parent: Id, first: u32, second: u32) -> Id {
@@ -77,17 +83,7 @@ impl<'a> Heap<'a> {
     }
 
     pub fn create(&mut self, id: Id, role: Role<'a>, initial: Object) -> Id {
-        self.cells.insert(
-            id,
-            Cell {
-                initial,
-                role,
-                declared: None,
-                origin: Object::NONE,
-                reshapes: None,
-                born: Some(self.mark()),
-            },
-        );
+        self.cells.insert(id, Cell { born: Some(self.mark()), ..Cell::new(role, initial) });
         self.births.push(id);
         id
     }
@@ -95,17 +91,7 @@ impl<'a> Heap<'a> {
     /// A cell for something that was there before the call, however late it is first named.
     pub fn create_outside(&mut self, position: usize, role: Role<'a>, initial: Object) -> Id {
         let id = self.id(Id::default(), u32::MAX, position as u32);
-        self.cells.insert(
-            id,
-            Cell {
-                initial,
-                role,
-                declared: None,
-                origin: Object::NONE,
-                reshapes: None,
-                born: None,
-            },
-        );
+        self.cells.insert(id, Cell::new(role, initial));
         id
     }
 

@@ -154,7 +154,7 @@ impl Graph {
     }
 
     /// The extents of a value. Equal values mean equal extents, but an extent that no node takes
-    /// as an input may no longer be computed.
+    /// as an input is not computed.
     pub fn shape(&self, value: Value) -> &[Value] {
         &self.values[value.index()].shape
     }
@@ -212,6 +212,11 @@ impl Graph {
         }
     }
 
+    /// The array, if `value` is its own extent and so is defined with it; otherwise `value`.
+    pub fn defined_with(&self, value: Value) -> Value {
+        if let Definition::Extent(array, _) = self.definition(value) { array } else { value }
+    }
+
     /// The region that defines `value`; the body for a constant.
     pub fn region_of(&self, value: Value) -> RegionId {
         match self.definition(value) {
@@ -242,14 +247,25 @@ impl Graph {
 
     /// Whether any node in a region, at any depth, passes `test`.
     pub fn contains(&self, region: RegionId, test: &impl Fn(&Node) -> bool) -> bool {
-        self.nodes(region)
-            .any(|node| test(node) || node.regions.iter().any(|&inner| self.contains(inner, test)))
+        self.nodes(region).any(|node| self.is_or_contains(node, test))
+    }
+
+    /// Whether a node, or any inside it, passes `test`.
+    pub fn is_or_contains(&self, node: &Node, test: &impl Fn(&Node) -> bool) -> bool {
+        test(node) || node.regions.iter().any(|&inner| self.contains(inner, test))
     }
 
     /// Whether a node, or any inside it, matters even when its results are unused.
     pub fn has_effect(&self, node: &Node) -> bool {
-        let inside = |&region: &RegionId| self.contains(region, &|inner| inner.op.has_effect());
-        node.op.has_effect() || node.regions.iter().any(inside)
+        self.is_or_contains(node, &|node| node.op.has_effect())
+    }
+
+    /// Whether a node is a loop that is always entered and makes all its trips.
+    pub fn is_counted_loop(&self, node: &Node) -> bool {
+        let holds = |condition| self.int(condition) == Some(1);
+        matches!(node.op, Op::Loop(_))
+            && holds(node.inputs[1])
+            && holds(self[node.regions[0]].yields[0])
     }
 
     /// Visits every use of a value in a region, at any depth: as an input or as a yield.

@@ -53,3 +53,8 @@ pub(crate) fn runs_along_array(graph: &Graph, body: RegionId) -> bool {
     let mut unchecked = graph.nodes(body).take_while(|node| !graph.has_effect(node));
     unchecked.any(|node| matches!(node.op, Op::Read | Op::Write) && steps(node))
 }
+
+/// Whether a node is an append of one item or none.
+pub(crate) fn appends_at_most_one(graph: &Graph, node: &Node) -> bool {
+    node.op == Op::Append && !loops(graph, node)
+}

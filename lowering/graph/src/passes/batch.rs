@@ -60,7 +60,7 @@ impl<'g> Batch<'_, 'g> {
         let (mut inputs, own) = (cx.all(&node.inputs), node.outputs.len());
         let results: Values = products.iter().map(|product| product.node.outputs[0]).collect();
         inputs.extend(results.iter().map(|&result| b.placeholder(old.ty(result))));
-        let keeps = |k: usize, axis| k < own && !cx.is_own_extent(old[body].params[k + 1], axis);
+        let keeps = |k, axis| cx.keeps(body, k, axis);
         let (open, params) = self.begin_loop(node, &inputs, keeps);
         for (product, &block) in products.into_iter().zip(&open.carried[own..]) {
             self.blocks.borrow_mut().insert(product.node.outputs[0], (product, open.trip, block));

@@ -77,7 +77,7 @@ impl<'g> Forward<'_, 'g> {
             }));
         }
         let (open, params) =
-            self.begin_loop(node, &inputs, |k, axis| !cx.is_own_extent(body.params[k + 1], axis));
+            self.begin_loop(node, &inputs, |k, axis| cx.keeps(node.regions[0], k, axis));
         for (recurrence, &item) in found.iter().zip(&open.carried[own..]) {
             let mut replaced = self.replaced.borrow_mut();
             replaced.insert(recurrence.read.outputs[0], item);
@@ -124,6 +124,6 @@ fn recurrence<'g>(graph: &'g Graph, node: &Node, position: usize) -> Option<Recu
     let is_alone =
         write.inputs[0] == array && use_count(graph, region, |v| v == array || v == last) == 3;
     // A failure in the loop must find an argument written as far as it got.
-    let watched = graph.contains(region, &|node| node.op.has_effect()) && is_argument(graph, array);
+    let watched = graph.has_effect(node) && is_argument(graph, array);
     Some(Recurrence { position, write, read, is_put_off: stays && is_alone && !watched })
 }

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashSet;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
-use crate::{Definition, Graph, Node, Op, RegionId, Values, analysis::liveness::spent};
+use crate::{Graph, Node, Op, RegionId, Values, analysis::liveness::spent};
 
 struct Hoist<'a, 'g> {
     cx: &'a Rebuild<'g>,
@@ -57,20 +57,14 @@ fn invariants(graph: &Graph, body: RegionId) -> Vec<&Node> {
     for node in graph.nodes(body) {
         let mut is_invariant = true;
         let mut note = |value| {
-            let owner = if let Definition::Extent(array, _) = graph.definition(value) {
-                array
-            } else {
-                value
-            };
+            let owner = graph.defined_with(value);
             is_invariant &= graph.depth(value) < graph[body].depth || fixed.contains(&owner);
         };
         node.inputs.iter().for_each(|&input| note(input));
         node.regions.iter().for_each(|&inner| graph.free_values(inner, &mut note));
-        let has = |test: &dyn Fn(&Node) -> bool| {
-            test(node) || node.regions.iter().any(|&r| graph.contains(r, &test))
-        };
-        let writes =
-            has(&|node| matches!(node.op, Op::Write | Op::Update(_) | Op::Append | Op::Loop(_)));
+        let writes = graph.is_or_contains(node, &|node| {
+            matches!(node.op, Op::Write | Op::Update(_) | Op::Append | Op::Loop(_))
+        });
         let has_effect = graph.has_effect(node);
         let movable = match node.op {
             Op::Check(_) => !has_written,

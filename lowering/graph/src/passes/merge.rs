@@ -6,9 +6,7 @@ use std::cell::RefCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rebuild::{Pass, Rebuild, run_pass};
-use crate::{
-    Definition, Graph, LoopInfo, Node, Op, RegionId, Value, Values, analysis::cost::repeats,
-};
+use crate::{Graph, LoopInfo, Node, Op, RegionId, Value, Values, analysis::cost::repeats};
 
 /// Merging two nodes brings those inside them together for the next round.
 const MOST_ROUNDS: usize = 3;
@@ -105,8 +103,7 @@ fn can_merge(graph: &Graph, node: &Node) -> bool {
         // A map without loops is better fused into its readers.
         Op::Map => graph.contains(node.regions[0], &|inner| inner.op.repeats()),
         Op::Loop(info) => {
-            let counted = [node.inputs[1], graph[node.regions[0]].yields[0]].map(|v| graph.int(v))
-                == [Some(1); 2];
+            let counted = graph.is_counted_loop(node);
             let on_scalars = node.outputs.iter().all(|&output| !graph.ty(output).is_array());
             info.name.is_none() && counted && on_scalars && !graph.has_effect(node)
         }
@@ -142,10 +139,7 @@ fn find_groups<'g>(graph: &'g Graph, region: RegionId, groups: &mut Groups<'g>) 
                 && !taken.contains(&other.regions[0])
             {
                 let needed = needs(graph, other);
-                let is_later = |&value: &Value| match graph.definition(value) {
-                    Definition::Extent(array, _) => later.contains(&array),
-                    _ => later.contains(&value),
-                };
+                let is_later = |&value: &Value| later.contains(&graph.defined_with(value));
                 if !needed.iter().any(is_later)
                     && needed.iter().any(|&v| graph.ty(v).is_array() && read.contains(&v))
                 {

@@ -56,7 +56,7 @@ impl<'g> Presize<'_, 'g> {
         let safe = !old.has_effect(node)
             || old.interval(node.inputs[0]).high <= FEW_TRIPS
             || runs_along_array(old, body);
-        let counted = old.int(node.inputs[1]) == Some(1) && old.int(old[body].yields[0]) == Some(1);
+        let counted = old.is_counted_loop(node);
         let lists: Vec<_> = (0..node.outputs.len()).map(|k| steady_appends(old, node, k)).collect();
         lists.iter().flatten().next().filter(|_| safe && counted)?;
 
@@ -71,8 +71,7 @@ impl<'g> Presize<'_, 'g> {
             });
             inputs[k + 2] = b.empty(b.dtype(inputs[k + 2]), &[trips, width]);
         }
-        let keeps =
-            |k: usize, axis| lists[k].is_some() || !cx.is_own_extent(old[body].params[k + 1], axis);
+        let keeps = |k: usize, axis| lists[k].is_some() || cx.keeps(body, k, axis);
         let (open, params) = self.begin_loop(node, &inputs, keeps);
         self.places
             .borrow_mut()

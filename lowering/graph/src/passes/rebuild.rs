@@ -89,6 +89,12 @@ impl<'g> Rebuild<'g> {
         }
     }
 
+    /// Whether an old loop's carried array `k` keeps its extent along `axis`. One that a pass adds
+    /// after the loop's own does not.
+    pub fn keeps(&self, body: RegionId, k: usize, axis: usize) -> bool {
+        self.old[body].params.get(k + 1).is_some_and(|&array| !self.is_own_extent(array, axis))
+    }
+
     /// Whether nothing is known of an old array's extent along `axis`.
     pub fn is_own_extent(&self, array: Value, axis: usize) -> bool {
         self.old.definition(self.old.shape(array)[axis]) == Definition::Extent(array, axis as u8)
@@ -166,7 +172,7 @@ pub(crate) trait Pass<'g> {
 
     fn copy_loop(&self, node: &'g Node, inputs: &[Value]) -> Values {
         let (cx, body) = (self.cx(), node.regions[0]);
-        let keeps = |k: usize, axis| !cx.is_own_extent(cx.old[body].params[k + 1], axis);
+        let keeps = |k, axis| cx.keeps(body, k, axis);
         let (open, params) = self.begin_loop(node, inputs, keeps);
         let yields = self.region(body, &params);
         cx.b.end_loop(open, yields[0], &yields[1..])

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
-    DType, Definition, Graph, Node, Op, RegionId, Value, Values,
+    DType, Graph, Node, Op, RegionId, Value, Values,
     analysis::{
         cost,
         independence::{Versions, use_count},
@@ -73,7 +73,7 @@ impl<'g> Pass<'g> for Streams<'_, 'g> {
 impl<'g> Streams<'_, 'g> {
     fn merge(&self, node: &'g Node, stream: &Stream<'g>) -> Values {
         let (cx, b, old) = (self.cx, &self.cx.b, self.cx.old);
-        let (body, own) = (&old[node.regions[0]], node.outputs.len());
+        let own = node.outputs.len();
         let start = |&value: &Value| match is_new_list(old, value) {
             true => b.empty(old.dtype(value), &[b.int(0)]),
             false => cx.get(value),
@@ -82,9 +82,8 @@ impl<'g> Streams<'_, 'g> {
         let mut inputs = cx.all(&node.inputs);
         inputs.push(b.int(0));
         inputs.extend(carried_by(stream.reader).iter().map(start));
-        let (open, params) = self.begin_loop(node, &inputs, |k, axis| {
-            k < own && !cx.is_own_extent(body.params[k + 1], axis)
-        });
+        let (open, params) =
+            self.begin_loop(node, &inputs, |k, axis| cx.keeps(node.regions[0], k, axis));
         let mut next = self.region(node.regions[0], &params[..=own]);
         let count = b.known_extent(params[own + 1]);
         let kept = b.product(&cx.all(&stream.append.inputs[1..]));
@@ -153,16 +152,6 @@ fn is_new_list(graph: &Graph, value: Value) -> bool {
     matches!(graph.producer(value), Some(Node { op: Op::Empty(_), inputs, .. }) if inputs.len() == 1 && graph.int(inputs[0]) == Some(0))
 }
 
-fn is_counted(graph: &Graph, node: &Node) -> bool {
-    matches!(node.op, Op::Loop(_))
-        && [node.inputs[1], graph[node.regions[0]].yields[0]].map(|v| graph.int(v)) == [Some(1); 2]
-}
-
-fn adds_at_most_one(graph: &Graph, append: &Node) -> bool {
-    append.op == Op::Append
-        && append.inputs[1..].iter().all(|&extent| graph.interval(extent).high <= 1)
-}
-
 fn find<'g>(graph: &'g Graph, node: &Node) -> Option<Stream<'g>> {
     matches!(node.op, Op::Loop(_)).then_some(())?;
     let body = node.regions[0];
@@ -170,7 +159,7 @@ fn find<'g>(graph: &'g Graph, node: &Node) -> Option<Stream<'g>> {
         let versions = Versions::of(graph, body, list)?;
         let &[append] = &versions.users[..] else { return None };
         let is_plain = append.parent == body
-            && adds_at_most_one(graph, append)
+            && cost::appends_at_most_one(graph, append)
             && graph[append.regions[0]].nodes.is_empty();
         // A loop that neither filters nor scans can be vectorised as it is.
         let is_sequential = append.inputs.len() > 1 || node.outputs.len() > 1;
@@ -189,14 +178,15 @@ fn sole_reader<'g>(graph: &'g Graph, source: &Node, list: Value) -> Option<&'g N
     let mut later = graph.nodes(source.parent).skip_while(|&node| !std::ptr::eq(node, source));
     let between = later.clone();
     let reader = later.find(|node| {
-        cost::repeats(node) == [length] && (node.op == Op::Append || is_counted(graph, node))
+        cost::repeats(node) == [length] && (node.op == Op::Append || graph.is_counted_loop(node))
     })?;
     let (body, between) =
         (reader.regions[0], between.take_while(|&node| !std::ptr::eq(node, reader)));
     let is_item =
         |node: &Node| node.op == Op::Read && node.inputs[..] == [list, graph[body].params[0]];
     let is_simple = |node: &Node| {
-        let appends = adds_at_most_one(graph, node) && graph[node.regions[0]].nodes.is_empty();
+        let appends =
+            cost::appends_at_most_one(graph, node) && graph[node.regions[0]].nodes.is_empty();
         matches!(node.op, Op::Scalar(_))
             || is_item(node)
             || (appends && graph.region_of(node.inputs[0]) == body)
@@ -218,8 +208,7 @@ fn sole_reader<'g>(graph: &'g Graph, source: &Node, list: Value) -> Option<&'g N
     needed.retain(|value| !is_new_list(graph, *value));
     graph.free_values(body, &mut |value| needed.extend(Some(value).filter(|&value| value != list)));
     let is_ready = |&value: &Value| {
-        let owner =
-            if let Definition::Extent(array, _) = graph.definition(value) { array } else { value };
+        let owner = graph.defined_with(value);
         let is_it = |other| graph.ty(value).is_array() && root(graph, other) == root(graph, value);
         let touches = |node: &Node| {
             node.inputs.iter().any(|&input| is_it(input))

@@ -175,8 +175,7 @@ impl Lowering<'_, '_> {
             let versions =
                 Versions::of(old, body, k).filter(|versions| versions.is_complete(old, body))?;
             let &[append] = &versions.users[..] else { return None };
-            let single = append.op == Op::Append
-                && append.inputs[1..].iter().all(|&extent| old.interval(extent).high <= 1);
+            let single = cost::appends_at_most_one(old, append);
             let param = old[body].params[k + 1];
             if self.restless.borrow().contains(&param) {
                 self.provided_for
