@@ -81,6 +81,14 @@ snapshots! { |graph: &Graph| {
     };
 }
 
+snapshots! { |graph: &Graph| differentiate(graph.clone(), &[0]).expect("it is differentiable");
+    differentiate_makes_a_map_of_a_sum: |b| sum(b, exp(b, vector(b, "x")));
+    differentiate_tapes_what_a_loop_overwrites: |b| {
+        let x = b.parameter("x", Type::scalar(DType::F64));
+        fold(b, b.parameter("n", Type::INDEX), x, |_, x| b.mul(x, x))
+    };
+}
+
 snapshots! { simplify::run;
     simplify_drops_checks_that_loop_bounds_prove: |b| {
         let x = vector(b, "x");
