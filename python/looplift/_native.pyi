@@ -18,7 +18,12 @@ class CompileError(Exception): ...
 class Kernel:
     __wrapped__: FunctionType
     def __new__(
-        cls, function: Callable[..., Any], *, fastmath: bool = False, _optimise: bool = True
+        cls,
+        function: Callable[..., Any],
+        *,
+        fastmath: bool = False,
+        _optimise: bool = True,
+        _threads: int | None = None,
     ) -> Kernel: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]: ...

@@ -47,6 +47,8 @@ pub struct Kernel {
     pub function: Py<PyAny>,
     fastmath: bool,
     optimise: bool,
+    /// In place of the process's number, for tests.
+    threads: Option<usize>,
     always_eager: bool,
     /// Those that are taken of the function, innermost first.
     pub derivatives: Vec<Spelling>,
@@ -70,11 +72,12 @@ struct Version {
 #[pymethods]
 impl Kernel {
     #[new]
-    #[pyo3(signature = (function, *, fastmath = false, _optimise = true, _derivatives = Vec::new()))]
+    #[pyo3(signature = (function, *, fastmath = false, _optimise = true, _threads = None, _derivatives = Vec::new()))]
     fn new<'py>(
         function: &Bound<'py, PyAny>,
         fastmath: bool,
         _optimise: bool,
+        _threads: Option<usize>,
         _derivatives: Vec<Spelling>,
     ) -> PyResult<Bound<'py, Self>> {
         let py = function.py();
@@ -89,6 +92,7 @@ impl Kernel {
             function: function.clone().unbind(),
             fastmath,
             optimise: _optimise,
+            threads: _threads,
             always_eager: std::env::var("LOOPLIFT_EAGER")
                 .is_ok_and(|set| !matches!(&*set, "" | "0")),
             derivatives: _derivatives,
@@ -143,7 +147,7 @@ impl Kernel {
     fn _derive<'py>(&self, py: Python<'py>, derivative: Spelling) -> PyResult<Bound<'py, Self>> {
         gradient::parse(&derivative)?;
         let derivatives = [&self.derivatives[..], &[derivative]].concat();
-        Self::new(self.function.bind(py), self.fastmath, self.optimise, derivatives)
+        Self::new(self.function.bind(py), self.fastmath, self.optimise, self.threads, derivatives)
     }
 
     /// How many times the function has been translated in this process.
@@ -265,6 +269,7 @@ impl Kernel {
         };
         let hidden = translation.hidden.into_iter().map(place).collect();
         let options = if self.optimise { Options::default() } else { Options::UNOPTIMISED };
+        let options = Options { threads: self.threads.unwrap_or(options.threads), ..options };
         let compiled = Compiled::new(graph, layout, options);
         Ok(Version { types, guards, hidden, volatile: HashSet::new(), objects, compiled })
     }

@@ -2,11 +2,14 @@
 
 import copy
 import functools
+import os
 
 import numpy as np
 import pytest
 
 import looplift
+
+os.environ.setdefault("LOOPLIFT_CROSS_CHECK", "aarch64")
 
 TOLERANCE = {2: 2e-3, 4: 2e-5, 8: 1e-10}
 

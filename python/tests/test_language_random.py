@@ -1,154 +1,150 @@
-"""Seeded programs full of jumps, views and lists: each must do as CPython does, or be refused.
+"""Generated programs must do as CPython does: unoptimised, and optimised on one and two threads.
 
-`python test_language_random.py FIRST COUNT` tries other seeds.
+`python test_language_random.py FIRST COUNT` tries other seeds, and prints the programs that fail.
 """
 
-import importlib.util
-import random
+import argparse
+import collections
+import linecache
+import multiprocessing
+import signal
 import sys
-import tempfile
-from pathlib import Path
+import traceback
+import warnings
 
+import generator
 import numpy as np
-from conftest import check
+import pytest
+from conftest import assert_same, outcome
 
 import looplift
 
-INTEGERS, ARRAYS, LISTS, NESTS = "ijk", "abcd", "pq", ("rows", "grid")
-
-START = """import numpy as np
-
-
-def bump(x, n):
-    for t in range(len(x)):
-        if x[t] == n:
-            return t
-        x[t] += 1
-    return 5
+BUILDS = {
+    "unoptimised": {"_optimise": False},
+    "one thread": {"_threads": 1},
+    "two threads": {"_threads": 2},
+}
 
 
-def either(x, y, n):
-    if n % 2:
-        return x
-    return y
+def define(source):
+    linecache.cache["generated.py"] = len(source), None, source.splitlines(True), "generated.py"
+    exec(compile(source, "generated.py", "exec"), module := {})
+    return module["kernel"]
 
 
-def kernel(a, m, i):
-    j, k, best, b, c, d = 1, 2, None, a * 2, m[1], a[::-1] + 1
-    p, q, rows, grid = [1, 2, 3], list(a), [b + 1, b + 2], [[4, 5], [6]]
-"""
+def plain(value):
+    """A copy that outlasts the arguments. With no rows, CPython cannot know a `Ragged`'s dtype."""
+    if isinstance(value, looplift.Ragged):
+        return plain((value.row_splits, value.flat_values)) if len(value) else ()
+    if isinstance(value, list | tuple):
+        return type(value)(map(plain, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
-class Writer:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-
-    def pick(self, *templates):
-        """One of the templates, with each field filled in afresh."""
-        return self.random.choice(templates).format_map(self)
-
-    def __getitem__(self, field):
-        names = {"i": INTEGERS, "a": ARRAYS, "p": LISTS, "digit": "0123"}
-        return self.random.choice(names[field]) if field in names else getattr(self, field)()
-
-    def number(self):
-        return self.pick(
-            *("{i}", "{digit}", "({i} + {digit})", "int({a}[{at}])", "len({p})", "int({p}[-1])"),
-            *("int({a}.sum())", "len(rows)", "int(rows[{end}][{at}])", "int(grid[{end}][0])"),
-        )
-
-    def at(self):
-        return self.pick("{digit}", "{i} % 4", "-1")
-
-    def end(self):
-        return self.pick("0", "-1", "{i} % 2")
-
-    def test(self):
-        return self.pick(
-            *("{number} % 2", "{number} < {number}", "{i} % 3 == 0", "best is None"),
-            *("{i} % 2 and {number} > 2", "best is not None and best > {i}"),
-        )
-
-    def array(self):
-        return self.pick(
-            *("{a}", "{a}[::-1]", "{a}.copy()", "{a} + {i}", "({a} + {a}) % 7", "m[{at}]"),
-            *("m[:, {at}]", "rows[{end}]", "np.zeros(4, int)", "({a} if {test} else {a} * 1)"),
-        )
-
-    def simple(self):
-        return self.pick(
-            *("{i} = {number} % 11", "{i} += 1", "best = {number}", "{a} = {array}"),
-            *("{a} = {array}", "{a}, {a} = {a}, {a}", "{a}[{at}] = {number} % 9", "{a} += 1"),
-            *("{a}[1:] = {a}[:-1]", "m[{at}, {at}] += 1", "{p}.append({number})", "{p} = {p}"),
-            *("{p}[{end}] = {i}", "{p} = {p}[:] + [{i}]", "{i} = {p}.pop() % 5; {p}.append(1)"),
-            *("rows.append({array})", "rows.append({a} * 1)", "rows[{end}] = {array}"),
-            *("rows[{end}][{at}] = {i}", "{a} = rows.pop(); rows.append({a} + 1)"),
-            *("grid.append([{i}])", "grid[{end}].append({i})", "grid[{end}][0] += 1"),
-            *("{i} = bump({array}, {number})", "{a} = either({array}, {array}, {number})"),
-            *("{a} = {a}.reshape(2, 2).ravel()", "rows = [row for row in rows]", "{p}.sort()"),
-            *("{a}, {i} = {array}, {number} % 5", "{p} = [v + {i} for v in {p}]", "best = None"),
-            *("{p} = grid[{end}]", "grid.append({p})", "grid[0], grid[-1] = grid[-1], grid[0]"),
-        )
-
-    def block(self, depth, in_loop):
-        lines = []
-        for _ in range(self.random.randint(1, 3 if depth else 4)):
-            kind = self.random.random() * (1 if depth < 3 else 0.5)
-            if kind < 0.5:
-                lines.append(self.simple())
-            elif kind < 0.6 and depth:
-                jumps = ["return {number}", "raise ValueError"] + [
-                    "break",
-                    "continue",
-                ] * 3 * in_loop
-                lines += [self.pick("if {test}:"), "    " + self.pick(*jumps)]
-            elif kind > 0.95:
-                count = f"count{depth}"
-                lines += [
-                    f"{count} = 0",
-                    f"while ({count} := {count} + 1) < 4 and ({self.test()}):",
-                ]
-                lines += self.indented(depth + 1, True)
-            else:
-                loops = kind > 0.75
-                heads = ("for {i} in range({number} % 4):", "for {a} in m:", "for {i} in (1, 2):")
-                heads += ("for {a} in rows[:2]:", "for {i}, {a} in enumerate(m.T):")
-                lines.append(self.pick(*heads) if loops else self.pick("if {test}:"))
-                lines += self.indented(depth + 1, in_loop or loops)
-                if self.random.random() < 0.3:
-                    lines += ["else:", *self.indented(depth + 1, in_loop)]
-        return lines
-
-    def indented(self, depth, in_loop):
-        return ["    " + line for line in self.block(depth, in_loop)]
-
-    def program(self):
-        results = self.random.sample([*INTEGERS, *ARRAYS, *LISTS, *NESTS, "best"], 6)
-        return START + "\n".join([*self.indented(0, False), f"    return {', '.join(results)}\n"])
+def identical(got, want):
+    """A quick test that spares most results the careful one."""
+    if isinstance(want, list | tuple):
+        return type(got) is type(want) and len(got) == len(want) and all(map(identical, got, want))
+    got, want = np.asarray(got), np.asarray(want)
+    return (got.dtype, got.shape, got.tobytes()) == (want.dtype, want.shape, want.tobytes())
 
 
-def compiles(seed, folder):
-    """Checks one program, and says whether it was accepted."""
-    path = Path(folder) / f"program_{seed}.py"
-    path.write_text(Writer(seed).program())
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+def agree(got, want, tolerance, who):
     try:
-        for i in range(3):
-            check(module.kernel, np.arange(4) + i, np.arange(16).reshape(4, 4) % 5, i)
-    except Exception as failure:
-        if isinstance(failure, looplift.CompileError) and "may " in str(failure).splitlines()[0]:
-            return False
-        failure.add_note(path.read_text())
-        raise
-    return True
+        if not identical(got, want):
+            assert_same(got, want, tolerance, tolerance)
+    except AssertionError as failure:
+        raise AssertionError(f"{who}: {failure}") from None
 
 
-def test_random_programs(tmp_path):
-    assert sum(compiles(seed, tmp_path) for seed in range(60)) >= 45
+def run(function, case):
+    """The result with what is left in the arguments, and the exception."""
+    arguments, memories = case.place()
+    result, error = outcome(function, arguments, {})
+    if isinstance(error, looplift.CompileError):
+        raise error
+    return plain((result, memories)), error
+
+
+def compare(program, function, kernels, case):
+    oracle = kernels["unoptimised"] if case.is_large else function
+    want, want_error = run(oracle, case)
+    results, messages = {}, {}
+    for name, kernel in kernels.items():
+        results[name], error = (want, want_error) if kernel is oracle else run(kernel, case)
+        messages[name] = str(error)
+        assert type(error) is type(want_error), f"{name}: expected {want_error!r}, got {error!r}"
+        agree(results[name], want, 2e-5 if program.rounds else 0, name)
+    assert len(set(messages.values())) == 1, f"the builds fail differently: {messages}"
+    agree(results["two threads"], results["one thread"], 0, "two threads against one")
+    return want_error
+
+
+def trial(seed):
+    """Checks one program, and counts what it came to."""
+    program, tally = generator.program(seed), collections.Counter()
+    function = define(program.source)
+    kernels = {name: looplift.Kernel(function, **options) for name, options in BUILDS.items()}
+    for number, case in enumerate(program.cases):
+        try:
+            error = compare(program, function, kernels, case)
+        except Exception as failure:
+            refused = isinstance(failure, looplift.CompileError)
+            if refused and "may " in str(failure).splitlines()[0]:
+                return {"refused": 1}
+            failure.add_note(f"in case {number} of seed {seed}:\n{program.source}")
+            raise
+        tally.update({"calls": 1, "large calls": case.is_large, "calls that raise": bool(error)})
+    return {"agreed": 1, **tally}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_random_programs():
+    tally = collections.Counter()
+    for seed in range(150):
+        tally.update(trial(seed))
+    assert tally["agreed"] >= 140 and tally["large calls"] >= 20 and tally["calls that raise"] >= 20
+
+
+def work(seeds, pipe):
+    warnings.simplefilter("ignore", RuntimeWarning)
+    for seed in seeds:
+        signal.setitimer(signal.ITIMER_PROF, 60)
+        try:
+            pipe.send(trial(seed))
+        except Exception as failure:
+            print(*traceback.format_exception_only(failure), sep="", flush=True)
+            pipe.send({"failed": 1})
+
+
+def campaign(seeds, most_failures):
+    """Runs the seeds in a child process, so that a crash or a hang is one more failure."""
+    tally, context = collections.Counter(), multiprocessing.get_context("fork")
+    while seeds and tally["failed"] < most_failures:
+        receiver, sender = context.Pipe(duplex=False)
+        child = context.Process(target=work, args=(seeds, sender))
+        child.start()
+        sender.close()
+        try:
+            while seeds and tally["failed"] < most_failures:
+                tally.update(receiver.recv())
+                seeds = seeds[1:]
+        except EOFError:
+            child.join()
+            source = generator.program(seeds[0]).source
+            print(f"exit code {child.exitcode} in seed {seeds[0]}:\n{source}", flush=True)
+            tally["failed"] += 1
+            seeds = seeds[1:]
+        child.kill()
+    return tally
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    with tempfile.TemporaryDirectory() as folder:
-        print(sum(compiles(seed, folder) for seed in range(first, first + count)), "compiled")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("count", type=int)
+    parser.add_argument("--most-failures", type=int, default=10)
+    options = parser.parse_args()
+    tally = campaign(range(options.first, options.first + options.count), options.most_failures)
+    print(dict(sorted(tally.items())))
+    sys.exit(tally["failed"] > 0)

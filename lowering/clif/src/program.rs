@@ -217,6 +217,7 @@ impl Program {
             passes::lower(&passes::optimise(&self.graph, &layouts, settings), &layouts, settings);
         let failed =
             |problem| self.fault(ErrorKind::Runtime, format!("cannot generate code: {problem}"));
+        target::cross_check(&lowered).map_err(failed)?;
         let mut unit = emit::unit(&lowered, &*target::host().map_err(failed)?);
         let plan = Arc::new(Plan {
             threads: self.options.threads.max(1),

@@ -3,10 +3,15 @@
 use std::sync::OnceLock;
 
 use cranelift_codegen::{
+    Context,
+    control::ControlPlane,
     isa::{self, OwnedTargetIsa},
     settings::{self, Configurable},
 };
+use looplift_graph::Graph;
 use target_lexicon::Triple;
+
+use crate::emit;
 
 /// This machine, with all of its instruction set.
 pub(crate) fn host() -> Result<OwnedTargetIsa, String> {
@@ -25,6 +30,20 @@ pub(crate) fn named(name: &str) -> Result<OwnedTargetIsa, String> {
     // Only x86 has levels, and its first lacks most vector instructions.
     let _ = builder.enable("x86-64-v3");
     finish(builder)
+}
+
+/// In builds with assertions, also compiles a lowered graph for the machine that
+/// `LOOPLIFT_CROSS_CHECK` names. The tests set it, so that every kernel in them is tried.
+pub(crate) fn cross_check(lowered: &Graph) -> Result<(), String> {
+    let wanted = cfg!(debug_assertions).then(|| std::env::var("LOOPLIFT_CROSS_CHECK").ok());
+    let Some(name) = wanted.flatten().filter(|name| !name.is_empty()) else { return Ok(()) };
+    let isa = named(&name)?;
+    for (function, _) in emit::unit(lowered, &*isa).functions {
+        Context::for_function(function)
+            .compile(&*isa, &mut ControlPlane::default())
+            .map_err(|error| format!("for {name}: {:?}", error.inner))?;
+    }
+    Ok(())
 }
 
 fn finish(builder: isa::Builder) -> Result<OwnedTargetIsa, String> {
