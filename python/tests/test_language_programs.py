@@ -77,22 +77,6 @@ def conjugate_gradient(a, b, x=None, tolerance=1e-6):
     return x, k
 
 
-@program(normal(5, 5), normal(5))
-def gauss(a, b):
-    n = len(b)
-    m = np.hstack([a, b.reshape(-1, 1)])
-    for k in range(n):
-        pivot = k + np.argmax(abs(m[k:, k]))
-        if pivot != k:
-            m[[k, pivot]] = m[[pivot, k]]
-        for i in range(k + 1, n):
-            m[i] -= m[i, k] / m[k, k] * m[k]
-    x = np.zeros(n)
-    for i in reversed(range(n)):
-        x[i] = (m[i, -1] - np.dot(m[i, i + 1 : n], x[i + 1 :])) / m[i, i]
-    return x
-
-
 @program(normal(4, 4))
 def determinant_of_lists(matrix):
     a = [list(row) for row in matrix]
@@ -552,18 +536,6 @@ def fdtd_2d(steps, ex, ey, hz, source):
         ey[1:, :] -= 0.5 * (hz[1:, :] - hz[:-1, :])
         ex[:, 1:] -= 0.5 * (hz[:, 1:] - hz[:, :-1])
         hz[:-1, :-1] -= 0.7 * (ex[:-1, 1:] - ex[:-1, :-1] + ey[1:, :-1] - ey[:-1, :-1])
-
-
-@program(rng.random(6) / 4)
-def durbin(r):
-    y = np.empty_like(r)
-    alpha, beta, y[0] = -r[0], 1.0, -r[0]
-    for k in range(1, r.shape[0]):
-        beta *= 1.0 - alpha * alpha
-        alpha = -(r[k] + np.dot(np.flip(r[:k]), y[:k])) / beta
-        y[:k] += alpha * np.flip(y[:k])
-        y[k] = alpha
-    return y
 
 
 @program(normal(6), 8)

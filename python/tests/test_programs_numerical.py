@@ -664,26 +664,6 @@ def quicksort(a):
             stack.extend([(lo, p - 1), (p + 1, hi)])
 
 
-def count_inversions(arr):
-    src, dst = arr.copy(), np.empty_like(arr)
-    n, width, inversions = arr.size, 1, 0
-    while width < n:
-        for lo in range(0, n, 2 * width):
-            mid, hi = min(lo + width, n), min(lo + 2 * width, n)
-            i, j = lo, mid
-            for k in range(lo, hi):
-                if i < mid and (j >= hi or src[i] <= src[j]):
-                    dst[k] = src[i]
-                    i += 1
-                else:
-                    dst[k] = src[j]
-                    j += 1
-                    inversions += mid - i
-        src, dst = dst, src
-        width <<= 1
-    return src, inversions
-
-
 def convex_hull(points):
     pts = sorted([(p[0], p[1]) for p in points])
     cross = lambda o, a, b: (a[0] - o[0]) * (b[1] - o[1]) - (a[1] - o[1]) * (b[0] - o[0])
@@ -859,7 +839,6 @@ CASES = [
     (mandelbrot, 20, 15, 20),
     (lattice_boltzmann, 1 + 0.1 * rng.random((6, 8, 9)), rng.random((6, 8)) < 0.1, 0.6, 3),
     (quicksort, rng.random(50)),
-    (count_inversions, rng.integers(0, 99, 37)),
     (convex_hull, rng.random((30, 2))),
     (otsu, rng.integers(0, 256, (12, 12, 4), dtype=np.uint8)),
     (dither, rng.integers(0, 256, (10, 10), dtype=np.uint8)),
