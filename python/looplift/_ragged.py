@@ -13,10 +13,15 @@ def ragged(rows: Iterable[Any]) -> Ragged:
 
     Each level of lists is a ragged level. An array's axes after its first stay dense.
     """
+    if not isinstance(rows, Ragged) and hasattr(rows, "to_pylist"):
+        rows = Ragged.from_arrow(rows)  # pyarrow would hand out each item as an object of its own.
     if isinstance(rows, Ragged):
         levels = [level.astype(np.int64) for level in rows.nested_row_splits]
         return Ragged.from_nested_row_splits(rows.flat_values.copy(), levels)
     rows = list(rows)
+    for at, row in enumerate(rows):
+        if not hasattr(row, "__len__"):
+            raise TypeError(f"row {at} of a ragged array must be an array or a list, not {row!r}")
     splits = np.zeros(len(rows) + 1, np.int64)
     np.cumsum([len(row) for row in rows], out=splits[1:])
     # An empty list says nothing of dtype or depth.
@@ -37,9 +42,10 @@ def _joined(rows: list[Any]) -> Any:
     if any(isinstance(row, np.ndarray) for row in rows):
         return np.concatenate(rows)
     items = [item for row in rows for item in row]
-    nested = {
-        issubclass(kind, list | tuple | np.ndarray | Ragged) for kind in set(map(type, items))
-    }
+    kinds = set(map(type, items))
+    if type(None) in kinds:
+        raise ValueError("a ragged array cannot hold None: fill or drop those items first")
+    nested = {issubclass(kind, list | tuple | np.ndarray | Ragged) for kind in kinds}
     if len(nested) > 1:
         raise ValueError("the rows of a ragged array must all have the same depth")
     if True in nested:

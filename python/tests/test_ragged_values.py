@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from conftest import assert_same, check
 
@@ -45,6 +46,18 @@ def test_arrays_keep_their_inner_axes_and_dtype():
     assert ragged([]).row_splits.tolist() == [0]
     with pytest.raises(ValueError, match="depth"):
         ragged([[1], [[2]]])
+
+
+def test_pyarrow_rows_keep_their_dtype():
+    for column in (pa.array(NESTED), pa.chunked_array([NESTED[:1], NESTED[1:]])):
+        assert_same(ragged(column), ragged(NESTED))
+
+
+def test_what_is_no_row_or_no_item_is_named():
+    with pytest.raises(TypeError, match="row 1 of a ragged array must be an array or a list"):
+        ragged([[1], 2])
+    with pytest.raises(ValueError, match="cannot hold None"):
+        ragged([[1, None]])
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
