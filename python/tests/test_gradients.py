@@ -372,6 +372,20 @@ def test_cotangents_follow_tuples_views_and_written_arguments():
         pullback(x)
 
 
+def test_dictionaries_have_gradients_and_are_cotangents():
+    def layer(weights, x):
+        return {"y": weights["w"] * x + weights["inner"]["b"], "norm": (weights["w"] ** 2).sum()}
+
+    weights, x = {"w": np.array([1.0, 2.0]), "inner": {"b": 0.5}}, np.array([3.0, 4.0])
+    got = grad(lambda weights: layer(weights, x)["y"].sum())(weights)
+    assert (got["w"].tolist(), got["inner"]) == ([3, 4], {"b": 2})
+    _, pullback = vjp(layer, weights, x, argnums=0)
+    got = pullback({"norm": 1.0, "y": np.array([1.0, 0.0])})
+    assert (got["w"].tolist(), got["inner"]) == ([5, 4], {"b": 1})
+    with pytest.raises(TypeError, match="must match the result"):
+        pullback({"norm": 1.0, "z": x})
+
+
 def test_argnums_and_aux():
     def f(x, count, y, shift=0.0):
         x[0] = 5.0
