@@ -72,3 +72,16 @@ pub use value::{
 #[doc(hidden)]
 pub use variant::NOT_A_COMPONENT;
 pub use variant::{Component, Variant, from_variant, to_variant, to_variant_grad};
+
+/// Makes documentation tests of the manual's Rust examples.
+#[cfg(all(doctest, feature = "arrow", feature = "models"))]
+mod manual {
+    #[doc = include_str!("../docs/data.md")]
+    mod data {}
+    #[doc = include_str!("../docs/gradients.md")]
+    mod gradients {}
+    #[doc = include_str!("../docs/models.md")]
+    mod models {}
+    #[doc = include_str!("../docs/rust.md")]
+    mod rust {}
+}
