@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub const SMALL: usize = 16;
 
 /// The extents of `value`, if they are constants.
-pub fn constant_shape(b: &Builder, value: Value) -> Option<Vec<usize>> {
+fn constant_shape(b: &Builder, value: Value) -> Option<Vec<usize>> {
     b.shape(value).iter().map(|&extent| b.as_int(extent)?.try_into().ok()).collect()
 }
 
@@ -21,19 +21,13 @@ pub fn small_size(shape: &[usize]) -> Option<usize> {
     size.filter(|&size| size <= SMALL)
 }
 
-/// The index of the item at a row-major position.
-pub fn unravel(b: &Builder, shape: &[usize], position: usize) -> Values {
-    let along = |axis: usize| position / shape[axis + 1..].iter().product::<usize>() % shape[axis];
-    (0..shape.len()).map(|axis| b.int(along(axis) as i64)).collect()
-}
-
 /// `value` as a pack of scalars, if it is small and the nodes that made it can be unrolled. Only
 /// values from number `first` on are looked into: the earlier ones have had their turn.
 pub fn spell_out(b: &Builder, value: Value, first: usize) -> Option<Value> {
     let shape = constant_shape(b, value)?;
     let size = small_size(&shape).filter(|&size| size > 0)?;
     let mut unroller = Unroller { b, first, known: FxHashMap::default(), fuel: 4096 };
-    let item = |position| unroller.item(value, &unravel(b, &shape, position));
+    let item = |position| unroller.item(value, &b.unravel(&shape, position));
     let items = (0..size).map(item).collect::<Option<Vec<_>>>()?;
     // Floats are better left to vectors, unless they are constants.
     let worthwhile = |&item: &Value| !b.dtype(item).is_float() || b.as_constant(item).is_some();
@@ -132,7 +126,7 @@ impl Unroller<'_> {
             Op::Flatten => {
                 let shape = constant_shape(b, node.inputs[0])?;
                 let position = ravel(&constant_shape(b, array)?, &self.constants(index)?)?;
-                self.item(node.inputs[0], &unravel(b, &shape, position))
+                self.item(node.inputs[0], &b.unravel(&shape, position))
             }
             Op::Append => {
                 let before = b.as_int(b.extent(node.inputs[0], 0))? as usize;
@@ -142,7 +136,7 @@ impl Unroller<'_> {
                 };
                 let shape = self.constants(&node.inputs[1..])?;
                 let shape: Vec<_> = shape.into_iter().map(|extent| extent as usize).collect();
-                self.visit(node.regions[0], &unravel(b, &shape, added), 0)
+                self.visit(node.regions[0], &b.unravel(&shape, added), 0)
             }
             Op::Write => {
                 let (&written, place) = node.inputs[1..].split_last()?;
@@ -157,7 +151,7 @@ impl Unroller<'_> {
                 let shape = self.constants(&window.shape())?;
                 let shape: Vec<_> = shape.into_iter().map(|extent| extent as usize).collect();
                 for position in 0..small_size(&shape)? {
-                    let inner = unravel(b, &shape, position);
+                    let inner = b.unravel(&shape, position);
                     if self.constants(&window.locate(b, &inner))? == wanted {
                         return self.visit(node.regions[0], &inner, 0);
                     }

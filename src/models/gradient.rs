@@ -5,8 +5,8 @@ use looplift_graph::{Builder, DType, ErrorKind, Type, Value, passes};
 
 use super::{
     datum::{Content, Kind},
+    given::{Given, Translation},
     net::Port,
-    variant::{Given, Translation},
 };
 use crate::{
     error::{Error, Result},

@@ -1,13 +1,15 @@
 //! ONNX and OpenVINO models, compiled whole.
 //!
 //! A reader turns a file into a [`net::Definition`]. Each combination of input types and ranks is
-//! then [translated](translate) onto the op library, once, into a [variant](variant).
+//! then [translated](translate) onto the op library, once, into a [version].
 
 mod call;
 mod control;
 mod datum;
 mod fold;
+mod given;
 mod gradient;
+mod input;
 mod model;
 mod net;
 mod onnx;
@@ -17,8 +19,9 @@ mod problem;
 mod sequence;
 mod source;
 mod translate;
-mod variant;
+mod version;
 mod weights;
 
-pub use model::{Input, LoadOptions, Model, load};
+pub use input::Input;
+pub use model::{LoadOptions, Model, load};
 pub use net::Port;

@@ -1,4 +1,4 @@
-//! A loaded model: its ports, and the variants that have been translated so far.
+//! A loaded model: its ports, and the versions that have been translated so far.
 
 use std::{
     fmt, fs,
@@ -11,39 +11,24 @@ use looplift_runtime::Argument;
 use prost::Message;
 
 use super::{
+    given::{Given, Translation, translate, translate_for},
     gradient,
+    input::{Input, check},
     net::{Definition, MAX_RANK, Port},
     onnx, openvino,
     problem::Cause,
     source::{Files, Source},
     translate::Purpose,
-    variant::{Given, Translation, Variant, fits, translate, translate_for},
+    version::Version,
 };
 use crate::{
-    Value, View,
+    Value,
     call::contained,
     error::{Diagnostic, Error, Result},
 };
 
-/// Inputs that decide ranks may take any number of values, so only the latest variants are kept.
-const MAX_VARIANTS: usize = 64;
-
-/// What is fed to one input of a model.
-#[derive(Debug)]
-pub enum Input<'a> {
-    /// An array, or a view of rank 0 for a scalar.
-    Tensor(View<'a>),
-    /// Arrays of one dtype.
-    Sequence(Vec<View<'a>>),
-    /// An empty optional.
-    Nothing,
-}
-
-impl<'a, T: Into<View<'a>>> From<T> for Input<'a> {
-    fn from(array: T) -> Self {
-        Self::Tensor(array.into())
-    }
-}
+/// Inputs that decide ranks may take any number of values, so only the latest versions are kept.
+const MAX_VERSIONS: usize = 64;
 
 /// How a model is compiled.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,7 +55,7 @@ pub struct Model {
     by: Vec<usize>,
     outputs: OnceLock<Vec<Port>>,
     options: LoadOptions,
-    variants: RwLock<Vec<Arc<Variant>>>,
+    versions: RwLock<Vec<Arc<Version>>>,
 }
 
 impl Model {
@@ -143,13 +128,13 @@ impl Model {
         by: Vec<usize>,
         options: LoadOptions,
     ) -> Result<Self> {
-        let (outputs, variants) = Default::default();
-        let model = Self { definition, source, inputs, required, by, outputs, options, variants };
+        let (outputs, versions) = Default::default();
+        let model = Self { definition, source, inputs, required, by, outputs, options, versions };
         let Some(givens) = model.declared().filter(|_| model.by.is_empty()) else {
             return Ok(model);
         };
         match translate(&model.definition, &givens, model.purpose()) {
-            Ok(translation) => drop(model.keep(Variant::new(givens, translation, options.compile))),
+            Ok(translation) => drop(model.keep(Version::new(givens, translation, options.compile))),
             Err(stuck) if matches!(stuck.problem.cause, Cause::Unknown(_) | Cause::Failure(_)) => {}
             Err(stuck) => return Err(stuck.problem.into_diagnostic().into()),
         }
@@ -301,10 +286,10 @@ impl Model {
         poll: &dyn Fn() -> bool,
     ) -> Result<Vec<Value>> {
         contained(|| {
-            let variant = self.variant(inputs)?;
-            variant.assemble(
-                variant
-                    .with_arguments(inputs, |arguments| variant.program.call(arguments, poll))?,
+            let version = self.version(inputs)?;
+            version.assemble(
+                version
+                    .with_arguments(inputs, |arguments| version.program.call(arguments, poll))?,
             )
         })
     }
@@ -342,30 +327,30 @@ impl Model {
                 Ok(look(&self.compiled(givens, translation)?.program, None))
             }
             None => {
-                let variant = self.variant(&mut inputs)?;
-                Ok(variant
-                    .with_arguments(&inputs, |arguments| look(&variant.program, Some(arguments))))
+                let version = self.version(&mut inputs)?;
+                Ok(version
+                    .with_arguments(&inputs, |arguments| look(&version.program, Some(arguments))))
             }
         })
     }
 
-    /// A variant admits only what suits the ports, so inputs are checked only when none does.
+    /// A version admits only what suits the ports, so inputs are checked only when none does.
     #[inline]
-    fn variant(&self, inputs: &mut [Option<Input>]) -> Result<Arc<Variant>> {
+    fn version(&self, inputs: &mut [Option<Input>]) -> Result<Arc<Version>> {
         if inputs.len() != self.inputs.len() {
             return Err(Error::value(format!("the model takes {}", self.summary())));
         }
         for (input, _) in inputs.iter_mut().zip(self.inputs()).filter(|(_, port)| port.optional) {
             input.get_or_insert(Input::Nothing);
         }
-        let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
-        let found = variants.iter().find(|variant| variant.admits(inputs)).cloned();
-        drop(variants);
-        found.map_or_else(|| self.new_variant(inputs), Ok)
+        let versions = self.versions.read().unwrap_or_else(PoisonError::into_inner);
+        let found = versions.iter().find(|version| version.admits(inputs)).cloned();
+        drop(versions);
+        found.map_or_else(|| self.new_version(inputs), Ok)
     }
 
     #[cold]
-    fn new_variant(&self, inputs: &[Option<Input>]) -> Result<Arc<Variant>> {
+    fn new_version(&self, inputs: &[Option<Input>]) -> Result<Arc<Version>> {
         let given = |(at, (port, input)): (usize, (&Port, &Option<Input>))| match input {
             Some(input) => check(port, input).map(|()| Given::of(port, input)),
             None if at >= self.required => Ok(Given::Default),
@@ -381,50 +366,20 @@ impl Model {
         Ok(self.keep(self.compiled(givens, translation)?))
     }
 
-    fn compiled(&self, givens: Vec<Given>, mut translation: Translation) -> Result<Variant> {
+    fn compiled(&self, givens: Vec<Given>, mut translation: Translation) -> Result<Version> {
         if !self.by.is_empty() {
             translation = gradient::derive(translation, &self.inputs, &givens, &self.by)?;
         }
-        Ok(Variant::new(givens, translation, self.options.compile))
+        Ok(Version::new(givens, translation, self.options.compile))
     }
 
-    fn keep(&self, variant: Variant) -> Arc<Variant> {
-        let mut variants = self.variants.write().unwrap_or_else(PoisonError::into_inner);
-        if variants.len() == MAX_VARIANTS {
-            variants.remove(0);
+    fn keep(&self, version: Version) -> Arc<Version> {
+        let mut versions = self.versions.write().unwrap_or_else(PoisonError::into_inner);
+        if versions.len() == MAX_VERSIONS {
+            versions.remove(0);
         }
-        variants.push_mut(variant.into()).clone()
+        versions.push_mut(version.into()).clone()
     }
-}
-
-/// Fails unless `input` suits `port`. The shapes of a sequence's items are never held against it.
-fn check(port: &Port, input: &Input) -> Result<()> {
-    let complaint =
-        |found: &dyn fmt::Display| format!("the input '{}' must be {port}, not {found}", port.name);
-    let views = match input {
-        Input::Nothing if port.optional => return Ok(()),
-        Input::Nothing => return Err(Error::wrong_type(complaint(&"nothing"))),
-        Input::Sequence(_) if !port.sequence => {
-            return Err(Error::wrong_type(complaint(&"a sequence")));
-        }
-        Input::Tensor(_) if port.sequence => return Err(Error::wrong_type(complaint(&"a tensor"))),
-        Input::Tensor(view) => std::slice::from_ref(view),
-        Input::Sequence(views) => views,
-    };
-    for view in views {
-        let (element, shape) = (view.element(), view.shape());
-        let found = || complaint(&format_args!("{element}{shape:?}"));
-        let is_real = !element.is_complex() && element != crate::ops::Element::Str;
-        if element != port.element.unwrap_or(views[0].element()) || !is_real {
-            return Err(Error::wrong_type(found()));
-        }
-        if shape.len() > MAX_RANK
-            || !port.sequence && port.shape.as_ref().is_some_and(|fixed| !fits(fixed, shape))
-        {
-            return Err(Error::value(found()));
-        }
-    }
-    Ok(())
 }
 
 impl fmt::Debug for Model {

@@ -117,11 +117,16 @@ fn array_operations_are_the_op_librarys() {
         let (a, v) = (b.array::<f64, Ix2>("a"), b.array::<f64, Ix1>("v"));
         let solved: Var<f64, Ix1> = b.apply(|g| ops::solve(g, a.tensor(), a.dot(v).tensor()));
         let picked = a.gt(v).select(a.t(), 0.0).sum_axis(0);
-        b.returns((solved, picked, v.reshape([-1, 1]).argmax(0), v.sort(0).get(-1)))
+        b.returns((
+            solved,
+            picked,
+            (v.reshape([-1, 1]) - v.insert_axis(0)).argmax(0),
+            v.sort(0).get(-1),
+        ))
     };
     built(algebra, |kernel| {
         let outcome = kernel.call((&array![[2.0, 0.0], [4.0, 8.0]], &[3.0, 1.0]));
-        assert_eq!(outcome, Ok((array![3.0, 1.0], array![0.0, 8.0], array![0i64], 3.0)));
+        assert_eq!(outcome, Ok((array![3.0, 1.0], array![0.0, 8.0], array![0i64, 0], 3.0)));
     });
 }
 

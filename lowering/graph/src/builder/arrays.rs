@@ -108,6 +108,13 @@ impl Builder {
         shape.iter().map(|&extent| self.int(extent as i64)).collect()
     }
 
+    /// The index of the item at a row-major position in an array of these extents.
+    pub fn unravel(&self, shape: &[usize], position: usize) -> Values {
+        let along =
+            |axis: usize| position / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+        (0..shape.len()).map(|axis| self.int(along(axis) as i64)).collect()
+    }
+
     /// The item at `index`.
     pub fn read(&self, array: Value, index: &[Value]) -> Value {
         assert_eq!(self.rank(array), index.len(), "one index for each axis");

@@ -122,11 +122,7 @@ impl<'g> Unroll<'_, 'g> {
 
     /// Every index of an array with these extents, in row-major order.
     fn indices(&self, shape: &[usize]) -> impl Iterator<Item = Values> {
-        (0..shape.iter().product()).map(move |position: usize| {
-            let along =
-                |axis: usize| position / shape[axis + 1..].iter().product::<usize>() % shape[axis];
-            (0..shape.len()).map(|axis| self.b.int(along(axis) as i64)).collect()
-        })
+        (0..shape.iter().product()).map(move |position| self.b.unravel(shape, position))
     }
 
     fn pack(&self, shape: &[usize], item: impl Fn(&[Value]) -> Value) -> Value {

@@ -75,10 +75,7 @@ impl<'g> Reverse<'_, 'g> {
             }
             Op::Pack(shape) => {
                 for (position, &item) in inputs.iter().enumerate() {
-                    let along =
-                        |k: usize| position / shape[k + 1..].iter().product::<usize>() % shape[k];
-                    let index: Vec<_> = (0..shape.len()).map(along).collect();
-                    self.add(item, b.read(g, &b.ints(&index)));
+                    self.add(item, b.read(g, &b.unravel(shape, position)));
                 }
             }
             Op::Flatten => {
