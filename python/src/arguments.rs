@@ -1,8 +1,8 @@
 //! Python's values as the arguments of a call.
 
 use looplift::{
-    Array, Element, Number, View,
-    call::{Call, Compiled},
+    Array, Number,
+    call::{Call, Compiled, Outputs},
     num_complex::Complex64,
     signature::{ArgumentType, Handle},
 };
@@ -65,28 +65,45 @@ impl<'py> Arguments<'py> {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<()> {
         for value in positional.iter_borrowed() {
-            let ty = self.flatten(&value, 0)?;
-            self.call.declare(ty);
+            self.flatten_then(
+                &value,
+                0,
+                #[inline(always)]
+                |call, ty| call.declare(ty),
+            )?;
         }
-        for (name, value) in keywords.into_iter().flatten() {
-            let ty = self.flatten(&value, 0)?;
-            self.call.declare_keyword(name.cast::<PyString>()?.to_str()?.into(), ty);
+        if let Some(keywords) = keywords {
+            for (name, value) in keywords {
+                let ty = self.flatten(&value, 0)?;
+                self.call.declare_keyword(name.cast::<PyString>()?.to_str()?.into(), ty);
+            }
         }
         self.call.keep_apart();
         Ok(())
     }
 
     /// Adds the graph's arguments for a value, and gives its type.
-    #[inline]
     pub fn flatten(&mut self, value: &Bound<'py, PyAny>, depth: usize) -> PyResult<ArgumentType> {
-        if let Some(array) = arrays::as_plain(value) {
-            self.array(array)
+        self.flatten_then(value, depth, |_, ty| ty)
+    }
+
+    /// Each common kind of value meets `then` on its own, so that its type is not moved about.
+    #[inline(always)]
+    fn flatten_then<R>(
+        &mut self,
+        value: &Bound<'py, PyAny>,
+        depth: usize,
+        then: impl FnOnce(&mut Call<'py>, ArgumentType) -> R,
+    ) -> PyResult<R> {
+        if let Some(number) = python_number(value)? {
+            let ty = self.call.number(number);
+            Ok(then(&mut self.call, ty))
+        } else if let Some(array) = arrays::as_plain(value) {
+            self.array(array).map(|ty| then(&mut self.call, ty))
         } else if let Ok(ragged) = value.cast_exact::<Ragged>() {
-            self.ragged(value.py(), ragged.get())
-        } else if let Some(number) = python_number(value)? {
-            Ok(self.call.number(number))
+            self.ragged(value.py(), ragged.get()).map(|ty| then(&mut self.call, ty))
         } else {
-            self.flatten_other(value, depth)
+            self.flatten_other(value, depth).map(|ty| then(&mut self.call, ty))
         }
     }
 
@@ -119,7 +136,7 @@ impl<'py> Arguments<'py> {
         {
             Ok(self.call.numbers(numbers))
         } else if let Some(converted) = converted(value)? {
-            let position = self.call.arguments().len();
+            let position = self.call.frame().len();
             let ty = self.flatten(&converted, depth)?;
             if value.is_instance_of::<PyList>() {
                 self.copies.push(Copied { position, original: value.clone(), copy: converted });
@@ -182,7 +199,7 @@ impl<'py> Arguments<'py> {
     fn fields(&mut self, fields: &Bound<'py, PyDict>, depth: usize) -> PyResult<ArgumentType> {
         let mut types = Vec::new();
         for (name, value) in fields.copy()? {
-            let before = self.call.arguments().len();
+            let before = self.call.frame().len();
             // Objects may refer to each other in many circles, so they count for more depth.
             match self.flatten(&value, depth + 4) {
                 Ok(ty) => types.push((name.str()?.to_str()?.into(), ty)),
@@ -192,53 +209,47 @@ impl<'py> Arguments<'py> {
         Ok(ArgumentType::Record(types))
     }
 
-    #[inline]
+    #[inline(always)]
     fn array(&mut self, array: &NumPy<'py>) -> PyResult<ArgumentType> {
-        let view = self.lend(array, 0)?;
-        Ok(self.call.array(view))
+        self.lend(array)?;
+        Ok(self.call.as_array())
     }
 
-    #[inline]
+    #[inline(always)]
     fn ragged(&mut self, py: Python<'py>, ragged: &Ragged) -> PyResult<ArgumentType> {
-        let values = self.lend(ragged.values.bind(py), 0)?;
-        let mut splits = SmallVec::<[View<'_>; 1]>::new();
-        for (level, array) in ragged.splits.iter().enumerate() {
-            splits.push(self.lend(array.bind(py), level + 1)?);
+        self.lend(ragged.values.bind(py))?;
+        for level in &ragged.splits {
+            self.lend(level.bind(py))?;
         }
         // NumPy lets an array's shape and dtype be assigned.
-        let index = splits[0].element();
-        let fit = |level: &View<'_>| {
-            level.element() == index && matches!(level.shape(), [length] if *length > 0)
-        };
-        if values.shape().is_empty()
-            || !matches!(index, Element::I32 | Element::I64)
-            || !splits.iter().all(fit)
-        {
-            return Err(PyValueError::new_err(
-                "a ragged array's parts have changed shape or dtype",
-            ));
-        }
-        Ok(self.call.ragged(values, splits))
+        let changed =
+            || PyValueError::new_err("a ragged array's parts have changed shape or dtype");
+        self.call.as_ragged(ragged.splits.len()).ok_or_else(changed)
     }
 
-    /// The items of the array that is to be the graph's argument `ahead` places after the next.
+    /// Makes an array the graph's next argument.
     #[inline]
-    fn lend(&mut self, array: &NumPy<'py>, ahead: usize) -> PyResult<View<'py>> {
-        let borrowed = match Borrowed::new(array) {
-            Err(_) if holds_objects(array) => Borrowed::handles(self.strings.encode(array)?),
-            other => other?,
+    fn lend(&mut self, array: &NumPy<'py>) -> PyResult<()> {
+        let Some(element) = arrays::reachable(array) else { return self.lend_copy(array) };
+        self.origins.push((self.call.frame().len(), array.clone()));
+        // SAFETY: `origins` holds the array for as long as the call has its items.
+        self.call.lend(unsafe { arrays::loan(array, element) });
+        Ok(())
+    }
+
+    #[cold]
+    fn lend_copy(&mut self, array: &NumPy<'py>) -> PyResult<()> {
+        let borrowed = match holds_objects(array) {
+            true => Borrowed::handles(self.strings.encode(array)?),
+            false => Borrowed::new(array)?,
         };
-        let position = self.call.arguments().len() + ahead;
-        // SAFETY: `origins` or `copies` holds the array for as long as the call has its items.
-        let view = unsafe { borrowed.unbound_view() };
-        if borrowed.native.is(array) {
-            self.origins.push((position, borrowed.native));
-        } else {
-            let (original, copy) = (array.clone().into_any(), borrowed.native.into_any());
-            self.copies.push(Copied { position, original, copy });
-            self.origins.push((position, array.clone()));
-        }
-        Ok(view)
+        let position = self.call.frame().len();
+        // SAFETY: `copies` holds the array for as long as the call has its items.
+        self.call.lend(unsafe { arrays::loan(&borrowed.native, borrowed.element) });
+        let (original, copy) = (array.clone().into_any(), borrowed.native.into_any());
+        self.copies.push(Copied { position, original, copy });
+        self.origins.push((position, array.clone()));
+        Ok(())
     }
 
     /// Forgets all but the first `count` of the graph's arguments.
@@ -297,10 +308,12 @@ impl<'py> Arguments<'py> {
         raise: impl FnOnce(looplift::Error) -> PyErr,
     ) -> PyResult<Bound<'py, PyAny>> {
         let writes = |position| compiled.writes(position);
+        let mut outputs = Outputs::new();
         self.check_copies(writes)?;
-        let outcome = polling(py, |poll| compiled.run(&self.call, poll));
+        let outcome = polling(py, |poll| compiled.run(&self.call, poll, &mut outputs));
         self.write_back(writes)?;
-        compiled.assemble(outcome?.map_err(raise)?, &Values { py, arguments: self, objects })
+        outcome?.map_err(|error| raise(*error))?;
+        compiled.assemble(&mut outputs, &Values { py, arguments: self, objects }, Ok)
     }
 }
 
@@ -326,7 +339,7 @@ pub fn converted<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
 }
 
 /// The value of a `float`, `int`, `bool` or `complex` that is not of a subclass.
-#[inline]
+#[inline(always)]
 pub fn python_number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     Ok(Some(if let Ok(float) = value.cast_exact::<PyFloat>() {
         float.value().into()

@@ -5,13 +5,16 @@ use std::{
     ptr,
 };
 
-use looplift::{Array, Element, Number, View, call::Locate};
+use looplift::{
+    Array, Element, Number, View,
+    call::{Loan, Locate, Strides},
+};
 use looplift_runtime::Buffer;
 use numpy::{
     PY_ARRAY_API, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods,
     npyffi::{self, NPY_ARRAY_ALIGNED, NPY_ARRAY_WRITEABLE, NpyTypes},
 };
-use pyo3::{prelude::*, sync::PyOnceLock, types::PyType};
+use pyo3::{ffi, prelude::*, sync::PyOnceLock, types::PyType};
 
 use crate::errors::refuse;
 
@@ -81,24 +84,21 @@ pub fn check_plain(array: &NumPy<'_>) -> PyResult<()> {
 pub struct Borrowed<'py> {
     /// The array, or a copy if its items are misaligned or in the other byte order.
     pub native: NumPy<'py>,
-    element: Element,
+    pub element: Element,
 }
 
 impl<'py> Borrowed<'py> {
     /// Refuses dtypes that are not [`Element`]s.
     #[inline]
     pub fn new(array: &NumPy<'py>) -> PyResult<Self> {
-        let dtype = array.dtype();
-        let Some(element) = element_of(&dtype) else {
-            let message = format!("kernels cannot take arrays of dtype `{dtype}`");
+        if let Some(element) = reachable(array) {
+            return Ok(Self { native: array.clone(), element });
+        }
+        let Some(element) = element_of(&array.dtype()) else {
+            let message = format!("kernels cannot take arrays of dtype `{}`", array.dtype());
             return Err(refuse(message, "convert it to a numeric dtype with `astype`"));
         };
-        let reachable =
-            has_flag(array, NPY_ARRAY_ALIGNED) && dtype.is_native_byteorder() != Some(false);
-        Ok(Self {
-            native: if reachable { array.clone() } else { native_copy(array, element)? },
-            element,
-        })
+        Ok(Self { native: native_copy(array, element)?, element })
     }
 
     /// Strings, as the `int64` array of their handles.
@@ -110,21 +110,32 @@ impl<'py> Borrowed<'py> {
     #[inline]
     pub fn view(&self) -> View<'_> {
         // SAFETY: `self` keeps the array alive.
-        unsafe { self.unbound_view() }
+        unsafe { loan(&self.native, self.element) }.into()
     }
+}
 
-    /// The items.
-    ///
-    /// # Safety
-    /// [`native`](Self::native) must be kept alive for `'a`.
-    #[inline]
-    pub unsafe fn unbound_view<'a>(&self) -> View<'a> {
-        let array = &self.native;
-        let axes = array.shape().iter().copied().zip(array.strides().iter().copied());
-        let writable = has_flag(array, NPY_ARRAY_WRITEABLE);
-        // SAFETY: the items are aligned, and NumPy keeps them for as long as the array lives.
-        unsafe { View::from_raw_parts(self.element, data_of(array), axes, writable) }
-    }
+/// The element of an array whose items compiled code can reach where they are.
+#[inline(always)]
+pub fn reachable(array: &NumPy<'_>) -> Option<Element> {
+    // SAFETY: an array has a dtype, and holds it.
+    let dtype = unsafe {
+        pyo3::Borrowed::from_ptr(array.py(), fields(array).descr.cast())
+            .cast_unchecked::<PyArrayDescr>()
+    };
+    let native = has_flag(array, NPY_ARRAY_ALIGNED) && dtype.is_native_byteorder() != Some(false);
+    element_of(&dtype).filter(|_| native)
+}
+
+/// The items of an array.
+///
+/// # Safety
+/// They must be [`reachable`] and laid out as `element`, and the array must be kept alive for `'a`.
+#[inline(always)]
+pub unsafe fn loan<'s, 'a>(array: &'s NumPy<'_>, element: Element) -> Loan<'s, 'a> {
+    let (strides, writable) =
+        (Strides::Given(array.strides(), 1), has_flag(array, NPY_ARRAY_WRITEABLE));
+    // SAFETY: the items are aligned, and NumPy keeps them for as long as the array lives.
+    unsafe { Loan::new(element, data_of(array), array.shape(), strides, writable) }
 }
 
 #[cold]
@@ -150,30 +161,32 @@ fn data_of(array: &NumPy<'_>) -> *mut u8 {
     fields(array).data.cast()
 }
 
-/// The memory of an array that a kernel made.
-#[pyclass(frozen, module = "looplift._native")]
-struct Memory(#[allow(dead_code)] Buffer);
-
 /// The NumPy array that takes over a graph's result.
-#[inline]
+#[inline(always)]
 pub fn adopt(py: Python<'_>, element: Element, buffer: Buffer) -> PyResult<NumPy<'_>> {
-    let (shape, data) = (Array::shape_of(element, &buffer), buffer.data());
-    let owner = Bound::new(py, Memory(buffer))?.into_any();
-    // SAFETY: the owner holds that many row-major items.
-    unsafe { over(owner, dtype_of(py, element)?.clone(), data, &shape, None, true) }
+    own(py, Array::from_buffer(element, buffer))
 }
 
-/// The memory of an array that Rust code made.
-#[pyclass(frozen, module = "looplift._native")]
-struct Items(Array);
-
 /// The NumPy array that takes over `array`.
-pub fn own(py: Python<'_>, mut array: Array) -> PyResult<NumPy<'_>> {
-    let (element, data) = (array.element(), array.view_mut().lent().data());
-    let owner = Bound::new(py, Items(array))?;
-    // SAFETY: the items stay where they are for as long as their owner lives, and only NumPy
-    // touches them from now on.
-    unsafe { lend(&View::from_dense(element, data, owner.get().0.shape(), true), owner.into_any()) }
+#[inline]
+pub fn own(py: Python<'_>, array: Array) -> PyResult<NumPy<'_>> {
+    /// A capsule costs half of what an instance of a class of ours does.
+    unsafe extern "C" fn release(capsule: *mut ffi::PyObject) {
+        // SAFETY: it holds the box that is made below, and is being destroyed.
+        drop(unsafe {
+            Box::<Array>::from_raw(ffi::PyCapsule_GetPointer(capsule, ptr::null()).cast())
+        });
+    }
+    let dtype = dtype_of(py, array.element())?.clone();
+    let array = Box::into_raw(Box::new(array));
+    // SAFETY: the capsule keeps the row-major items where they are, and only NumPy touches them
+    // from now on.
+    unsafe {
+        let owner = ffi::PyCapsule_New(array.cast(), ptr::null(), Some(release));
+        let owner =
+            Bound::from_owned_ptr_or_err(py, owner).inspect_err(|_| drop(Box::from_raw(array)))?;
+        over(owner, dtype, (*array).as_mut_ptr(), (*array).shape(), None, true)
+    }
 }
 
 /// A NumPy array over the items of `view`, which `owner` keeps alive.

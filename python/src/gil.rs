@@ -10,7 +10,7 @@ use pyo3::{ffi, prelude::*};
 use crate::errors::raise;
 
 /// Taking the GIL back to look for signals may mean waiting for another thread, so it is rare.
-const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
+const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(30);
 
 /// The thread's state while it has given up the GIL, and since when. Dropping it takes the GIL.
 #[derive(Default)]
@@ -64,7 +64,6 @@ pub fn polling<T>(py: Python<'_>, run: impl FnOnce(&dyn Fn() -> bool) -> T) -> P
 }
 
 /// As [`polling`], with the code's own error raised too.
-#[allow(dead_code)]
 pub fn interruptible<T>(
     py: Python<'_>,
     run: impl FnOnce(&dyn Fn() -> bool) -> looplift::Result<T>,

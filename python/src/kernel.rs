@@ -325,7 +325,7 @@ impl Version {
     }
 
     fn pass_hidden<'py>(&self, py: Python<'py>, arguments: &mut Arguments<'py>) -> bool {
-        let declared = arguments.call.arguments().len();
+        let declared = arguments.call.frame().len();
         let passed = self.hidden.iter().all(|(place, ty)| {
             place
                 .get(py)

@@ -32,7 +32,7 @@ impl<'py> Assembler for Values<'_, 'py> {
     type Array = NumPy<'py>;
     type Error = PyErr;
 
-    #[inline]
+    #[inline(always)]
     fn adopt(&self, element: Element, buffer: Buffer) -> PyResult<NumPy<'py>> {
         match element {
             Element::Str => {
@@ -54,7 +54,7 @@ impl<'py> Assembler for Values<'_, 'py> {
         part.map_or_else(|| Ok(base.clone()), |locate| arrays::select(base, locate))
     }
 
-    #[inline]
+    #[inline(always)]
     fn make(&self, piece: Piece<'_, Self::Value, NumPy<'py>>) -> PyResult<Self::Value> {
         let py = self.py;
         match piece {
@@ -87,8 +87,10 @@ impl<'py> Assembler for Values<'_, 'py> {
     }
 }
 
+#[inline(always)]
 fn python_number(py: Python<'_>, number: Number) -> PyResult<Bound<'_, PyAny>> {
     match number.element() {
+        Element::F64 => f64::from_bits(number.bits() as u64).into_bound_py_any(py),
         Element::Bool => (number.bits() != 0).into_bound_py_any(py),
         Element::U64 => (number.bits() as u64).into_bound_py_any(py),
         element if element.is_integer() => (number.stored().bits() as i64).into_bound_py_any(py),

@@ -95,7 +95,7 @@ impl<'a> IntoArgument<'a> for &'a Column {
     fn flatten(self, call: &mut Call<'a>) -> Result<ArgumentType> {
         Ok(match self.splits.is_empty() {
             true => call.array(self.flat_values()),
-            false => call.ragged(self.flat_values(), self.nested_row_splits().collect()),
+            false => call.ragged(self.flat_values(), self.nested_row_splits()),
         })
     }
 }

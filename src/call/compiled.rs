@@ -4,12 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use looplift_clif::{Options, Outputs, Program, Stage};
 use looplift_graph::Graph;
-use looplift_runtime::Argument;
+use looplift_runtime::{Fault, Frame};
 
 use super::{
     Assembler, Call,
-    overlap::Footprint,
-    results::{Results, sole_uses},
+    overlap::overlap,
+    results::{assemble, sole_uses},
 };
 use crate::{
     error::{Diagnostic, Error, Result},
@@ -48,13 +48,15 @@ impl Compiled {
         target: Option<&str>,
     ) -> Result<String> {
         contained(|| {
-            self.program.dump(call.map(Call::arguments), stage, target).map_err(Error::value)
+            let arguments = call.map(|call| call.frame().arguments());
+            self.program.dump(arguments.as_deref(), stage, target).map_err(Error::value)
         })
     }
 
     /// What became of each loop, for a call's extents and strides, or else for any.
     pub fn explain(&self, call: Option<&Call<'_>>) -> Result<String> {
-        contained(|| Ok(self.program.explain(call.map(Call::arguments))))
+        let arguments = call.map(|call| call.frame().arguments());
+        contained(|| Ok(self.program.explain(arguments.as_deref())))
     }
 
     /// Whether it may write the graph's argument with this position.
@@ -65,52 +67,68 @@ impl Compiled {
     /// Runs it on arguments of the types that it was translated for. `poll` is called now and then
     /// in a long run, and ends it by returning `true`.
     #[inline]
-    pub fn run(&self, call: &Call<'_>, poll: &dyn Fn() -> bool) -> Result<Outputs> {
-        for &position in &self.written {
-            self.check_written(call.arguments(), position)?;
-        }
-        contained(|| {
-            self.program
-                .call(call.arguments(), poll)
-                .map_err(|fault| crate::frontend::labelled(self.graph(), fault).into())
-        })
-    }
-
-    /// The kernel's value, from the outputs of a run.
-    #[inline]
-    pub fn assemble<A: Assembler>(
+    pub fn run(
         &self,
-        outputs: Outputs,
-        maker: &A,
-    ) -> Result<A::Value, A::Error> {
-        Results::new(outputs, &self.sole, maker).assemble(&self.layout)
+        call: &Call<'_>,
+        poll: &dyn Fn() -> bool,
+        outputs: &mut Outputs,
+    ) -> Result<(), Box<Error>> {
+        for &position in &self.written {
+            self.check_written(call.frame(), position)?;
+        }
+        match catch_panic(|| self.program.run(call.frame(), poll, outputs)) {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(fault)) => Err(self.failure(*fault)),
+            Err(details) => Err(Box::new(internal_error(details))),
+        }
     }
 
-    fn check_written(&self, arguments: &[Argument<'_>], position: usize) -> Result<()> {
-        let Argument::Array(written) = &arguments[position] else { return Ok(()) };
+    /// What `finish` makes of the kernel's value, given the outputs of a run.
+    #[inline(always)]
+    pub fn assemble<A: Assembler, R>(
+        &self,
+        outputs: &mut Outputs,
+        maker: &A,
+        finish: impl FnOnce(A::Value) -> Result<R, A::Error>,
+    ) -> Result<R, A::Error> {
+        assemble(&self.layout, outputs, &self.sole, maker, finish)
+    }
+
+    #[cold]
+    fn failure(&self, fault: Fault) -> Box<Error> {
+        Box::new(crate::frontend::labelled(self.graph(), fault).into())
+    }
+
+    #[inline]
+    fn check_written(&self, frame: &Frame<'_>, position: usize) -> Result<(), Box<Error>> {
+        let written = frame.get(position);
+        let shares = |&other: &usize| match frame.get(other) {
+            _ if other == position => overlap(written, None),
+            other => other.ty.is_array() && overlap(written, Some(other)),
+        };
+        match (0..frame.len()).find(shares) {
+            _ if !written.ty.is_array() => Ok(()),
+            None if written.writable => Ok(()),
+            other => Err(Box::new(self.refusal(position, other.filter(|_| written.writable)))),
+        }
+    }
+
+    /// Why an argument cannot be written: it shares items with `other`, or else is read-only.
+    #[cold]
+    fn refusal(&self, position: usize, other: Option<usize>) -> Error {
         let graph = self.program.graph();
         let name = |at: usize| graph.name_of(graph.parameters[at].value).map_or("", |name| name);
-        if !written.is_writable() {
-            return Err(Error::value(format!(
-                "assignment destination `{}` is read-only",
-                name(position)
-            )));
-        }
-        let footprint = Footprint::from(written);
-        let shares = |&(other, argument): &(usize, &Argument<'_>)| match argument {
-            _ if other == position => footprint.meets_itself(),
-            Argument::Array(array) => footprint.meets(&array.into()),
-            Argument::Scalar(_) => false,
-        };
-        let Some((other, _)) = arguments.iter().enumerate().find(shares) else { return Ok(()) };
         let (kernel, written) = (&graph.name, name(position));
-        let sharing = if other == position {
-            "holds some items more than once".into()
-        } else {
-            format!("shares items with `{}`", name(other))
+        let sharing = match other {
+            None => {
+                return Error::value(format!("assignment destination `{written}` is read-only"));
+            }
+            Some(other) if other == position => "holds some items more than once".into(),
+            Some(other) => format!("shares items with `{}`", name(other)),
         };
         let message = format!("`{kernel}` writes `{written}`, which {sharing}");
-        Err(Diagnostic::new(message).help(format!("pass a copy as `{}`", name(other))).into())
+        let help = format!("pass a copy as `{}`", name(other.unwrap_or(position)));
+        Diagnostic::new(message).help(help).into()
     }
 }
 
@@ -131,10 +149,13 @@ pub fn parse_stage(name: &str) -> Result<Stage> {
 /// Runs part of the compiler, and reports a panic in it as an error.
 #[inline]
 pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_panic(work).unwrap_or_else(|details| {
-        let help = "this is a fault in looplift, not in the kernel: please report it";
-        Err(Diagnostic::new(format!("the compiler failed: {details}")).help(help).into())
-    })
+    catch_panic(work).unwrap_or_else(|details| Err(internal_error(details)))
+}
+
+#[cold]
+fn internal_error(details: String) -> Error {
+    let help = "this is a fault in looplift, not in the kernel: please report it";
+    Diagnostic::new(format!("the compiler failed: {details}")).help(help).into()
 }
 
 /// What `work` gives, or the message that it panicked with.

@@ -9,10 +9,12 @@ mod results;
 
 use std::sync::Arc;
 
+pub use crate::value::{Loan, Strides};
 #[cfg(feature = "cli")]
 pub(crate) use compiled::catch_panic;
 pub use compiled::{Compiled, contained, parse_stage};
-use looplift_runtime::{Argument, Lent};
+pub use looplift_clif::Outputs;
+use looplift_runtime::{Argument, Frame};
 pub use results::{Assembler, Locate, Owner, Piece};
 use smallvec::SmallVec;
 
@@ -21,7 +23,7 @@ use crate::{
     frontend::CallTypes,
     ops::Element,
     signature::{ArgumentType, RaggedType},
-    value::{Array, Number, View},
+    value::{Array, Lend, Number, View},
 };
 
 /// The arguments of one call, for when some are given by name.
@@ -32,10 +34,10 @@ use crate::{
 pub struct Call<'a> {
     positional: SmallVec<[ArgumentType; 8]>,
     keywords: Vec<(Arc<str>, ArgumentType)>,
-    arguments: SmallVec<[Argument<'a>; 8]>,
-    /// One for each of `arguments`.
-    roles: SmallVec<[Role; 8]>,
-    /// Arrays that were made for the call, which `arguments` point into.
+    frame: Frame<'a>,
+    /// One for each argument in `frame`.
+    roles: SmallVec<[Role; 16]>,
+    /// Arrays that were made for the call, which `frame` points into.
     kept: Vec<Array>,
     /// Whether arrays are passed even if they are the same as earlier ones.
     apart: bool,
@@ -56,7 +58,7 @@ enum Role {
 
 impl<'a> Call<'a> {
     /// Declares the next positional argument, of which `ty` came from flattening it.
-    #[inline]
+    #[inline(always)]
     pub fn declare(&mut self, ty: ArgumentType) {
         self.positional.push(ty);
     }
@@ -74,9 +76,20 @@ impl<'a> Call<'a> {
     /// Whether what has been declared has these types.
     #[inline]
     pub fn has_types(&self, types: &CallTypes) -> bool {
-        self.positional[..] == types.positional[..] && self.keywords == types.keywords
+        use ArgumentType::{Array, Number, Ragged, ReadOnly, Scalar};
+        // The commonest are kept out of the recursive comparison, so that they inline.
+        let same = |pair| match pair {
+            (&Number(a), &Number(b)) | (&Scalar(a), &Scalar(b)) => a == b,
+            (&Array(a, m), &Array(b, n)) | (&ReadOnly(a, m), &ReadOnly(b, n)) => (a, m) == (b, n),
+            (Ragged(a), Ragged(b)) => a == b,
+            (a, b) => a == b,
+        };
+        self.positional.len() == types.positional.len()
+            && self.positional.iter().zip(&types.positional).all(same)
+            && self.keywords == types.keywords
     }
 
+    #[inline]
     pub(crate) fn has_keywords(&self) -> bool {
         !self.keywords.is_empty()
     }
@@ -94,15 +107,15 @@ impl<'a> Call<'a> {
         }
         let mut position = 0;
         for (index, (given, wanted)) in self.positional.iter().zip(wanted).enumerate() {
-            let fits = match (given, wanted, self.arguments.get_mut(position)) {
-                (Number(given) | Scalar(given), Scalar(wanted), _) if given == wanted => true,
-                (Number(_), Scalar(wanted), Some(Argument::Scalar(scalar))) => {
-                    let (before, dtype) = (*scalar, wanted.storage());
-                    *scalar = before.cast(dtype);
+            let fits = match (given, wanted) {
+                (Number(given) | Scalar(given), Scalar(wanted)) if given == wanted => true,
+                (Number(given), Scalar(wanted)) if !given.is_complex() => {
+                    let dtype = wanted.storage();
+                    let (before, after) = self.frame.cast(position, dtype);
                     *wanted == dtype.into()
-                        && (dtype.is_float() || before.as_int() == scalar.as_int())
+                        && (dtype.is_float() || before.as_int() == after.as_int())
                 }
-                (ReadOnly(element, rank), ..) => Array(*element, *rank) == *wanted,
+                (ReadOnly(element, rank), _) => Array(*element, *rank) == *wanted,
                 _ => given == wanted,
             };
             if !fits {
@@ -119,31 +132,32 @@ impl<'a> Call<'a> {
 
     /// The graph's arguments so far.
     #[inline]
-    pub fn arguments(&self) -> &[Argument<'_>] {
-        &self.arguments
+    pub fn frame(&self) -> &Frame<'_> {
+        &self.frame
     }
 
     /// Forgets all but the first `count` of the graph's arguments.
     #[inline]
     pub fn truncate(&mut self, count: usize) {
-        self.arguments.truncate(count);
+        self.frame.truncate(count);
         self.roles.truncate(count);
     }
 
     /// From now on, flattens each value as if it were the only one. Hidden arguments need that.
+    #[inline]
     pub fn keep_apart(&mut self) {
         self.apart = true;
     }
 
     /// Flattens a Python number.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, number: Number) -> ArgumentType {
         self.push_item(number);
         ArgumentType::Number(number.element())
     }
 
     /// Flattens a NumPy scalar.
-    #[inline]
+    #[inline(always)]
     pub fn scalar(&mut self, number: Number) -> ArgumentType {
         self.push_item(number);
         ArgumentType::Scalar(number.element())
@@ -156,38 +170,87 @@ impl<'a> Call<'a> {
         ty
     }
 
-    /// Flattens an array.
-    #[inline]
-    pub fn array(&mut self, array: View<'a>) -> ArgumentType {
-        let (element, rank) = (array.element(), array.shape().len());
-        let role = Role::Array(element, rank as u8);
-        if let Some(earlier) = self.find(role, std::slice::from_ref(&array)) {
-            return ArgumentType::SameArray(earlier);
-        }
-        let writable = array.lent().is_writable();
-        self.push(role, Argument::Array(array.into_lent()));
-        if writable {
-            ArgumentType::Array(element, rank)
-        } else {
-            ArgumentType::ReadOnly(element, rank)
+    /// Adds an array to the graph's arguments. [`as_array`](Self::as_array) or
+    /// [`as_ragged`](Self::as_ragged) then says what it is.
+    #[inline(always)]
+    pub fn lend(&mut self, array: Loan<'_, 'a>) {
+        self.roles.push(Role::Array(array.element(), array.shape().len() as u8));
+        array.pass(&mut self.frame);
+    }
+
+    /// The type of the array that was lent last.
+    #[inline(always)]
+    pub fn as_array(&mut self) -> ArgumentType {
+        let last = self.roles.len() - 1;
+        let Role::Array(element, rank) = self.roles[last] else { unreachable!("one was lent") };
+        let writable = self.frame.get(last).writable;
+        match self.drop_if_repeated(last) {
+            Some(earlier) => ArgumentType::SameArray(earlier),
+            None if writable => ArgumentType::Array(element, rank.into()),
+            None => ArgumentType::ReadOnly(element, rank.into()),
         }
     }
 
-    /// Flattens a ragged array. Compiled code checks each split that it reads.
-    #[inline]
-    pub fn ragged(&mut self, values: View<'a>, splits: SmallVec<[View<'a>; 1]>) -> ArgumentType {
-        let (element, flat_rank) = (values.element(), values.shape().len());
-        let (ragged_rank, index) = (splits.len(), splits[0].element());
-        self.push(Role::Values(element, flat_rank as u8), Argument::Array(values.into_lent()));
-        let role = |level| Role::Splits(index, (level == 0).then_some(ragged_rank as u8));
-        let same_splits = self.find(role(0), &splits);
-        if same_splits.is_none() {
-            for (level, splits) in splits.into_iter().enumerate() {
-                self.push(role(level), Argument::Array(splits.into_lent()));
+    /// The type of the ragged array whose values, and then levels of splits, were lent last.
+    /// Compiled code checks each split that it reads. `None` if they could not be its parts.
+    #[inline(always)]
+    pub fn as_ragged(&mut self, ragged_rank: usize) -> Option<ArgumentType> {
+        let first = self.roles.len() - ragged_rank;
+        let [Role::Array(element, flat_rank @ 1..), Role::Array(index, _), ..] =
+            self.roles[first - 1..]
+        else {
+            return None;
+        };
+        self.roles[first - 1] = Role::Values(element, flat_rank);
+        for (position, role) in self.roles.iter_mut().enumerate().skip(first) {
+            if !matches!(index, Element::I32 | Element::I64)
+                || *role != Role::Array(index, 1)
+                || self.frame.get(position).words[1] == 0
+            {
+                return None;
             }
+            *role = Role::Splits(index, (position == first).then_some(ragged_rank as u8));
         }
-        let splits = index.storage();
-        ArgumentType::Ragged(RaggedType { element, flat_rank, ragged_rank, splits, same_splits })
+        let (flat_rank, splits) = (flat_rank.into(), index.storage());
+        let same_splits = self.drop_if_repeated(first);
+        Some(ArgumentType::Ragged(RaggedType {
+            element,
+            flat_rank,
+            ragged_rank,
+            splits,
+            same_splits,
+        }))
+    }
+
+    /// Flattens an array.
+    #[inline(always)]
+    pub(crate) fn array(&mut self, array: impl Lend<'a>) -> ArgumentType {
+        array.lend(
+            #[inline(always)]
+            |loan| self.lend(loan),
+        );
+        self.as_array()
+    }
+
+    /// Flattens a valid ragged array.
+    #[inline(always)]
+    pub(crate) fn ragged(
+        &mut self,
+        values: impl Lend<'a>,
+        splits: impl IntoIterator<Item: Lend<'a>>,
+    ) -> ArgumentType {
+        values.lend(
+            #[inline(always)]
+            |loan| self.lend(loan),
+        );
+        let first = self.roles.len();
+        splits.into_iter().for_each(|level| {
+            level.lend(
+                #[inline(always)]
+                |loan| self.lend(loan),
+            )
+        });
+        self.as_ragged(self.roles.len() - first).expect("it is valid")
     }
 
     /// The array that is the graph's argument with this position.
@@ -197,48 +260,49 @@ impl<'a> Call<'a> {
             Role::Splits(element, _) => (element, 1),
             Role::Other => unreachable!("only arrays have views"),
         };
-        let Argument::Array(lent) = &self.arguments[position] else { unreachable!("an array") };
-        View::from_lent(element, rank.into(), lent)
+        let Argument::Array(lent) = self.frame.argument(position) else { unreachable!("an array") };
+        View::from_lent(element, rank.into(), &lent)
     }
 
-    /// The position of an earlier argument with this role from which on the same arrays follow.
+    /// If the arguments from `first` on repeat earlier ones, drops them, and says where those start.
+    #[inline(always)]
+    fn drop_if_repeated(&mut self, first: usize) -> Option<usize> {
+        let role = self.roles[first];
+        let is_alike = |&start: &usize| self.roles[start] == role && !self.apart;
+        let earlier = (0..first).filter(is_alike).find(|&start| self.repeats(start, first))?;
+        self.truncate(first);
+        Some(earlier)
+    }
+
     #[inline]
-    fn find(&self, role: Role, arrays: &[View<'_>]) -> Option<usize> {
-        let same = |(earlier, array): (&Argument<'_>, &View<'_>)| match earlier {
-            Argument::Array(earlier) => identical(earlier, array.lent()),
-            Argument::Scalar(_) => false,
-        };
-        let (data, earlier) = (arrays[0].lent().data(), &self.arguments[..]);
-        // Addresses almost always differ, so they are compared first.
-        (0..earlier.len()).find(|&start| {
-            matches!(&earlier[start], Argument::Array(first) if first.data() == data)
-                && !self.apart
-                && self.roles[start] == role
-                && earlier[start..].iter().zip(arrays).all(same)
+    fn repeats(&self, earlier: usize, first: usize) -> bool {
+        (earlier..).zip(first..self.frame.len()).all(|(a, b)| {
+            let (a, b) = (self.frame.get(a), self.frame.get(b));
+            (a.ty, a.writable) == (b.ty, b.writable) && a.words.iter().eq(b.words)
         })
     }
 
-    #[inline]
-    fn push(&mut self, role: Role, argument: Argument<'a>) {
-        self.roles.push(role);
-        self.arguments.push(argument);
-    }
-
-    #[inline]
+    #[inline(always)]
     fn push_item(&mut self, number: Number) {
         if number.element().is_complex() {
-            let pair = Array::from_bytes(number.element().storage().into(), &[2], number.bytes());
-            self.push_kept(pair.expect("a complex number is two floats"));
+            self.push_complex(number);
         } else {
-            self.push(Role::Other, Argument::Scalar(number.stored()));
+            self.roles.push(Role::Other);
+            self.frame.push_scalar(number.stored());
         }
+    }
+
+    fn push_complex(&mut self, number: Number) {
+        let pair = Array::from_bytes(number.element().storage().into(), &[2], number.bytes());
+        self.push_kept(pair.expect("a complex number is two floats"));
     }
 
     fn push_kept(&mut self, array: Array) {
         let (element, data) = (array.element(), array.bytes().as_ptr().cast_mut());
-        // SAFETY: the items do not move with the array, which lives as long as the arguments do.
-        let view = unsafe { View::from_dense(element, data, array.shape(), false) };
-        self.push(Role::Other, Argument::Array(view.into_lent()));
+        // SAFETY: the items do not move with the array, which lives as long as the frame does.
+        unsafe { Loan::new(element, data, array.shape(), Strides::Dense, false) }
+            .pass(&mut self.frame);
+        self.roles.push(Role::Other);
         self.kept.push(array);
     }
 }
@@ -260,12 +324,4 @@ fn describe(ty: &ArgumentType) -> String {
         }
         _ => "a value of another kind".into(),
     }
-}
-
-#[inline]
-fn identical(a: &Lent<'_>, b: &Lent<'_>) -> bool {
-    a.data() == b.data()
-        && a.is_writable() == b.is_writable()
-        && a.shape().iter().eq(b.shape())
-        && a.strides().iter().eq(b.strides())
 }

@@ -3,7 +3,7 @@
 //! Two items coincide when a sum of strides times bounded indices hits a target, so the question is
 //! a bounded linear equation in integers. Real layouts are settled in a few steps.
 
-use looplift_runtime::Lent;
+use looplift_runtime::Passed;
 use smallvec::SmallVec;
 
 /// How many partial solutions are tried before assuming that there is a whole one.
@@ -70,11 +70,41 @@ impl Footprint {
     }
 }
 
-impl From<&Lent<'_>> for Footprint {
-    fn from(array: &Lent<'_>) -> Self {
-        let size = array.dtype().size();
-        let strides = array.strides().iter().map(|stride| stride.wrapping_mul(size as isize));
-        Self::new(array.data().addr(), size, array.shape().iter().copied().zip(strides))
+impl From<Passed<'_>> for Footprint {
+    fn from(array: Passed<'_>) -> Self {
+        let size = array.ty.dtype.size();
+        let axes =
+            array.axes().map(|(extent, stride)| (extent, stride.wrapping_mul(size as isize)));
+        Self::new(array.words[0] as usize, size, axes)
+    }
+}
+
+/// Whether two items of an array, or with `other` one of each, share a byte.
+#[inline]
+pub fn overlap(array: Passed<'_>, other: Option<Passed<'_>>) -> bool {
+    // Nearly always the ends of the arrays, or strides that nest, settle it.
+    let ends = |array: Passed<'_>| {
+        let (start, size) = (i128::from(array.words[0]), array.ty.dtype.size() as i128);
+        let moves = array.axes().map(|(extent, stride)| (extent as i128 - 1) * stride as i128);
+        let (low, high) = moves.fold((0i128, 1i128), |(low, high), by| {
+            (low.saturating_add(by.min(0)), high.saturating_add(by.max(0)))
+        });
+        (
+            start.saturating_add(low.saturating_mul(size)),
+            start.saturating_add(high.saturating_mul(size)),
+        )
+    };
+    let nest = |inner: usize, (extent, stride): (usize, isize)| {
+        (stride.unsigned_abs() >= inner).then(|| stride.unsigned_abs().checked_mul(extent))?
+    };
+    match other {
+        None => {
+            array.axes().rev().try_fold(1, nest).is_none() && Footprint::from(array).meets_itself()
+        }
+        Some(other) => {
+            let (ours, theirs) = (ends(array), ends(other));
+            ours.0 < theirs.1 && theirs.0 < ours.1 && Footprint::from(array).meets(&other.into())
+        }
     }
 }
 

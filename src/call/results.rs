@@ -1,6 +1,6 @@
 //! Makes a kernel's value from its graph's results, for whichever language called it.
 
-use looplift_clif::Outputs;
+use looplift_graph::{DType, Scalar};
 use looplift_runtime::{Buffer, Output};
 use smallvec::SmallVec;
 
@@ -95,34 +95,51 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
     uses.into_iter().map(|uses| uses == 1).collect()
 }
 
+/// What `finish` makes of the value with this layout.
+///
+/// The commonest layouts are kept out of the recursive function, so that they inline, and each
+/// meets `finish` on its own, so that its value need never be in memory.
+#[inline(always)]
+pub(super) fn assemble<A: Assembler, R>(
+    layout: &Layout,
+    outputs: &mut [Output],
+    sole: &[bool],
+    maker: &A,
+    finish: impl FnOnce(A::Value) -> Result<R, A::Error>,
+) -> Result<R, A::Error> {
+    match (layout, &*outputs) {
+        (&Layout::Number(element, 0), &[Output::Scalar(scalar)]) => {
+            finish(maker.make(Piece::Number(Number::from_stored(element, scalar)))?)
+        }
+        (&Layout::Scalar(element, 0), &[Output::Scalar(scalar)]) => {
+            finish(maker.make(Piece::Scalar(Number::from_stored(element, scalar)))?)
+        }
+        (&Layout::Array(ArrayLayout { element, base: Base::Result(at), .. }), _) if sole[at] => {
+            finish(maker.make(Piece::Array(maker.adopt(element, take(&mut outputs[at]))?))?)
+        }
+        _ => finish(Results { outputs, shared: Vec::new(), sole, maker }.entry(layout, 0)?),
+    }
+}
+
+/// The buffer of an array that has not been adopted. A scalar takes its place.
+#[inline(always)]
+fn take(output: &mut Output) -> Buffer {
+    match std::mem::replace(output, Output::Scalar(Scalar::from_bits(DType::Bool, 0))) {
+        Output::Array(buffer) => buffer,
+        Output::Scalar(_) => unreachable!("an array is adopted once"),
+    }
+}
+
 /// The results of one run, while they are being handed out.
-pub(super) struct Results<'a, A: Assembler> {
-    /// One that has been adopted is replaced by a scalar.
-    outputs: Outputs,
+struct Results<'a, A: Assembler> {
+    outputs: &'a mut [Output],
     /// Adopted results that are used more than once, with their positions and addresses.
     shared: Vec<(usize, *const u8, A::Array)>,
     sole: &'a [bool],
     maker: &'a A,
 }
 
-impl<'a, A: Assembler> Results<'a, A> {
-    #[inline]
-    pub(super) fn new(outputs: Outputs, sole: &'a [bool], maker: &'a A) -> Self {
-        Self { outputs, shared: Vec::new(), sole, maker }
-    }
-
-    /// The commonest layouts are kept out of the recursive function, so that they inline.
-    #[inline]
-    pub(super) fn assemble(&mut self, layout: &Layout) -> Result<A::Value, A::Error> {
-        match *layout {
-            Layout::Scalar(element, result) => {
-                self.maker.make(Piece::Scalar(self.item(element, result, 0)))
-            }
-            Layout::Array(ref array) => self.maker.make(Piece::Array(self.array(array)?)),
-            _ => self.entry(layout, 0),
-        }
-    }
-
+impl<A: Assembler> Results<'_, A> {
     /// `index` is the position in the list of unknown length that is being made, if any.
     fn entry(&mut self, layout: &Layout, index: usize) -> Result<A::Value, A::Error> {
         let piece = self.piece(layout, index)?;
@@ -179,9 +196,11 @@ impl<'a, A: Assembler> Results<'a, A> {
                 self.span(*element, *values, start, extents.iter().map(extent).collect(), *list)?
             }
             Layout::Ragged { values, splits } => {
-                let splits =
-                    splits.iter().map(|level| self.array(level)).collect::<Result<_, _>>()?;
-                Piece::Ragged(self.array(values)?, splits)
+                let mut levels = SmallVec::new();
+                for level in splits {
+                    levels.push(self.array(level)?);
+                }
+                Piece::Ragged(self.array(values)?, levels)
             }
             Layout::Either(first, sides) => {
                 let is_first = self.item(Element::Bool, *first, index).get() == Some(true);
@@ -204,14 +223,18 @@ impl<'a, A: Assembler> Results<'a, A> {
     }
 
     fn entries(&mut self, items: &[Layout], index: usize) -> Result<Vec<A::Value>, A::Error> {
-        items.iter().map(|item| self.entry(item, index)).collect()
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            values.push(self.entry(item, index)?);
+        }
+        Ok(values)
     }
 
     #[inline]
     fn array(&mut self, layout: &ArrayLayout) -> Result<A::Array, A::Error> {
         let owner = match layout.base {
             Base::Result(result) if self.sole[result] => {
-                return self.maker.adopt(layout.element, self.take(result));
+                return self.maker.adopt(layout.element, take(&mut self.outputs[result]));
             }
             Base::Result(result) => {
                 let at = self.share(layout.element, result)?;
@@ -255,17 +278,9 @@ impl<'a, A: Assembler> Results<'a, A> {
         if let Some(at) = self.shared.iter().position(|shared| shared.0 == result) {
             return Ok(at);
         }
-        let buffer = self.take(result);
+        let buffer = take(&mut self.outputs[result]);
         self.shared.push((result, buffer.data(), self.maker.adopt(element, buffer)?));
         Ok(self.shared.len() - 1)
-    }
-
-    #[inline]
-    fn take(&mut self, result: usize) -> Buffer {
-        match std::mem::replace(&mut self.outputs[result], Output::Scalar(false.into())) {
-            Output::Array(buffer) => buffer,
-            Output::Scalar(_) => unreachable!("an array is adopted once"),
-        }
     }
 
     fn integer(&self, result: usize, index: usize) -> i64 {

@@ -72,7 +72,7 @@ impl<'a, T: IntoArgument<'a>> IntoArguments<'a> for Vec<T> {
 macro_rules! tuple_arguments {
     ($($item:ident $name:ident)+) => {
         impl<'a, $($item: IntoArgument<'a>),+> IntoArguments<'a> for ($($item,)+) {
-            #[inline]
+            #[inline(always)]
             fn declare(self, call: &mut Call<'a>) -> Result<()> {
                 let ($($name,)+) = self;
                 $(
@@ -98,7 +98,7 @@ for_tuples!(tuple_arguments);
 macro_rules! arguments {
     (<$a:lifetime> |$value:ident, $call:ident| $body:expr; $($([$($generics:tt)*])? for $ty:ty),+) => {$(
         impl<$a, $($($generics)*)?> IntoArgument<$a> for $ty {
-            #[inline]
+            #[inline(always)]
             fn flatten(self, $call: &mut Call<$a>) -> Result<ArgumentType> {
                 let $value = self;
                 Ok($body)
@@ -115,9 +115,8 @@ arguments!(<'a> |integer, call| call.number(i64::try_from(integer).map_err(|_| t
     for u64, for usize, for isize);
 arguments!(<'a> |scalar, call| call.scalar(scalar.into()); for f32, for num_complex::Complex32);
 arguments!(<'a> |scalar, call| call.scalar(scalar); for Number);
-arguments!(<'a> |view, call| call.array(view); for View<'a>);
-arguments!(<'a> |array, call| call.array(array.into());
-    for &'a Array, for &'a mut Array,
+arguments!(<'a> |array, call| call.array(array);
+    for View<'a>, for &'a Array, for &'a mut Array,
     [T: Item, D: Dimension] for ArrayView<'a, T, D>,
     [T: Item, D: Dimension] for ArrayViewMut<'a, T, D>,
     [T: Item, D: Dimension] for &'a ndarray::Array<T, D>,
@@ -125,8 +124,9 @@ arguments!(<'a> |array, call| call.array(array.into());
     [T: Item] for &'a [T], [T: Item] for &'a mut [T], [T: Item] for &'a Vec<T>,
     [T: Item, const N: usize] for &'a [T; N]);
 arguments!(<'a> |rows, call| call.ragged(rows.values, rows.splits); for RaggedView<'a>);
-arguments!(<'a> |rows, call| rows.view().flatten(call)?; for &'a Ragged, for &'a RaggedView<'_>);
-arguments!(<'a> |rows, call| rows.view_mut().flatten(call)?; for &'a mut Ragged);
+arguments!(<'a> |rows, call| rows.view().flatten(call)?; for &'a RaggedView<'_>);
+arguments!(<'a> |rows, call| call.ragged(&rows.values, &rows.splits); for &'a Ragged);
+arguments!(<'a> |rows, call| call.ragged(&mut rows.values, &rows.splits); for &'a mut Ragged);
 arguments!(<'a> |text, _call| ArgumentType::Str(text.into()); for &str);
 arguments!(<'a> |element, _call| ArgumentType::DType(element); for Element);
 arguments!(<'a> |maybe, call| maybe.map_or(Ok(ArgumentType::None), |value| value.flatten(call))?;

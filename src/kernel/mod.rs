@@ -5,13 +5,15 @@ mod operations;
 mod results;
 
 use std::{
+    cell::Cell,
     fmt, fs,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     path::Path,
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 pub use arguments::{IntoArgument, IntoArguments};
-use looplift_clif::{Options, Stage};
+use looplift_clif::{Options, Outputs, Stage};
 use looplift_graph::Graph;
 pub use operations::Operation;
 
@@ -167,8 +169,22 @@ impl Kernel {
     ) -> Result<R> {
         let mut call = Call::default();
         let compiled = self.prepare(&mut call, arguments)?;
-        let outputs = compiled.run(&call, &cancelled)?;
-        R::from_value(compiled.assemble(outputs, &results::Values(&call))?)
+        // Compiled code cannot unwind, so a panic in `cancelled` stops it and is resumed here.
+        let (mut outputs, panic) = (Outputs::new(), Cell::new(None));
+        let stop = |payload| {
+            panic.set(Some(payload));
+            true
+        };
+        let poll = || catch_unwind(AssertUnwindSafe(&cancelled)).unwrap_or_else(stop);
+        if let Err(error) = compiled.run(&call, &poll, &mut outputs) {
+            return panic.take().map_or(Err(*error), |payload| resume_unwind(payload));
+        }
+        compiled.assemble(
+            &mut outputs,
+            &results::Values(&call),
+            #[inline(always)]
+            |value| R::from_value(value),
+        )
     }
 
     /// The code for these arguments at one stage. `target` names another machine, as `aarch64` does.
@@ -189,25 +205,22 @@ impl Kernel {
     }
 
     /// Puts the arguments in `call`, and finds the version for them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prepare<'a>(
         &self,
         call: &mut Call<'a>,
         arguments: impl IntoArguments<'a>,
     ) -> Result<&Compiled> {
-        if let Origin::Built { parameters, .. } = &self.origin {
+        // One array that is passed twice has two gradients.
+        if matches!(self.origin, Origin::Built { .. }) || !self.derivatives.is_empty() {
             call.keep_apart();
-            arguments.declare(call)?;
+        }
+        arguments.declare(call)?;
+        if let Origin::Built { parameters, .. } = &self.origin {
             call.conform(parameters, cotangents(&self.derivatives))?;
             if let (Some(only), []) = (self.versions.get(), &self.derivatives[..]) {
                 return Ok(&only.compiled);
             }
-        } else {
-            // One array that is passed twice has two gradients.
-            if !self.derivatives.is_empty() {
-                call.keep_apart();
-            }
-            arguments.declare(call)?;
         }
         self.find(call).or_else(|_| self.compile(call))
     }

@@ -18,7 +18,7 @@ impl Assembler for Values<'_, '_> {
     type Array = Array;
     type Error = Error;
 
-    #[inline]
+    #[inline(always)]
     fn adopt(&self, element: Element, buffer: Buffer) -> Result<Array> {
         Ok(Array::from_buffer(element, buffer))
     }
@@ -33,7 +33,7 @@ impl Assembler for Values<'_, '_> {
         Ok(base.select(offset, &shape, &strides).to_owned())
     }
 
-    #[inline]
+    #[inline(always)]
     fn make(&self, piece: Piece<'_, Value, Array>) -> Result<Value> {
         Ok(match piece {
             Piece::None => Value::None,

@@ -6,7 +6,7 @@ use looplift_graph::DType;
 use looplift_runtime::{Buffer, Dims};
 use ndarray::Dimension;
 
-use super::{Item, Number, View, view::typed_shape};
+use super::{Item, Lend, Loan, Number, Strides, View, view::typed_shape};
 use crate::{
     error::{Error, Result},
     ops::Element,
@@ -90,42 +90,42 @@ impl Array {
         }
     }
 
-    /// The extents of a graph's result, in which complex items are a last axis of pairs, or, if
-    /// there is no other axis, lie flat.
-    #[inline]
-    pub fn shape_of(element: Element, buffer: &Buffer) -> Dims<usize> {
-        match *buffer.shape() {
-            [floats] if element.is_complex() => Dims::from_slice(&[floats / 2]),
-            [ref shape @ .., pair] if element.is_complex() => {
-                assert_eq!(pair, 2, "complex items are pairs");
-                Dims::from_slice(shape)
-            }
-            ref shape => Dims::from_slice(shape),
-        }
-    }
-
     /// Takes over a graph's result.
-    #[inline]
+    #[inline(always)]
     pub fn from_buffer(element: Element, buffer: Buffer) -> Self {
-        let shape = Self::shape_of(element, &buffer);
-        with_dtype!(element.storage(), T => {
-            Self::own(element, shape, buffer.into_vec::<T>().expect("the dtype is the layout's"))
-        })
+        assert!(buffer.dtype() == element.storage(), "the dtype is the layout's");
+        // Complex items are a last axis of pairs or, if there is no other axis, lie flat.
+        let (mut shape, data, capacity) = buffer.into_raw_parts();
+        match &mut shape[..] {
+            _ if !element.is_complex() => {}
+            [floats] => *floats /= 2,
+            _ => assert_eq!(shape.pop(), Some(2), "complex items are pairs"),
+        }
+        Self { element, shape, data, capacity }
     }
 
     /// The dtype.
+    #[inline]
     pub fn element(&self) -> Element {
         self.element
     }
 
     /// The extents.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The number of items.
+    #[inline]
     pub fn size(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// The address of the first item.
+    #[inline]
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.data.as_ptr()
     }
 
     /// The items' bytes, in row-major order.
@@ -159,18 +159,16 @@ impl Array {
     /// A view for reading.
     #[inline]
     pub fn view(&self) -> View<'_> {
-        // SAFETY: the items are aligned, and borrowed for as long as the view lives.
-        unsafe { View::from_dense(self.element, self.data.as_ptr(), &self.shape, false) }
+        self.into()
     }
 
     /// A view that a kernel may write.
     pub fn view_mut(&mut self) -> View<'_> {
-        // SAFETY: the items are aligned, and borrowed mutably for as long as the view lives.
-        unsafe { View::from_dense(self.element, self.data.as_ptr(), &self.shape, true) }
+        self.into()
     }
 
     /// The array as ndarray's, or a `TypeError` if it has another dtype or rank.
-    #[inline]
+    #[inline(always)]
     pub fn into_ndarray<T: Item, D: Dimension>(mut self) -> Result<ndarray::Array<T, D>> {
         let shape = typed_shape::<T, D>(self.element, &self.shape)?;
         let items = if self.capacity > 0 && self.capacity.is_multiple_of(size_of::<T>()) {
@@ -181,6 +179,26 @@ impl Array {
             self.as_slice()?.to_vec()
         };
         ndarray::Array::from_shape_vec(shape, items).map_err(|why| Error::value(why.to_string()))
+    }
+}
+
+impl<'a> Lend<'a> for &'a Array {
+    #[inline(always)]
+    fn lend<R>(self, take: impl FnOnce(Loan<'_, 'a>) -> R) -> R {
+        // SAFETY: the items are aligned, and borrowed for `'a`.
+        take(unsafe {
+            Loan::new(self.element, self.data.as_ptr(), &self.shape, Strides::Dense, false)
+        })
+    }
+}
+
+impl<'a> Lend<'a> for &'a mut Array {
+    #[inline(always)]
+    fn lend<R>(self, take: impl FnOnce(Loan<'_, 'a>) -> R) -> R {
+        // SAFETY: the items are aligned, and borrowed mutably for `'a`.
+        take(unsafe {
+            Loan::new(self.element, self.data.as_ptr(), &self.shape, Strides::Dense, true)
+        })
     }
 }
 

@@ -54,12 +54,13 @@ impl Number {
     /// An item that is not complex, from the graph's scalar that stores it.
     #[inline]
     pub fn from_stored(element: Element, scalar: Scalar) -> Self {
-        debug_assert_eq!(scalar.dtype(), element.storage());
+        debug_assert!(scalar.dtype() == element.storage());
         let bits = scalar.bits() & (u64::MAX >> (64 - scalar.dtype().bits()));
         Self { element, bytes: u128::from(bits).to_le_bytes() }
     }
 
     /// Its dtype.
+    #[inline]
     pub fn element(&self) -> Element {
         self.element
     }

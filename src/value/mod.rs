@@ -2,6 +2,7 @@
 
 mod array;
 mod item;
+mod loan;
 mod ragged;
 mod view;
 
@@ -9,6 +10,8 @@ use std::sync::Arc;
 
 pub use array::Array;
 pub use item::{Item, Number};
+pub(crate) use loan::Lend;
+pub use loan::{Loan, Strides};
 pub use ragged::{Ragged, RaggedBase, RaggedView, check_splits};
 pub use view::View;
 
@@ -49,8 +52,8 @@ impl Value {
     }
 
     #[cold]
-    fn is_not(&self, wanted: &str) -> Error {
-        let found = match self {
+    fn mismatch(self, wanted: impl std::fmt::Display) -> Error {
+        let found = match &self {
             Self::None => "None".into(),
             Self::Str(_) => "a string".into(),
             Self::Number(number) | Self::Scalar(number) => {
@@ -74,46 +77,53 @@ pub trait FromValue: Sized {
 }
 
 impl FromValue for Value {
-    #[inline]
+    #[inline(always)]
     fn from_value(value: Value) -> Result<Self> {
         Ok(value)
     }
 }
 
 impl<T: Item> FromValue for T {
-    #[inline]
+    #[inline(always)]
     fn from_value(value: Value) -> Result<Self> {
         let item = match value {
             Value::Number(number) | Value::Scalar(number) => number.get(),
             _ => None,
         };
-        item.ok_or_else(|| value.is_not(&format!("a scalar of {}", T::ELEMENT.name())))
+        match item {
+            Some(item) => {
+                // A number owns nothing, and this spares it the code that drops any value.
+                std::mem::forget(value);
+                Ok(item)
+            }
+            None => Err(value.mismatch(format_args!("a scalar of {}", T::ELEMENT.name()))),
+        }
     }
 }
 
 impl FromValue for Array {
-    #[inline]
+    #[inline(always)]
     fn from_value(value: Value) -> Result<Self> {
         match value {
             Value::Array(array) => Ok(array),
-            other => Err(other.is_not("an array")),
+            other => Err(other.mismatch("an array")),
         }
     }
 }
 
 impl<T: Item, D: ndarray::Dimension> FromValue for ndarray::Array<T, D> {
-    #[inline]
+    #[inline(always)]
     fn from_value(value: Value) -> Result<Self> {
         Array::from_value(value)?.into_ndarray()
     }
 }
 
 impl FromValue for Ragged {
-    #[inline]
+    #[inline(always)]
     fn from_value(value: Value) -> Result<Self> {
         match value {
             Value::Ragged(ragged) => Ok(ragged),
-            other => Err(other.is_not("a ragged array")),
+            other => Err(other.mismatch("a ragged array")),
         }
     }
 }
@@ -122,7 +132,7 @@ impl FromValue for Variant {
     fn from_value(value: Value) -> Result<Self> {
         match value {
             Value::Variant(variant) => Ok(*variant),
-            other => Err(other.is_not("a variant")),
+            other => Err(other.mismatch("a variant")),
         }
     }
 }
@@ -142,14 +152,14 @@ impl<T: FromValue> FromValue for Vec<T> {
             Value::List(items) | Value::Tuple(items) => {
                 items.into_iter().map(T::from_value).collect()
             }
-            other => Err(other.is_not("a list")),
+            other => Err(other.mismatch("a list")),
         }
     }
 }
 
 impl FromValue for () {
     fn from_value(value: Value) -> Result<Self> {
-        matches!(value, Value::None).then_some(()).ok_or_else(|| value.is_not("None"))
+        matches!(value, Value::None).then_some(()).ok_or_else(|| value.mismatch("None"))
     }
 }
 
@@ -163,7 +173,7 @@ macro_rules! tuple_from_value {
                     other => Err(other),
                 };
                 let [$($name),+] =
-                    items.map_err(|value| value.is_not(&format!("a tuple of {LENGTH}")))?;
+                    items.map_err(|value| value.mismatch(format!("a tuple of {LENGTH}")))?;
                 Ok(($($item::from_value($name)?,)+))
             }
         }

@@ -1,10 +1,6 @@
 //! Ragged arrays: flat values, and for each ragged level the positions at which its rows split.
 
-use std::{
-    num::Wrapping,
-    ops::{BitOr, Sub},
-};
-
+use looplift_runtime::splits::{Splits, never_fall};
 use ndarray::Ix1;
 use smallvec::SmallVec;
 
@@ -174,8 +170,10 @@ pub fn check_splits(flat_shape: &[usize], levels: &[View<'_>]) -> Result<()> {
                 Some(format!("are {}, not {}", element.name(), outermost.element().name()))
             }
             (_, [0]) => Some("are empty: even no rows need the split 0".into()),
-            (Element::I32, [_]) => problem_in::<i32>(splits, length)?,
-            (Element::I64, [_]) => problem_in::<i64>(splits, length)?,
+            (Element::I32, [_]) => {
+                problem_in(splits, length, |all| never_fall(Splits::Narrow(all)))?
+            }
+            (Element::I64, [_]) => problem_in(splits, length, |all| never_fall(Splits::Wide(all)))?,
             (element, [_]) => Some(format!("are {}, not int32 or int64", element.name())),
             (_, shape) => Some(format!("are {}-d, not 1-d", shape.len())),
         };
@@ -188,16 +186,12 @@ pub fn check_splits(flat_shape: &[usize], levels: &[View<'_>]) -> Result<()> {
     Ok(())
 }
 
-fn problem_in<T>(splits: &View<'_>, length: usize) -> Result<Option<String>>
-where
-    T: Item + Into<i64>,
-    Wrapping<T>: Sub<Output = Wrapping<T>> + BitOr<Output = Wrapping<T>>,
-{
-    // A fall makes a split or a difference negative. Gathering sign bits needs no branch.
-    let rises = |splits: &[T]| {
-        let pairs = splits.iter().zip(&splits[1..]).map(|(&a, &b)| (Wrapping(a), Wrapping(b)));
-        pairs.fold(Wrapping(splits[0]), |signs, (a, b)| signs | b | (b - a)).0.into() >= 0
-    };
+/// `rises` is a quick way to tell that no split falls.
+fn problem_in<T: Item + Into<i64>>(
+    splits: &View<'_>,
+    length: usize,
+    rises: impl Fn(&[T]) -> bool,
+) -> Result<Option<String>> {
     let splits = splits.as_ndarray::<T, Ix1>()?;
     let (at, last) = (|position: usize| -> i64 { splits[position].into() }, splits.len() - 1);
     Ok(if at(0) != 0 {

@@ -5,7 +5,7 @@ use std::ptr;
 use looplift_runtime::{Dims, Lent};
 use ndarray::{ArrayView, ArrayViewMut, Dimension, ShapeBuilder};
 
-use super::{Array, Item, Number};
+use super::{Array, Item, Lend, Loan, Number, Strides};
 use crate::{
     error::{Error, Result},
     ops::Element,
@@ -26,39 +26,10 @@ unsafe impl Send for View<'_> {}
 unsafe impl Sync for View<'_> {}
 
 impl<'a> View<'a> {
-    /// The items at `data`, given each axis's extent and its stride in bytes.
-    ///
-    /// # Safety
-    /// The items must stay readable for `'a`, and writable if `writable`. `data` and the strides
-    /// must be multiples of the size of [`Element::storage`].
-    #[inline]
-    pub unsafe fn from_raw_parts(
-        element: Element,
-        data: *mut u8,
-        axes: impl ExactSizeIterator<Item = (usize, isize)>,
-        writable: bool,
-    ) -> Self {
-        let (dtype, rank) = (element.storage(), axes.len());
-        let (mut shape, mut strides) = (Dims::new(), Dims::new());
-        let mut add = |extent, stride| {
-            shape.push(extent);
-            strides.push(stride);
-        };
-        axes.for_each(|(extent, stride)| add(extent, stride >> dtype.size().trailing_zeros()));
-        if rank == 0 {
-            add(1, 1);
-        }
-        if element.is_complex() {
-            add(2, 1);
-        }
-        // SAFETY: the caller vouches for the items. Calls check that written ones are not shared.
-        Self { element, rank, lent: unsafe { Lent::new(dtype, data, shape, strides, writable) } }
-    }
-
     /// The row-major items at `data`.
     ///
     /// # Safety
-    /// As for [`from_raw_parts`](Self::from_raw_parts).
+    /// As for [`Loan::new`].
     #[inline]
     pub unsafe fn from_dense(
         element: Element,
@@ -66,10 +37,8 @@ impl<'a> View<'a> {
         shape: &[usize],
         writable: bool,
     ) -> Self {
-        let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() * element.size();
-        let axes = (0..shape.len()).map(|axis| (shape[axis], stride(axis) as isize));
         // SAFETY: passed on to the caller.
-        unsafe { Self::from_raw_parts(element, data, axes, writable) }
+        unsafe { Loan::new(element, data, shape, Strides::Dense, writable) }.into()
     }
 
     /// The dtype.
@@ -122,10 +91,9 @@ impl<'a> View<'a> {
         let (whole, part) = (span(self.shape(), &self.strides(), 0), span(shape, strides, offset));
         let inside = !self.shape().contains(&0) && whole.0 <= part.0 && part.1 <= whole.1;
         assert!(inside || shape.contains(&0), "a selection lies in its array");
-        let axes = shape.iter().copied().zip(strides.iter().copied());
         let data = self.lent.data().wrapping_offset(offset);
         // SAFETY: they are items of this view.
-        unsafe { View::from_raw_parts(self.element, data, axes, false) }
+        unsafe { Loan::new(self.element, data, shape, Strides::Given(strides, 1), false) }.into()
     }
 
     /// The items whose first index is in `range`. Panics if that is out of bounds.
@@ -205,33 +173,23 @@ impl<'a> View<'a> {
     pub(crate) fn describe(&self) -> String {
         describe(self.element, Some(self.rank))
     }
-
-    /// # Safety
-    /// The items must stay readable for `'a`, and writable if `writable`.
-    #[inline]
-    unsafe fn of<T: Item>(
-        data: *const T,
-        shape: &[usize],
-        steps: &[isize],
-        writable: bool,
-    ) -> Self {
-        let strides = steps.iter().map(|step| step.wrapping_mul(size_of::<T>() as isize));
-        let axes = shape.iter().copied().zip(strides);
-        // SAFETY: items of a Rust type are aligned; the rest is passed on to the caller.
-        unsafe { Self::from_raw_parts(T::ELEMENT, data.cast_mut().cast(), axes, writable) }
-    }
 }
 
 /// `shape` as a `D`, if an array with it and `element` is an array of `T` and `D`.
-#[inline]
+#[inline(always)]
 pub(super) fn typed_shape<T: Item, D: Dimension>(element: Element, shape: &[usize]) -> Result<D> {
     if element != T::ELEMENT || D::NDIM.is_some_and(|rank| rank != shape.len()) {
-        let (wanted, found) = (describe(T::ELEMENT, D::NDIM), describe(element, Some(shape.len())));
-        return Err(Error::wrong_type(format!("expected {wanted}, found {found}")));
+        return Err(mismatch((T::ELEMENT, D::NDIM), (element, Some(shape.len()))));
     }
     let mut extents = D::zeros(shape.len());
     extents.slice_mut().copy_from_slice(shape);
     Ok(extents)
+}
+
+#[cold]
+fn mismatch(wanted: (Element, Option<usize>), found: (Element, Option<usize>)) -> Error {
+    let [wanted, found] = [wanted, found].map(|(element, rank)| describe(element, rank));
+    Error::wrong_type(format!("expected {wanted}, found {found}"))
 }
 
 fn describe(element: Element, rank: Option<usize>) -> String {
@@ -241,71 +199,38 @@ fn describe(element: Element, rank: Option<usize>) -> String {
     }
 }
 
-impl<'a, T: Item, D: Dimension> From<ArrayView<'a, T, D>> for View<'a> {
+impl<'a> From<Loan<'_, 'a>> for View<'a> {
     #[inline]
-    fn from(array: ArrayView<'a, T, D>) -> Self {
-        // SAFETY: the items are borrowed for `'a`.
-        unsafe { Self::of(array.as_ptr(), array.shape(), array.strides(), false) }
+    fn from(loan: Loan<'_, 'a>) -> Self {
+        Self { element: loan.element(), rank: loan.shape().len(), lent: loan.into_lent() }
     }
 }
 
-impl<'a, T: Item, D: Dimension> From<ArrayViewMut<'a, T, D>> for View<'a> {
-    #[inline]
-    fn from(mut array: ArrayViewMut<'a, T, D>) -> Self {
-        // SAFETY: the items are borrowed mutably for `'a`.
-        unsafe { Self::of(array.as_mut_ptr(), array.shape(), array.strides(), true) }
+impl<'a> Lend<'a> for View<'a> {
+    #[inline(always)]
+    fn lend<R>(self, take: impl FnOnce(Loan<'_, 'a>) -> R) -> R {
+        let (lent, data) = (&self.lent, self.lent.data());
+        let strides = Strides::Given(lent.strides(), lent.dtype().size());
+        // SAFETY: the same items, for the same lifetime.
+        take(unsafe { Loan::new(self.element, data, self.shape(), strides, lent.is_writable()) })
     }
 }
 
-impl<'a, T: Item, D: Dimension> From<&'a ndarray::Array<T, D>> for View<'a> {
-    #[inline]
-    fn from(array: &'a ndarray::Array<T, D>) -> Self {
-        array.view().into()
-    }
+macro_rules! views {
+    (<$a:lifetime> $([$($generics:tt)*] $ty:ty),+) => {$(
+        impl<$a, $($generics)*> From<$ty> for View<$a> {
+            #[inline]
+            fn from(array: $ty) -> Self {
+                array.lend(|loan| loan.into())
+            }
+        }
+    )+};
 }
 
-impl<'a, T: Item, D: Dimension> From<&'a mut ndarray::Array<T, D>> for View<'a> {
-    #[inline]
-    fn from(array: &'a mut ndarray::Array<T, D>) -> Self {
-        array.view_mut().into()
-    }
-}
-
-impl<'a, T: Item> From<&'a [T]> for View<'a> {
-    #[inline]
-    fn from(items: &'a [T]) -> Self {
-        ArrayView::from(items).into()
-    }
-}
-
-impl<'a, T: Item> From<&'a mut [T]> for View<'a> {
-    #[inline]
-    fn from(items: &'a mut [T]) -> Self {
-        ArrayViewMut::from(items).into()
-    }
-}
-
-impl<'a, T: Item, const N: usize> From<&'a [T; N]> for View<'a> {
-    fn from(items: &'a [T; N]) -> Self {
-        items.as_slice().into()
-    }
-}
-
-impl<'a, T: Item> From<&'a Vec<T>> for View<'a> {
-    fn from(items: &'a Vec<T>) -> Self {
-        items.as_slice().into()
-    }
-}
-
-impl<'a> From<&'a Array> for View<'a> {
-    #[inline]
-    fn from(array: &'a Array) -> Self {
-        array.view()
-    }
-}
-
-impl<'a> From<&'a mut Array> for View<'a> {
-    fn from(array: &'a mut Array) -> Self {
-        array.view_mut()
-    }
-}
+views!(<'a> [] &'a Array, [] &'a mut Array,
+    [T: Item, D: Dimension] ArrayView<'a, T, D>,
+    [T: Item, D: Dimension] ArrayViewMut<'a, T, D>,
+    [T: Item, D: Dimension] &'a ndarray::Array<T, D>,
+    [T: Item, D: Dimension] &'a mut ndarray::Array<T, D>,
+    [T: Item] &'a [T], [T: Item] &'a mut [T], [T: Item] &'a Vec<T>,
+    [T: Item, const N: usize] &'a [T; N]);

@@ -95,7 +95,7 @@ impl Program {
         let mut layouts = self.layouts(None, None);
         match arguments {
             Some(arguments) => {
-                self.encode(arguments, &mut Default::default()).map_err(|fault| fault.message)?;
+                self.check_types(&arguments.into()).map_err(|fault| fault.message)?;
                 layouts = self.layouts(Some(arguments), None);
             }
             None => {

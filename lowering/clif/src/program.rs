@@ -1,19 +1,19 @@
 //! A graph, and the code compiled for it so far.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use looplift_graph::{
     Data, ErrorKind, Graph, MAX_EXTENT, Scalar, Type,
     passes::{self, Layout, Settings},
 };
-use looplift_runtime::{Argument, Context, Fault, Output, Plan, pool};
+use looplift_runtime::{Argument, Context, Fault, Frame, Output, Plan, pool};
 use smallvec::SmallVec;
 
 use crate::{
     emit,
     jit::Code,
     target,
-    variant::{self, MOST_VARIANTS},
+    variant::{self, Guard, MOST_VARIANTS},
 };
 
 /// How to compile and run.
@@ -50,7 +50,8 @@ pub struct Program {
     /// The type of each parameter, and whether it is written.
     parameters: Vec<(Type, bool)>,
     results: Vec<Type>,
-    variants: [OnceLock<Result<Variant, Fault>>; MOST_VARIANTS],
+    result_words: usize,
+    variants: [OnceLock<Result<Variant, Box<Fault>>>; MOST_VARIANTS],
 }
 
 /// Code for the calls whose arguments fit its layouts.
@@ -60,9 +61,28 @@ struct Variant {
     plan: Arc<Plan>,
     /// The constant arrays that the code points at.
     _data: Vec<Arc<Data>>,
-    /// Contexts that no call is using, with their slots still warm.
-    #[expect(clippy::vec_box, reason = "a context is too large to move on every call")]
-    idle: Mutex<Vec<Box<Context>>>,
+    guard: Guard,
+    contexts: Contexts,
+}
+
+/// A list of contexts that only grows, to one for each call that has run at the same time. Their
+/// slots stay warm. No call waits for a lock, which a fork could have left held.
+#[derive(Default)]
+struct Contexts(OnceLock<Box<(Mutex<Context>, Contexts)>>);
+
+impl Contexts {
+    #[inline]
+    fn idle(&self, plan: &Arc<Plan>) -> MutexGuard<'_, Context> {
+        let mut rest = self;
+        loop {
+            let new = || Box::new((Mutex::new(Context::new(plan.clone())), Self::default()));
+            let (context, next) = &**rest.0.get_or_init(new);
+            match context.try_lock() {
+                Ok(context) => return context,
+                Err(_) => rest = next,
+            }
+        }
+    }
 }
 
 type Entry = unsafe extern "C" fn(*mut Context, arguments: *const u64, results: *mut u64) -> usize;
@@ -71,9 +91,11 @@ impl Program {
     /// Takes a graph in the value stage.
     pub fn new(graph: Graph, options: Options) -> Self {
         let parameters = graph.parameters.iter().map(|p| (graph.ty(p.value), p.written.is_some()));
+        let results: Vec<_> = graph[Graph::BODY].yields.iter().map(|&it| graph.ty(it)).collect();
         Self {
             parameters: parameters.collect(),
-            results: graph[Graph::BODY].yields.iter().map(|&result| graph.ty(result)).collect(),
+            result_words: results.iter().map(result_words).sum(),
+            results,
             graph,
             options,
             variants: Default::default(),
@@ -94,103 +116,113 @@ impl Program {
         arguments: &[Argument],
         interrupt: &dyn Fn() -> bool,
     ) -> Result<Outputs, Fault> {
-        let mut words = SmallVec::<[u64; 32]>::new();
-        self.encode(arguments, &mut words)?;
-        let variant = self.variant(arguments)?;
-        let idle = || variant.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let warm = idle().pop();
-        let mut context = warm.unwrap_or_else(|| Box::new(Context::new(variant.plan.clone())));
-        let given = words.len();
-        let size = |ty: &Type| if ty.is_array() { 2 + usize::from(ty.rank) } else { 1 };
-        words.resize(given + self.results.iter().map(size).sum::<usize>(), 0);
-        let (given, results) = words.split_at_mut(given);
+        let mut outputs = Outputs::new();
+        self.run(&arguments.into(), interrupt, &mut outputs).map_err(|fault| *fault)?;
+        Ok(outputs)
+    }
+
+    /// As [`call`](Self::call), without moving the arguments or the results. It adds to `outputs`.
+    #[inline]
+    pub fn run(
+        &self,
+        frame: &Frame,
+        interrupt: &dyn Fn() -> bool,
+        outputs: &mut Outputs,
+    ) -> Result<(), Box<Fault>> {
+        self.check_types(frame)?;
+        let variant = match self.variants[0].get() {
+            Some(Ok(first)) if first.guard.admits(frame.words()) => first,
+            _ => self.variant(frame)?,
+        };
+        let mut context = variant.contexts.idle(&variant.plan);
+        let (mut few, mut many) = ([0; 12], Vec::new());
+        let results = few.get_mut(..self.result_words).unwrap_or_else(|| {
+            many.resize(self.result_words, 0);
+            &mut many
+        });
         let ran = context.run(interrupt, |context| {
             // SAFETY: the code was compiled as an `Entry` for arguments of these types and layouts,
             // whose memory their makers vouch for, and `results` has room for all that it yields.
             unsafe {
                 let entry = std::mem::transmute::<usize, Entry>(variant.code.entry);
-                entry(context, given.as_ptr(), results.as_mut_ptr())
+                entry(context, frame.words().as_ptr(), results.as_mut_ptr())
             }
         });
-        let outputs = ran.and_then(|()| self.decode(results, &mut context));
+        let outcome = ran.and_then(|()| self.decode(results, &mut context, outputs));
         context.trim();
-        idle().push(context);
-        outputs
+        outcome
     }
 
-    /// Checks the arguments against the parameters, and lays them out as compiled code reads them.
+    /// Refuses arguments that are not those of the parameters.
     #[inline]
-    pub(crate) fn encode(
-        &self,
-        arguments: &[Argument],
-        words: &mut SmallVec<[u64; 32]>,
-    ) -> Result<(), Fault> {
-        if arguments.len() != self.parameters.len() {
-            let message =
-                format!("{} arguments for {} parameters", arguments.len(), self.parameters.len());
-            return Err(self.fault(ErrorKind::Type, message));
+    pub(crate) fn check_types(&self, frame: &Frame) -> Result<(), Box<Fault>> {
+        let unfit = |((given, writable), &(ty, written)): ((Type, bool), &(Type, bool))| {
+            given != ty || (written && !writable && ty.is_array())
+        };
+        match frame.types().zip(&self.parameters).position(unfit) {
+            None if frame.len() == self.parameters.len() => Ok(()),
+            position => Err(self.refusal(frame, position)),
         }
-        for (position, (argument, &(ty, written))) in
-            arguments.iter().zip(&self.parameters).enumerate()
-        {
-            let refuse = |kind, problem: &str| {
-                let name = self.graph.name_of(self.graph.parameters[position].value);
-                Err(self
-                    .fault(kind, format!("argument `{}` {problem}", name.map_or("", |name| name))))
-            };
-            match argument {
-                _ if argument.ty() != ty => {
-                    return refuse(ErrorKind::Type, &format!("is {}, not {ty}", argument.ty()));
-                }
-                Argument::Scalar(scalar) => words.push(scalar.bits()),
-                Argument::Array(array) if written && !array.is_writable() => {
-                    return refuse(ErrorKind::Value, "is written, but is read-only");
-                }
-                Argument::Array(array) => {
-                    words.push(array.data().addr() as u64);
-                    for &extent in array.shape() {
-                        if extent > MAX_EXTENT as usize {
-                            return refuse(ErrorKind::Value, "is too large");
-                        }
-                        words.push(extent as u64);
-                    }
-                    array.strides().iter().for_each(|&stride| words.push(stride as u64));
-                }
+    }
+
+    /// Why the argument with this position is unfit, or else their number.
+    #[cold]
+    fn refusal(&self, frame: &Frame, position: Option<usize>) -> Box<Fault> {
+        let (given, wanted) = (frame.len(), self.parameters.len());
+        let Some(position) = position.filter(|_| given == wanted) else {
+            return self
+                .fault(ErrorKind::Type, format!("{given} arguments for {wanted} parameters"));
+        };
+        let (given, (ty, written)) = (frame.get(position), self.parameters[position]);
+        let (kind, problem) = if given.ty != ty {
+            (ErrorKind::Type, format!("is {}, not {ty}", given.ty))
+        } else if written && !given.writable {
+            (ErrorKind::Value, "is written, but is read-only".to_owned())
+        } else {
+            (ErrorKind::Value, "is too large".to_owned())
+        };
+        let name = self.graph.name_of(self.graph.parameters[position].value);
+        self.fault(kind, format!("argument `{}` {problem}", name.map_or("", |name| name)))
+    }
+
+    #[inline(always)]
+    fn decode(
+        &self,
+        mut words: &[u64],
+        context: &mut Context,
+        outputs: &mut Outputs,
+    ) -> Result<(), Box<Fault>> {
+        for ty in &self.results {
+            let own = words.split_off(..result_words(ty)).expect("there is room for each");
+            if !ty.is_array() {
+                outputs.push(Output::Scalar(Scalar::from_bits(ty.dtype, own[0])));
+                continue;
+            }
+            // SAFETY: compiled code yields each array with the slot that holds it.
+            match unsafe { context.take(own[0] as usize, own[1] as *const u8, &own[2..]) } {
+                Some(buffer) => outputs.push(Output::Array(buffer)),
+                None => return Err(self.fault(ErrorKind::Memory, "out of memory".to_owned())),
             }
         }
         Ok(())
     }
 
-    #[inline]
-    fn decode(&self, mut words: &[u64], context: &mut Context) -> Result<Outputs, Fault> {
-        let mut outputs = Outputs::new();
-        for ty in &self.results {
-            if !ty.is_array() {
-                outputs.push(Output::Scalar(Scalar::from_bits(ty.dtype, words[0])));
-                words = &words[1..];
-                continue;
-            }
-            let (array, rest) = words.split_at(2 + usize::from(ty.rank));
-            let shape = array[2..].iter().map(|&extent| extent as usize).collect();
-            // SAFETY: compiled code yields each array with the slot that holds it.
-            let buffer = unsafe { context.take(array[0] as usize, array[1] as *const u8, shape) };
-            let no_memory = || self.fault(ErrorKind::Memory, "out of memory".to_owned());
-            outputs.push(Output::Array(buffer.ok_or_else(no_memory)?));
-            words = rest;
+    /// The first variant that fits arguments of the right types, which is compiled if need be.
+    fn variant(&self, frame: &Frame) -> Result<&Variant, Box<Fault>> {
+        let is_huge = |&at: &usize| frame.get(at).axes().any(|axis| axis.0 > MAX_EXTENT as usize);
+        if let Some(position) = (0..frame.len()).find(is_huge) {
+            return Err(self.refusal(frame, Some(position)));
         }
-        Ok(outputs)
-    }
-
-    #[inline]
-    fn variant(&self, arguments: &[Argument]) -> Result<&Variant, Fault> {
         let mut previous = None;
         for (position, cell) in self.variants.iter().enumerate() {
             let variant = cell.get_or_init(|| {
                 let is_last = position + 1 == MOST_VARIANTS;
-                self.compile(self.layouts(Some(arguments).filter(|_| !is_last), previous))
+                self.compile(
+                    self.layouts((!is_last).then(|| frame.arguments()).as_deref(), previous),
+                )
             });
-            let variant = variant.as_ref().map_err(Fault::clone)?;
-            if variant::fits(&variant.layouts, arguments) {
+            let variant = variant.as_ref().map_err(Box::clone)?;
+            if variant.guard.admits(frame.words()) {
                 return Ok(variant);
             }
             previous = Some(&variant.layouts[..]);
@@ -211,7 +243,7 @@ impl Program {
     }
 
     #[cold]
-    fn compile(&self, layouts: Vec<Layout>) -> Result<Variant, Fault> {
+    fn compile(&self, layouts: Vec<Layout>) -> Result<Variant, Box<Fault>> {
         let settings = self.options.settings();
         let lowered =
             passes::lower(&passes::optimise(&self.graph, &layouts, settings), &layouts, settings);
@@ -224,16 +256,23 @@ impl Program {
             ..std::mem::take(&mut unit.plan)
         });
         Ok(Variant {
+            guard: Guard::new(self.parameters.iter().map(|it| it.0), &layouts),
             layouts,
             code: Code::new(unit).map_err(failed)?,
             plan,
             _data: lowered.data,
-            idle: Mutex::default(),
+            contexts: Contexts::default(),
         })
     }
 
     #[cold]
-    fn fault(&self, kind: ErrorKind, message: String) -> Fault {
-        Fault { kind, message, source: self.graph.name.clone(), line: 0 }
+    fn fault(&self, kind: ErrorKind, message: String) -> Box<Fault> {
+        Box::new(Fault { kind, message, source: self.graph.name.clone(), line: 0 })
     }
+}
+
+/// A scalar is its bits; an array is its slot, its address and its extents.
+#[inline]
+fn result_words(ty: &Type) -> usize {
+    if ty.is_array() { 2 + usize::from(ty.rank) } else { 1 }
 }

@@ -4,7 +4,7 @@
 //! next variant drops those that it broke, so a kernel soon settles on one.
 
 use looplift_graph::{
-    Graph,
+    Graph, MAX_EXTENT, Type,
     passes::{KnownExtent, Layout},
 };
 use looplift_runtime::{Argument, Lent};
@@ -55,7 +55,8 @@ pub(crate) fn layouts(
             };
             layouts[position].extents.push(known);
         }
-        layouts[position].dense_axes = dense_axes(array);
+        layouts[position].dense_axes =
+            dense_axes(shape.iter().copied().zip(array.strides().iter().copied()));
         let unwritten = |at: usize| graph.parameters[at].written.is_none();
         layouts[position].same_as = arrays()
             .take_while(|&(at, _)| at < position)
@@ -76,22 +77,53 @@ fn were_equal(previous: Option<&[Layout]>, first: (usize, usize), second: (usize
     })
 }
 
-/// Whether code for these layouts is right for these arguments.
-#[inline]
-pub(crate) fn fits(layouts: &[Layout], arguments: &[Argument]) -> bool {
-    layouts.iter().zip(arguments).all(|(layout, argument)| {
-        let Some(given) = array(argument) else { return true };
-        let holds = |(&known, &extent): (&KnownExtent, &usize)| match known {
-            KnownExtent::Any => true,
-            KnownExtent::Is(constant) => extent == constant,
-            KnownExtent::SameAs(at, axis) => {
-                array(&arguments[at]).is_some_and(|a| a.shape()[axis] == extent)
+/// Says whether code for some layouts is right for a call, from the words of its frame.
+#[derive(Default)]
+pub(crate) struct Guard {
+    /// Words that must have these values.
+    constants: Vec<(usize, u64)>,
+    /// Words that must be equal.
+    pairs: Vec<(usize, usize)>,
+    /// For each array: the word of its first extent, its rank, and how many axes must be dense.
+    arrays: Vec<(usize, usize, usize)>,
+}
+
+impl Guard {
+    pub(crate) fn new(types: impl Iterator<Item = Type>, layouts: &[Layout]) -> Self {
+        let (mut guard, mut starts, mut start) = (Self::default(), Vec::new(), 0);
+        for (ty, layout) in types.zip(layouts) {
+            let (rank, words) = (ty.rank.into(), 1 + 2 * usize::from(ty.rank));
+            starts.push(start);
+            for (word, &known) in (start + 1..).zip(&layout.extents) {
+                match known {
+                    KnownExtent::Any => {}
+                    KnownExtent::Is(constant) => guard.constants.push((word, constant as u64)),
+                    KnownExtent::SameAs(at, axis) => {
+                        guard.pairs.push((word, starts[at] + 1 + axis))
+                    }
+                }
             }
+            guard.pairs.extend(
+                layout.same_as.into_iter().flat_map(|at| (start..start + words).zip(starts[at]..)),
+            );
+            guard.arrays.extend(ty.is_array().then_some((start + 1, rank, layout.dense_axes)));
+            start += words;
+        }
+        guard
+    }
+
+    /// `words` are those of arguments of the right types.
+    #[inline]
+    pub(crate) fn admits(&self, words: &[u64]) -> bool {
+        let is_fit = |&(start, rank, dense): &(usize, usize, usize)| {
+            let (extents, strides) = words[start..][..2 * rank].split_at(rank);
+            let axes = extents.iter().zip(strides).map(|(&n, &step)| (n as usize, step as isize));
+            extents.iter().all(|&extent| extent <= MAX_EXTENT as u64) && dense_axes(axes) >= dense
         };
-        layout.extents.iter().zip(given.shape()).all(holds)
-            && dense_axes(given) >= layout.dense_axes
-            && layout.same_as.is_none_or(|at| array(&arguments[at]).is_some_and(|a| same(a, given)))
-    })
+        self.constants.iter().all(|&(word, constant)| words[word] == constant)
+            && self.pairs.iter().all(|&(word, other)| words[word] == words[other])
+            && self.arrays.iter().all(is_fit)
+    }
 }
 
 fn same(a: &Lent, b: &Lent) -> bool {
@@ -101,12 +133,12 @@ fn same(a: &Lent, b: &Lent) -> bool {
 }
 
 #[inline]
-fn dense_axes(array: &Lent) -> usize {
+fn dense_axes(axes: impl DoubleEndedIterator<Item = (usize, isize)>) -> usize {
     let mut dense_stride = 1isize;
-    let is_dense = |&(&extent, &stride): &(&usize, &isize)| {
+    let is_dense = |&(extent, stride): &(usize, isize)| {
         let dense = stride == dense_stride || extent <= 1 || dense_stride == 0;
         dense_stride = dense_stride.wrapping_mul(extent as isize);
         dense
     };
-    array.shape().iter().zip(array.strides()).rev().take_while(is_dense).count()
+    axes.rev().take_while(is_dense).count()
 }

@@ -8,7 +8,7 @@ use std::{
 use looplift_graph::{DType, ErrorKind, Scalar, Template};
 
 use crate::{
-    Buffer, Dims, Fault, matrix,
+    Buffer, Dims, Fault, matrix, parallel,
     slot::{LARGE_BYTES, Slot},
 };
 
@@ -16,7 +16,7 @@ use crate::{
 const FIRST_FUEL: i64 = 400_000;
 
 /// The work between later chances to interrupt.
-const FUEL: i64 = 20_000_000;
+const FUEL: i64 = 8_000_000;
 
 /// What the runtime needs to know of a piece of compiled code.
 #[derive(Debug, Default)]
@@ -41,8 +41,9 @@ pub struct Site {
     pub line: u32,
 }
 
-/// Compiled code's first argument. It reads and writes the public fields.
-#[repr(C)]
+/// Compiled code's first argument. It reads and writes the public fields, so often that it must
+/// share no cache line with another thread's.
+#[repr(C, align(128))]
 pub struct Context {
     /// The work left before the code must call [`poll`](crate::entry::poll).
     pub fuel: i64,
@@ -64,7 +65,9 @@ pub struct Context {
     pub(crate) plan: Arc<Plan>,
     pub(crate) scratch: matrix::Scratch,
     /// The contexts of the threads that run this one's parallel loops.
-    pub(crate) workers: Vec<Mutex<Context>>,
+    pub(crate) workers: Vec<Mutex<Option<Box<Context>>>>,
+    /// For the site of each parallel loop, the seconds that a unit of its work last took.
+    pub(crate) rates: Box<[f64]>,
 }
 
 // SAFETY: the pointers lead only to memory that the context owns, but for `interrupt`, which is
@@ -87,6 +90,7 @@ impl Context {
             interrupted: false,
             holds_large_memory: false,
             last_results: vec![0; plan.slots.len()].into(),
+            rates: vec![parallel::USUAL_RATE; plan.sites.len()].into(),
             storage,
             plan,
             scratch: matrix::Scratch::default(),
@@ -100,7 +104,7 @@ impl Context {
         &mut self,
         interrupt: &dyn Fn() -> bool,
         code: impl FnOnce(*mut Self) -> usize,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Box<Fault>> {
         match self.status_of(interrupt, code) {
             0 => Ok(()),
             status => Err(self.fault(status)),
@@ -124,13 +128,13 @@ impl Context {
     }
 
     #[cold]
-    fn fault(&self, status: usize) -> Fault {
+    fn fault(&self, status: usize) -> Box<Fault> {
         let site = &self.plan.sites[status - 1];
         let (kind, message) = match self.interrupted {
             true => (ErrorKind::Interrupted, "the call was interrupted".to_owned()),
             false => (site.kind.clone(), self.message(site)),
         };
-        Fault { kind, message, source: site.source.clone(), line: site.line }
+        Box::new(Fault { kind, message, source: site.source.clone(), line: site.line })
     }
 
     pub(crate) fn message(&self, site: &Site) -> String {
@@ -184,6 +188,28 @@ impl Context {
         }
     }
 
+    /// Moves the `used` bytes at `address` to the start of their slot, which is enlarged unless it
+    /// has the room that is `wanted`. Returns that start, or 0 if there is not room for `least`.
+    ///
+    /// # Safety
+    /// The bytes lie within the slot.
+    pub(crate) unsafe fn relocate(
+        &mut self,
+        index: usize,
+        address: usize,
+        used: usize,
+        [least, wanted]: [usize; 2],
+    ) -> usize {
+        let slot = self.slot(index).0;
+        // SAFETY: the caller's promise.
+        unsafe { slot.compact(address as *const u8, used) };
+        if wanted < slot.room {
+            slot.start.addr()
+        } else {
+            self.enlarge(index, least, wanted).addr()
+        }
+    }
+
     /// Notes that [`trim`](Self::trim) has work to do.
     pub(crate) fn may_hold_large_memory(&mut self) {
         self.holds_large_memory = true;
@@ -193,29 +219,40 @@ impl Context {
     ///
     /// # Safety
     /// The array lies within the slot.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn take(
         &mut self,
         index: usize,
         address: *const u8,
-        shape: Dims<usize>,
+        extents: &[u64],
     ) -> Option<Buffer> {
         let (slot, dtype) = self.slot(index);
-        let bytes = shape.iter().fold(dtype.size(), |bytes, &extent| bytes.wrapping_mul(extent));
+        let bytes = extents.iter().fold(dtype.size(), |bytes, &n| bytes.wrapping_mul(n as usize));
         // SAFETY: the caller's promise.
-        let buffer = unsafe { slot.take(dtype, address, bytes, shape) };
+        let memory = unsafe { slot.take(dtype, address, bytes) }?;
         self.last_results[index] = bytes;
-        buffer
+        // Whole words are cheaper to move than items that have just been pushed.
+        let first = std::array::from_fn(|axis| extents.get(axis).map_or(0, |&n| n as usize));
+        let shape = match extents.len() {
+            rank @ ..=4 => Dims::from_buf_and_len(first, rank),
+            _ => Dims::from_vec(extents.iter().map(|&extent| extent as usize).collect()),
+        };
+        Some(Buffer { dtype, shape, memory })
     }
 
     /// Gives back large buffers, after a call. Small ones stay for the next.
     #[inline]
     pub fn trim(&mut self) {
-        if std::mem::take(&mut self.holds_large_memory) {
-            self.free_slots(LARGE_BYTES);
-            self.scratch.trim();
-            self.workers.iter_mut().flat_map(Mutex::get_mut).for_each(Self::trim);
+        if self.holds_large_memory {
+            self.free_large_memory();
         }
+    }
+
+    fn free_large_memory(&mut self) {
+        self.holds_large_memory = false;
+        self.free_slots(LARGE_BYTES);
+        self.scratch.trim();
+        self.workers.iter_mut().flat_map(Mutex::get_mut).flatten().for_each(|own| own.trim());
     }
 
     fn free_slots(&mut self, least_room: usize) {

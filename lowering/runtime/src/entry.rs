@@ -35,15 +35,11 @@ pub unsafe extern "C" fn grow(
     used: usize,
     further: usize,
 ) {
-    let (slot, needed) = (context.slot(index).0, used.saturating_add(further));
-    // SAFETY: the caller's promise.
-    unsafe { slot.compact(address as *const u8, used) };
+    let needed = used.saturating_add(further);
     // A queue leaves room behind it. Moving into that pays only when it is half of the slot.
     let wanted = needed.saturating_add(used).max(64);
-    context.reply = match wanted < slot.room {
-        true => slot.start.addr(),
-        false => context.enlarge(index, needed, wanted).addr(),
-    };
+    // SAFETY: the caller's promise.
+    context.reply = unsafe { context.relocate(index, address, used, [needed, wanted]) };
 }
 
 /// Refuels, and replies 0 if the caller wants the call stopped.

@@ -4,7 +4,7 @@ use std::{alloc, ptr::NonNull};
 
 use looplift_graph::{DType, PADDING_BYTES};
 
-use crate::{Buffer, Dims};
+use crate::values::Memory;
 
 /// A result this small is copied out, so that its slot stays warm and it wastes no padding.
 const MOST_COPIED_BYTES: usize = 2048;
@@ -66,33 +66,39 @@ impl Slot {
         }
     }
 
-    /// The row-major array of `bytes` at `address` as a buffer of its own. `None` if memory runs out.
+    /// The `bytes` at `address` in memory of their own. `None` if memory runs out.
     ///
     /// # Safety
-    /// The array lies within the slot.
+    /// They lie within the slot.
+    #[inline(always)]
     pub(crate) unsafe fn take(
         &mut self,
         dtype: DType,
         address: *const u8,
         bytes: usize,
-        shape: Dims<usize>,
-    ) -> Option<Buffer> {
-        if bytes <= MOST_COPIED_BYTES {
-            let layout =
-                alloc::Layout::from_size_align(bytes.max(dtype.size()), dtype.size()).ok()?;
-            // SAFETY: the size is not zero.
-            let data = NonNull::new(unsafe { alloc::alloc(layout) })?;
-            // SAFETY: both ranges hold `bytes`, and the second is new.
-            unsafe { std::ptr::copy_nonoverlapping(address, data.as_ptr(), bytes) };
-            return Some(Buffer { dtype, shape, data, capacity: layout.size() });
+    ) -> Option<Memory> {
+        if bytes > MOST_COPIED_BYTES {
+            // SAFETY: the caller's promise.
+            return unsafe { self.give_up(dtype, address, bytes) };
         }
+        let layout = alloc::Layout::from_size_align(bytes.max(dtype.size()), dtype.size()).ok()?;
+        // SAFETY: the size is not zero.
+        let data = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        // SAFETY: both ranges hold `bytes`, and the second is new.
+        unsafe { std::ptr::copy_nonoverlapping(address, data.as_ptr(), bytes) };
+        Some(Memory { data, layout })
+    }
+
+    /// # Safety
+    /// As for [`take`](Self::take).
+    unsafe fn give_up(&mut self, dtype: DType, address: *const u8, bytes: usize) -> Option<Memory> {
         // SAFETY: the caller's promise.
         unsafe { self.compact(address, bytes) };
         if self.room > bytes + bytes / 8 {
             self.resize(dtype, bytes);
         }
         let Self { start, room } = std::mem::replace(self, Self::EMPTY);
-        Some(Buffer { dtype, shape, data: NonNull::new(start)?, capacity: room + PADDING_BYTES })
+        Some(Memory { data: NonNull::new(start)?, layout: Self::layout(dtype, room)? })
     }
 }
 
@@ -109,4 +115,20 @@ fn advise_huge_pages(start: *mut u8, bytes: usize) {
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (start, bytes);
+}
+
+/// Has the system map the huge page after the one that `written` has just entered, in a buffer of
+/// `room` bytes. Threads that reached a fresh one together would each clear a page, and all but
+/// one would throw theirs away.
+pub(crate) fn fault_ahead(start: *mut u8, written: std::ops::Range<usize>, room: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let [first, end] = [written.start, written.end].map(|at| (start.addr() + at) / HUGE_PAGE);
+    let next = (end + 1) * HUGE_PAGE - start.addr();
+    if first < end && room >= LARGE_BYTES && next + HUGE_PAGE <= room {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no contents.
+        unsafe {
+            libc::madvise(start.wrapping_add(next).cast(), HUGE_PAGE, libc::MADV_POPULATE_WRITE)
+        };
+    }
 }

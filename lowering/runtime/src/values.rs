@@ -2,7 +2,7 @@
 
 use std::{marker::PhantomData, ptr::NonNull, sync::Arc};
 
-use looplift_graph::{DType, ErrorKind, Scalar, Type};
+use looplift_graph::{DType, ErrorKind, Scalar};
 use smallvec::SmallVec;
 
 /// Extents or strides.
@@ -77,53 +77,25 @@ pub enum Argument<'a> {
     Array(Lent<'a>),
 }
 
-impl Argument<'_> {
-    /// The type of the parameter that it can be given for.
-    #[inline]
-    pub fn ty(&self) -> Type {
-        match self {
-            Self::Scalar(scalar) => Type::scalar(scalar.dtype()),
-            Self::Array(array) => Type::array(array.dtype, array.shape.len()),
-        }
-    }
-}
-
-/// A Rust type that is laid out as a [`DType`].
-///
-/// # Safety
-/// It has the size and alignment of `DTYPE`, and holds every value that compiled code stores.
-pub unsafe trait Item: Copy + Send + Sync + 'static {
-    /// The matching dtype.
-    const DTYPE: DType;
-}
-
-macro_rules! items {
-    ($($rust:ty = $dtype:ident),*) => {$(
-        // SAFETY: these are the types that the dtypes are named after.
-        unsafe impl Item for $rust {
-            const DTYPE: DType = DType::$dtype;
-        }
-    )*};
-}
-
-items!(bool = Bool, i8 = I8, i16 = I16, i32 = I32, i64 = I64, f32 = F32, f64 = F64);
-items!(u8 = U8, u16 = U16, u32 = U32, u64 = U64);
-
 /// A row-major array that a call made and handed over.
 #[derive(Debug)]
 pub struct Buffer {
     pub(crate) dtype: DType,
     pub(crate) shape: Dims<usize>,
-    /// From the global allocator, aligned to the size of an item.
-    pub(crate) data: NonNull<u8>,
-    /// In bytes: a non-zero multiple of the size of an item.
-    pub(crate) capacity: usize,
+    pub(crate) memory: Memory,
 }
 
-// SAFETY: a buffer is the only owner of its memory.
-unsafe impl Send for Buffer {}
+/// From the global allocator: aligned to the size of an item, and a non-zero multiple of it.
+#[derive(Debug)]
+pub(crate) struct Memory {
+    pub(crate) data: NonNull<u8>,
+    pub(crate) layout: std::alloc::Layout,
+}
+
+// SAFETY: it is the only owner of its bytes.
+unsafe impl Send for Memory {}
 // SAFETY: nothing is written through a shared reference.
-unsafe impl Sync for Buffer {}
+unsafe impl Sync for Memory {}
 
 impl Buffer {
     /// The type of the items.
@@ -141,34 +113,32 @@ impl Buffer {
     /// The address of the first item, valid until the buffer is dropped.
     #[inline]
     pub fn data(&self) -> *mut u8 {
-        self.data.as_ptr()
+        self.memory.data.as_ptr()
     }
 
-    /// The items, without a copy, if they are of type `T`.
-    #[inline]
-    pub fn into_vec<T: Item>(self) -> Result<Vec<T>, Self> {
-        if T::DTYPE != self.dtype {
-            return Err(self);
-        }
-        let mut buffer = std::mem::ManuallyDrop::new(self);
-        let length = std::mem::take(&mut buffer.shape).iter().product();
-        let (data, capacity) = (buffer.data.cast::<T>().as_ptr(), buffer.capacity / size_of::<T>());
-        if T::DTYPE == DType::Bool {
+    /// The extents, the address of the items, and the size in bytes of the allocation that starts
+    /// there. It is the global allocator's, is aligned to an item, and is now the caller's to free.
+    #[inline(always)]
+    pub fn into_raw_parts(self) -> (Dims<usize>, NonNull<u8>, usize) {
+        let Self { dtype, shape, memory } = self;
+        let memory = std::mem::ManuallyDrop::new(memory);
+        if dtype == DType::Bool {
+            // SAFETY: the buffer owns a byte for each item.
+            let bytes = unsafe {
+                std::slice::from_raw_parts_mut(memory.data.as_ptr(), shape.iter().product())
+            };
             // An array that was never filled in may hold any bytes.
-            // SAFETY: the buffer owns at least `length` bytes.
-            let bytes = unsafe { std::slice::from_raw_parts_mut(data.cast::<u8>(), length) };
             bytes.iter_mut().for_each(|byte| *byte = (*byte != 0).into());
         }
-        // SAFETY: the allocation has the layout of `capacity` items, and is no longer the buffer's.
-        Ok(unsafe { Vec::from_raw_parts(data, length, capacity) })
+        (shape, memory.data, memory.layout.size())
     }
 }
 
-impl Drop for Buffer {
+impl Drop for Memory {
+    #[inline]
     fn drop(&mut self) {
-        let layout = std::alloc::Layout::from_size_align(self.capacity, self.dtype.size());
         // SAFETY: the memory was allocated with this layout.
-        unsafe { std::alloc::dealloc(self.data(), layout.expect("it was allocated")) };
+        unsafe { std::alloc::dealloc(self.data.as_ptr(), self.layout) };
     }
 }
 
