@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, SupportsIndex, overload
 
 from ._native import Kernel, Model
 
@@ -25,7 +25,7 @@ def grad(function: Any, argnums: Any = 0, has_aux: bool = False) -> Any:
     """
     if isinstance(function, Model):
         return _ModelGradient(function, argnums, has_aux).grad
-    return _kernel(function)._derive(("grad", argnums, has_aux))
+    return _derived(function, "grad", argnums, has_aux)
 
 
 @overload
@@ -36,7 +36,7 @@ def value_and_grad(function: Any, argnums: Any = 0, has_aux: bool = False) -> An
     """As `grad`, but the kernel returns what `function` does, and then the gradient."""
     if isinstance(function, Model):
         return _ModelGradient(function, argnums, has_aux).value_and_grad
-    return _kernel(function)._derive(("value_and_grad", argnums, has_aux))
+    return _derived(function, "value_and_grad", argnums, has_aux)
 
 
 def vjp(
@@ -65,12 +65,19 @@ def _kernel(function: Function) -> Kernel:
     return function if isinstance(function, Kernel) else Kernel(function)
 
 
+def _derived(function: Function, form: str, argnums: Argnums, has_aux: bool) -> Kernel:
+    positions = argnums if isinstance(argnums, Sequence) else [argnums]
+    if not all(isinstance(position, SupportsIndex) for position in positions):
+        raise TypeError(f"`argnums` must be a position or a tuple of positions, not {argnums!r}")
+    return _kernel(function)._derive((form, argnums, has_aux))
+
+
 # `vjp` is called for each point, and must not compile each time.
 @functools.lru_cache(maxsize=64)
 def _halves(function: Function | Model, argnums: Any, has_aux: bool) -> tuple[Function, Function]:
     if not isinstance(function, Model):
         kernel = _kernel(function)
-        return kernel, kernel._derive(("vjp", argnums, has_aux))
+        return kernel, _derived(kernel, "vjp", argnums, has_aux)
     if has_aux:
         raise TypeError("a model needs no `has_aux`: give `None` as an output's cotangent")
     return function.run, _ModelGradient(function, argnums, has_aux).pullback

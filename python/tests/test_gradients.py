@@ -391,6 +391,8 @@ def test_argnums_and_aux():
         x[0] = 5.0
         return (x * y).sum() * count + shift, (x, count)
 
+    with pytest.raises(TypeError, match="must be a position or a tuple of positions, not 'y'"):
+        grad(f, "y")
     x, y = np.ones(2), np.float32([2, 3])
     gradient, (written, count) = grad(f, has_aux=True)(x, 2, y)
     assert (gradient.tolist(), written.tolist(), count, x.tolist()) == ([0, 6], [5, 1], 2, [1, 1])

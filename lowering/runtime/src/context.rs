@@ -35,7 +35,7 @@ pub struct Plan {
 pub struct Site {
     pub kind: ErrorKind,
     pub message: Template,
-    /// The dtypes of the scalars that the code leaves in [`Context::details`].
+    /// The dtypes of the scalars that the code leaves in the context's `details`.
     pub details: Vec<DType>,
     pub source: Arc<str>,
     pub line: u32,
