@@ -40,6 +40,7 @@ pub mod call;
 #[doc(hidden)]
 pub mod cli;
 pub mod error;
+#[doc(hidden)]
 pub mod frontend;
 #[doc(hidden)]
 pub mod gradient;
@@ -47,6 +48,7 @@ mod kernel;
 #[cfg(feature = "models")]
 mod models;
 pub mod ops;
+#[doc(hidden)]
 pub mod signature;
 mod value;
 mod variant;

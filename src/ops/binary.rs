@@ -12,13 +12,16 @@ use super::{
 
 /// An elementwise operation of two operands, with the meaning and result type of NumPy's ufunc.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Binary {
+    /// `np.add`.
     Add,
+    /// `np.subtract`.
     Sub,
+    /// `np.multiply`.
     Mul,
     /// In floating point.
     Div,
+    /// `np.floor_divide`.
     FloorDiv,
     /// As C divides: integers round towards zero, floats not at all.
     TruncDiv,
@@ -26,36 +29,61 @@ pub enum Binary {
     Mod,
     /// With the dividend's sign.
     Fmod,
+    /// `np.power`.
     Pow,
     /// `Pow` in double precision.
     FloatPow,
-    /// NaN if either operand is; likewise `Max`.
+    /// NaN if either operand is.
     Min,
+    /// NaN if either operand is.
     Max,
-    /// NaN only if both operands are; likewise `FMax`.
+    /// NaN only if both operands are.
     FMin,
+    /// NaN only if both operands are.
     FMax,
+    /// `np.bitwise_and`.
     And,
+    /// `np.bitwise_or`.
     Or,
+    /// `np.bitwise_xor`.
     Xor,
+    /// `np.left_shift`.
     Shl,
+    /// `np.right_shift`.
     Shr,
+    /// `np.logical_and`.
     LogicalAnd,
+    /// `np.logical_or`.
     LogicalOr,
+    /// `np.logical_xor`.
     LogicalXor,
+    /// `np.equal`.
     Eq,
+    /// `np.not_equal`.
     Ne,
+    /// `np.less`.
     Lt,
+    /// `np.less_equal`.
     Le,
+    /// `np.greater`.
     Gt,
+    /// `np.greater_equal`.
     Ge,
+    /// `np.arctan2`.
     Atan2,
+    /// `np.hypot`.
     Hypot,
+    /// `np.copysign`.
     CopySign,
+    /// `np.heaviside`.
     Heaviside,
+    /// `np.logaddexp`.
     LogAddExp,
+    /// `np.logaddexp2`.
     LogAddExp2,
+    /// `np.gcd`.
     Gcd,
+    /// `np.lcm`.
     Lcm,
 }
 

@@ -8,25 +8,36 @@ use super::{Result, ensure};
 
 /// The type of a tensor's items: one of the IR's, or one that is made of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs)]
 pub enum Element {
+    /// `np.bool`.
     Bool,
+    /// `np.int8`.
     I8,
+    /// `np.int16`.
     I16,
+    /// `np.int32`.
     I32,
+    /// `np.int64`.
     I64,
+    /// `np.uint8`.
     U8,
+    /// `np.uint16`.
     U16,
+    /// `np.uint32`.
     U32,
+    /// `np.uint64`.
     U64,
+    /// `np.float32`.
     F32,
+    /// `np.float64`.
     F64,
     /// Two `f32`s: the real part, then the imaginary one.
     C64,
     /// Two `f64`s.
     C128,
-    /// Stored as its bits. It is moved and cast but not computed on; likewise `BF16`.
+    /// Stored as its bits. It is moved and cast but not computed on.
     F16,
+    /// `bfloat16`, which is treated as `F16` is.
     BF16,
     /// A handle to a string, which is only moved.
     Str,
@@ -34,13 +45,18 @@ pub enum Element {
 
 /// A family of elements. A cast to the same or a later one is NumPy's `same_kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
 pub enum Kind {
+    /// Booleans.
     Bool,
+    /// Integers without a sign.
     Unsigned,
+    /// Integers with a sign.
     Signed,
+    /// Real floats.
     Float,
+    /// Pairs of floats.
     Complex,
+    /// Handles to strings.
     Str,
 }
 

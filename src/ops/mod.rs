@@ -28,6 +28,7 @@ mod unary;
 mod windows;
 
 pub(crate) use error::ensure;
+pub use looplift_graph::MathFn;
 pub use {
     algebra::*, arrange::*, binary::*, broadcast::*, cast::*, create::*, einsum::*, element::*,
     error::*, index::*, order::*, reduce::*, signal::*, statistics::*, tensor::*, unary::*,

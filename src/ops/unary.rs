@@ -10,33 +10,52 @@ use super::{
 
 /// An elementwise operation of one operand, with the meaning and result type of NumPy's ufunc.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Unary {
+    /// `np.negative`.
     Neg,
+    /// `np.positive`.
     Positive,
+    /// `np.abs`.
     Abs,
     /// `Abs`, in floating point.
     FloatAbs,
+    /// `np.sign`.
     Sign,
+    /// `np.square`.
     Square,
+    /// `np.reciprocal`.
     Reciprocal,
+    /// `np.sqrt`.
     Sqrt,
+    /// `np.floor`.
     Floor,
+    /// `np.ceil`.
     Ceil,
+    /// `np.trunc`.
     Trunc,
     /// To the nearest whole number, ties to even.
     Round,
     /// Bitwise on integers, logical on booleans.
     Invert,
+    /// `np.logical_not`.
     LogicalNot,
+    /// `np.bitwise_count`.
     PopCount,
+    /// `np.isnan`.
     IsNan,
+    /// `np.isinf`.
     IsInf,
+    /// `np.isfinite`.
     IsFinite,
+    /// `np.signbit`.
     SignBit,
+    /// `np.conjugate`.
     Conjugate,
+    /// `np.degrees`.
     Degrees,
+    /// `np.radians`.
     Radians,
+    /// A transcendental function of one operand.
     Math(MathFn),
 }
 

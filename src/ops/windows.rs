@@ -52,10 +52,12 @@ pub fn span_window(
 
 /// Python's `start:stop:step`, as `i64` scalars.
 #[derive(Clone, Copy, Debug, Default)]
-#[allow(missing_docs)]
 pub struct Slice {
+    /// The first index.
     pub start: Option<Value>,
+    /// The index at which it ends, which is left out.
     pub stop: Option<Value>,
+    /// The distance between indices, by default 1.
     pub step: Option<Value>,
 }
 

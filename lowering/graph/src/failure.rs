@@ -6,16 +6,24 @@ use crate::Scalar;
 
 /// The class of a run-time error.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum ErrorKind {
+    /// Python's `IndexError`.
     Index,
+    /// Python's `ValueError`.
     Value,
+    /// Python's `TypeError`.
     Type,
+    /// Python's `ZeroDivisionError`.
     ZeroDivision,
+    /// Python's `OverflowError`.
     Overflow,
+    /// Python's `AssertionError`.
     Assertion,
+    /// Python's `UnboundLocalError`.
     UnboundLocal,
+    /// Python's `MemoryError`.
     Memory,
+    /// Python's `RuntimeError`.
     Runtime,
     /// The caller stopped the call.
     Interrupted,

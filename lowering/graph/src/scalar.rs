@@ -7,34 +7,60 @@ use crate::{DType, Scalar};
 
 /// A function of floats that the runtime computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum MathFn {
+    /// As C's `exp`.
     Exp,
+    /// As C's `exp2`.
     Exp2,
+    /// As C's `expm1`.
     Expm1,
+    /// As C's `log`.
     Log,
+    /// As C's `log2`.
     Log2,
+    /// As C's `log10`.
     Log10,
+    /// As C's `log1p`.
     Log1p,
+    /// As C's `sin`.
     Sin,
+    /// As C's `cos`.
     Cos,
+    /// As C's `tan`.
     Tan,
+    /// As C's `asin`.
     Asin,
+    /// As C's `acos`.
     Acos,
+    /// As C's `atan`.
     Atan,
+    /// As C's `sinh`.
     Sinh,
+    /// As C's `cosh`.
     Cosh,
+    /// As C's `tanh`.
     Tanh,
+    /// As C's `asinh`.
     Asinh,
+    /// As C's `acosh`.
     Acosh,
+    /// As C's `atanh`.
     Atanh,
+    /// As C's `cbrt`.
     Cbrt,
+    /// As C's `erf`.
     Erf,
+    /// As C's `erfc`.
     Erfc,
+    /// As C's `tgamma`.
     Gamma,
+    /// As C's `lgamma`.
     LogGamma,
+    /// As C's `pow`.
     Pow,
+    /// As C's `atan2`.
     Atan2,
+    /// As C's `hypot`.
     Hypot,
     /// The remainder with the dividend's sign, as C's `fmod`.
     Fmod,

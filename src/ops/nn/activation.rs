@@ -8,42 +8,64 @@ use crate::ops::{Result, Tensor, ensure, zip_scalars};
 
 /// A function applied to each item, with its parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub enum Activation {
+    /// `max(x, 0)`.
     Relu,
+    /// With this slope below zero.
     LeakyRelu(f64),
+    /// Zero up to this threshold, then `x`.
     ThresholdedRelu(f64),
     /// `scale` times the exponential linear unit: SELU, and with a scale of 1 plain ELU.
     Elu {
+        /// The factor of `expm1(x)` below zero.
         alpha: f64,
+        /// The factor of the whole.
         scale: f64,
     },
+    /// `alpha * expm1(x / alpha)` below zero, else `x`.
     Celu(f64),
+    /// `1 / (1 + exp(-x))`.
     Sigmoid,
+    /// `alpha * x + beta`, clipped to lie between 0 and 1.
     HardSigmoid {
+        /// The slope.
         alpha: f64,
+        /// The value at zero.
         beta: f64,
     },
+    /// `x` times [`HARD_GATE`](Self::HARD_GATE) of it.
     HardSwish,
     /// `x * sigmoid(beta * x)`.
     Swish(f64),
     /// `alpha * tanh(beta * x)`.
     Tanh {
+        /// The factor outside.
         alpha: f64,
+        /// The factor inside.
         beta: f64,
     },
+    /// `alpha * x + beta`.
     Affine {
+        /// The slope.
         alpha: f64,
+        /// The value at zero.
         beta: f64,
     },
+    /// `log(1 + exp(x))`.
     Softplus,
+    /// `x / (1 + abs(x))`.
     Softsign,
+    /// `x * tanh(softplus(x))`.
     Mish,
+    /// `x` times the standard normal distribution function of it.
     Gelu,
     /// Gelu's approximation by `tanh`.
     GeluTanh,
+    /// Zero near zero, else `x` moved towards zero.
     Shrink {
+        /// How near.
         threshold: f64,
+        /// How far it is moved.
         bias: f64,
     },
 }

@@ -87,11 +87,14 @@ impl Epsilon {
 }
 
 /// A tensor with mean 0 and variance 1 over some axes, and its statistics, which keep those axes.
-#[allow(missing_docs)]
 pub struct Standardised {
+    /// The standardised items.
     pub items: Tensor,
+    /// The mean that was taken off.
     pub mean: Tensor,
+    /// The variance before scaling.
     pub variance: Tensor,
+    /// What the items were scaled by.
     pub inverse_deviation: Tensor,
 }
 

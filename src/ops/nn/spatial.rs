@@ -34,11 +34,14 @@ pub enum Overhang {
 
 /// How a window slides along each spatial axis.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub struct Sliding {
+    /// The distances between windows.
     pub strides: Vec<i64>,
+    /// The distances between a window's items.
     pub dilations: Vec<i64>,
+    /// What is added around the tensor.
     pub margins: Margins,
+    /// What becomes of a last window that does not fit.
     pub overhang: Overhang,
 }
 
@@ -278,10 +281,12 @@ pub fn convolve_transposed(
 
 /// How much of a window its mean counts. Each includes those before it.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub enum Counted {
+    /// The tensor's own items.
     Items,
+    /// Those in the margins.
     Margins,
+    /// Those beyond the margins.
     Overhang,
 }
 
