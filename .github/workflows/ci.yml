@@ -25,6 +25,8 @@ jobs:
       CARGO_PROFILE_RELEASE_OPT_LEVEL: 0 # Only the install check makes release builds.
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The install check clones the checkout.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
