@@ -19,6 +19,8 @@
 //! # Ok::<(), looplift::Error>(())
 //! ```
 
+#![deny(unsafe_code)]
+
 /// Calls a macro with the type parameters and item names of tuples of each length up to 12.
 macro_rules! for_tuples {
     ($each:ident) => {

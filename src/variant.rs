@@ -1,7 +1,7 @@
 //! Variants: arrays whose items are dense or ragged arrays, or missing.
 //!
 //! The components are the rows of one array, so a batch becomes a variant by being moved into it.
-//! Restacking and gradients run the code that kernels run, which is in `frontend/variant.py`.
+//! The rules are in `frontend/variant.py`: the functions here run the code that kernels run.
 
 use crate::{
     call::Call,
@@ -138,21 +138,34 @@ impl Variant {
         shape: &[usize],
         element: Option<Element>,
     ) -> Result<Self> {
-        let (mut given, mut slots) = (Vec::new(), Vec::new());
+        let (rows, present) = Self::pack(components, element)?;
+        let shape = Extents(shape);
+        let call = Call::default().keyword("shape", shape)?.keyword("present", &present)?;
+        let (slots, shape) = Operation::evaluate(Self::LAYOUT, call)?;
+        Self::from_parts(vec![rows, slots, shape])
+    }
+
+    /// The expression for the slots and the shape of a variant, given which components are present.
+    #[doc(hidden)]
+    pub const LAYOUT: &str = "(None if present.all() else prelude.variant_slots(present)), \
+        prelude.variant_shape(shape, len(present))";
+
+    /// Copies of the components as the rows of one array, and which of them are present.
+    #[doc(hidden)]
+    pub fn pack<'a>(
+        components: impl IntoIterator<Item = Option<Component<'a>>>,
+        element: Option<Element>,
+    ) -> Result<(Value, Vec<bool>)> {
+        let (mut given, mut present) = (Vec::new(), Vec::new());
         for component in components {
-            slots.push(if component.is_some() { given.len() as i64 } else { -1 });
+            present.push(component.is_some());
             given.extend(component);
         }
-        let ty = ComponentType::common(given.iter().map(Component::ty), element)?;
-        if shape.iter().try_fold(1, |size, &extent| extent.checked_mul(size)) != Some(slots.len()) {
-            let count = slots.len();
-            return Err(Error::value(format!("{count} components do not fill shape {shape:?}")));
-        }
-        let rows = match ty {
+        let rows = match ComponentType::common(given.iter().map(Component::ty), element)? {
             Some(ty) => stacked(&given, ty)?,
             None => Array::zeros(element.unwrap_or(Element::F64), &[0]).into(),
         };
-        Ok(Self { rows, slots: (given.len() < slots.len()).then_some(slots), shape: shape.into() })
+        Ok((rows, present))
     }
 
     /// Its extents.
@@ -171,12 +184,6 @@ impl Variant {
             let row = self.slots.as_ref().map_or(Ok(at), |slots| slots[at].try_into());
             row.ok().map(|row| self.row(row))
         })
-    }
-
-    /// The rows that hold the components, and where some are missing the row of each, or -1.
-    #[doc(hidden)]
-    pub fn into_parts(self) -> (Value, Option<Vec<i64>>) {
-        (self.rows, self.slots)
     }
 
     /// The variant that a kernel returned as these parts.
@@ -233,7 +240,7 @@ fn stacked(components: &[Component<'_>], ty: ComponentType) -> Result<Value> {
             let message = format!("components have trailing dimensions {inner:?} and {own:?}");
             return Err(Error::value(message));
         }
-        bytes.extend_from_slice(component.values.to_owned().bytes());
+        bytes.extend_from_slice(component.values.try_to_owned()?.bytes());
     }
     if ty.flat_rank == 0 {
         return Array::from_bytes(ty.element, &[components.len()], &bytes).map(Value::Array);
@@ -260,24 +267,8 @@ fn stacked(components: &[Component<'_>], ty: ComponentType) -> Result<Value> {
 /// A variant that holds an array or a ragged array whole, or if `batched` each of its rows.
 /// The values are moved, not copied.
 pub fn to_variant(rows: impl Into<Value>, batched: bool) -> Result<Variant> {
-    let (shape, rows) = match (rows.into(), batched) {
-        (Value::Ragged(rows), true) => (vec![rows.len()], rows.into()),
-        (Value::Ragged(mut rows), false) => {
-            let whole = splits_of([0, rows.len()].into_iter(), rows.splits[0].element())?;
-            rows.splits.insert(0, whole);
-            (Vec::new(), rows.into())
-        }
-        (Value::Array(array), true) => match array.shape().first() {
-            Some(&count) => (vec![count], array.into()),
-            None => return Err(Error::value("a 0-d array has no rows to unbatch")),
-        },
-        (Value::Array(array), false) => {
-            let shape = [&[1], array.shape()].concat();
-            (Vec::new(), array.reshape(&shape)?.into())
-        }
-        _ => return Err(Error::wrong_type("to_variant takes an array or a ragged array")),
-    };
-    Ok(Variant { rows, slots: None, shape })
+    let batched = if batched { "True" } else { "False" };
+    Operation::consume(&format!("looplift.to_variant(value, {batched})"), rows.into())
 }
 
 /// The components, restacked: a [`Ragged`] with `I32` or `I64` splits in which each axis of the
@@ -313,7 +304,16 @@ impl<'a> IntoArgument<'a> for &'a Variant {
     fn flatten(self, call: &mut Call<'a>) -> Result<ArgumentType> {
         let (rows, slots) =
             ((&self.rows).flatten(call)?, IntoArgument::flatten(self.slots.as_ref(), call)?);
-        let shape = self.shape.iter().map(|&extent| extent.flatten(call)).collect::<Result<_>>()?;
-        Ok(ArgumentType::Variant(vec![rows, slots, ArgumentType::Tuple(shape)]))
+        Ok(ArgumentType::Variant(vec![rows, slots, Extents(&self.shape).flatten(call)?]))
+    }
+}
+
+/// A shape, which a kernel sees as a tuple.
+struct Extents<'s>(&'s [usize]);
+
+impl<'a> IntoArgument<'a> for Extents<'_> {
+    fn flatten(self, call: &mut Call<'a>) -> Result<ArgumentType> {
+        let extents = self.0.iter().map(|&extent| extent.flatten(call));
+        extents.collect::<Result<_>>().map(ArgumentType::Tuple)
     }
 }

@@ -30,11 +30,9 @@ class Variant:
         dtype: DTypeLike | None = None,
     ) -> None:
         given = [_as_array(it) if np.isscalar(it) else it for it in components]
-        shape = (len(given),) if shape is None else tuple(map(operator.index, shape))
-        if min(shape, default=0) < 0:
-            raise ValueError(f"shape {shape} has a negative extent")
+        shape = None if shape is None else tuple(map(operator.index, shape))
         dtype = None if dtype is None else np.dtype(dtype)
-        self._parts = (*_native.pack_components(given, shape, dtype), shape)
+        self._parts = _native.pack_components(given, shape, dtype)
 
     @classmethod
     def _of(cls, *parts: Any) -> "Variant":

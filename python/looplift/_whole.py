@@ -29,13 +29,14 @@ class _Methods(NDArrayOperatorsMixin):
             return _concatenated(*args, **options)
         return function.__wrapped__(*args, **options)
 
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        if np.ptp(self.row_lengths() if len(self) else 0) or copy is False:
+            raise ValueError("a Ragged is not a plain array: use `flat_values` or `to_padded()`")
+        return np.array(list(self), dtype)
+
     def with_flat_values(self: Any, values: Any) -> Any:
         """The same rows over other flat values, which are not copied."""
-        values = np.asarray(values)
-        if values.shape[:1] != self.flat_values.shape[:1]:
-            count = len(self.flat_values)
-            raise ValueError(f"shape {values.shape} does not fit {count} flat values")
-        return self._over(values)
+        return Ragged.from_nested_row_splits(np.asarray(values), self.nested_row_splits)
 
     def to_padded(self: Any, fill: Any = None, length: int | None = None) -> Any:
         """A plain array in which short rows end in `fill`, by default zeros.
@@ -73,12 +74,11 @@ def _elementwise(function: Any, *inputs: Any, out: Any = None, **options: Any) -
     if all(it is arrays[0] for it in arrays):
         like, flat = arrays[0], [it.flat_values for it in arrays]
     else:
-        like, *flat = evaluate("prelude.aligned(*arrays)", arrays=arrays)
+        align = "aligned" if target is None else "aligned_with_first"
+        like, *flat = evaluate(f"prelude.{align}(*arrays)", arrays=arrays)
     for at, values in zip(places, flat):
         operands[at] = values
     if target is not None:
-        if (like.ragged_rank, like.ndim) != (target.ragged_rank, target.ndim):
-            raise ValueError("the result has more axes than the ragged array that is to hold it")
         function(*operands[1:], out=target.flat_values, **options)
         return target
     result = function(*operands, **options)
@@ -99,9 +99,10 @@ def _along(name: str, rows: Ragged, axis: Any = ..., **options: Any) -> Any:
 
 
 def _concatenated(parts: Any, axis: int = 0) -> Any:
-    if axis != 0:
-        raise ValueError("ragged arrays are concatenated along axis 0")
-    return ragged(parts).values
+    if axis == 0:
+        # A kernel would be compiled for each number of parts.
+        return ragged(parts).values
+    return evaluate("np.concatenate(parts, axis)", parts=tuple(parts), axis=axis)
 
 
 def subscript(rows: Ragged, index: Any, *value: Any) -> Any:

@@ -12,7 +12,8 @@ use pyo3::{
     intern,
     prelude::*,
     types::{
-        PyBool, PyComplex, PyDict, PyFloat, PyFunction, PyInt, PyList, PyString, PyTuple, PyType,
+        PyBool, PyComplex, PyDict, PyFloat, PyFunction, PyInt, PyList, PyMemoryView, PyString,
+        PyTuple, PyType,
     },
 };
 use smallvec::SmallVec;
@@ -156,6 +157,8 @@ impl<'py> Arguments<'py> {
         } else {
             let help = match value.is_instance_of::<PyList>() {
                 true => "pass `np.array(...)` or `looplift.ragged(...)` of it",
+                false if value.hasattr(intern!(py, "__array__"))? => "pass `np.asarray(...)` of it",
+                false if PyMemoryView::from(value).is_ok() => "pass `np.frombuffer(...)` of it",
                 false => "pass numbers, arrays, `Ragged`s, Arrow columns, or tuples of these",
             };
             Err(refuse(format!("kernels cannot take this `{}`", value.get_type().name()?), help))
@@ -229,6 +232,7 @@ impl<'py> Arguments<'py> {
 
     /// Makes an array the graph's next argument.
     #[inline]
+    #[expect(unsafe_code, reason = "the arguments keep alive what they lend")]
     fn lend(&mut self, array: &NumPy<'py>) -> PyResult<()> {
         let Some(element) = arrays::reachable(array) else { return self.lend_copy(array) };
         self.origins.push((self.call.frame().len(), array.clone()));
@@ -238,6 +242,7 @@ impl<'py> Arguments<'py> {
     }
 
     #[cold]
+    #[expect(unsafe_code, reason = "the arguments keep alive what they lend")]
     fn lend_copy(&mut self, array: &NumPy<'py>) -> PyResult<()> {
         let borrowed = match holds_objects(array) {
             true => Borrowed::handles(self.strings.encode(array)?),

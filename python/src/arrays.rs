@@ -96,7 +96,11 @@ impl<'py> Borrowed<'py> {
         }
         let Some(element) = element_of(&array.dtype()) else {
             let message = format!("kernels cannot take arrays of dtype `{}`", array.dtype());
-            return Err(refuse(message, "convert it to a numeric dtype with `astype`"));
+            let help = match array.dtype().kind() {
+                b'U' | b'T' => "pass `.astype(object)` of it",
+                _ => "convert it to a numeric dtype with `astype`",
+            };
+            return Err(refuse(message, help));
         };
         Ok(Self { native: native_copy(array, element)?, element })
     }

@@ -1,7 +1,7 @@
 //! Cheap tests, made at each call, that what a kernel was compiled for is still so.
 
 use pyo3::{
-    PyTraverseError, PyVisit, ffi,
+    PyTraverseError, PyVisit,
     prelude::*,
     types::{PyDict, PyString},
 };
@@ -53,15 +53,13 @@ impl Place {
     pub fn get<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
         let (container, key) = (self.container.bind(py), self.key.bind(py));
         match self.access {
-            // SAFETY: the container is a dictionary, and the borrowed value is owned at once.
-            Access::Entry => unsafe {
-                let value = ffi::PyDict_GetItemWithError(container.as_ptr(), key.as_ptr());
-                Bound::from_borrowed_ptr_or_opt(py, value)
-            },
-            Access::Attribute => {
-                // SAFETY: an attribute's key is a string.
-                container.getattr(unsafe { key.cast_unchecked::<PyString>() }).ok()
-            }
+            Access::Entry => container
+                .cast_exact::<PyDict>()
+                .or_else(|_| container.cast())
+                .ok()?
+                .get_item(key)
+                .ok()?,
+            Access::Attribute => container.getattr(key.cast::<PyString>().ok()?).ok(),
             Access::Item => container.get_item(key).ok(),
         }
     }

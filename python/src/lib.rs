@@ -1,9 +1,14 @@
 //! The native half of the `looplift` Python package.
 
+#![deny(unsafe_code)]
+
 mod arguments;
+#[expect(unsafe_code, reason = "uses NumPy's C interface")]
 mod arrays;
+#[expect(unsafe_code, reason = "uses Arrow's C interface")]
 mod arrow;
 mod errors;
+#[expect(unsafe_code, reason = "gives up the GIL from inside compiled code")]
 mod gil;
 mod gradient;
 mod guards;

@@ -126,12 +126,6 @@ impl Ragged {
         self.splits.len() + self.values.bind(py).ndim()
     }
 
-    /// The same splits over as many other values.
-    fn _over(&self, values: NumPy<'_>) -> Self {
-        let splits = self.splits.iter().map(|level| level.clone_ref(values.py())).collect();
-        Self { values: values.unbind(), splits }
-    }
-
     /// The dtype of the items.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Bound<'py, numpy::PyArrayDescr> {

@@ -27,7 +27,7 @@ impl<'py> Strings<'py> {
         for item in array.getattr("flat")?.try_iter()? {
             self.all.push(item?.cast_into().map_err(|_| {
                 let message = "kernels take arrays of dtype `object` only if they hold strings";
-                refuse(message.into(), "convert it to a numeric dtype with `astype`")
+                refuse(message.into(), "use `astype` for numbers, or `looplift.ragged` for rows")
             })?);
         }
         let handles = Vec::from_iter(first..=self.all.len() as i64).into_pyarray(array.py());

@@ -7,7 +7,7 @@ use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     prelude::*,
     sync::PyOnceLock,
-    types::{PyDict, PyTuple, PyType},
+    types::{IntoPyDict, PyDict, PyTuple, PyType},
 };
 
 use crate::{
@@ -39,14 +39,14 @@ pub fn evaluate<'py>(
     arguments.run(py, compiled, &[], |error| raise(Operation::unplaced(error)))
 }
 
-/// The rows and the slots of a variant of these components.
+/// The rows, the slots and the shape of a variant of these components.
 #[pyfunction]
 pub fn pack_components<'py>(
     py: Python<'py>,
     components: Vec<Bound<'py, PyAny>>,
-    shape: Vec<usize>,
+    shape: Option<Bound<'py, PyTuple>>,
     dtype: Option<Bound<'py, PyArrayDescr>>,
-) -> PyResult<(Bound<'py, PyAny>, Option<NumPy<'py>>)> {
+) -> PyResult<Bound<'py, PyAny>> {
     let mut strings = Strings::default();
     let parts = components.iter().map(|it| parts_of(it, &mut strings));
     let parts = parts.collect::<PyResult<Vec<_>>>()?;
@@ -62,7 +62,7 @@ pub fn pack_components<'py>(
     });
     let components = components.collect::<looplift::Result<Vec<_>>>().map_err(raise)?;
     let element = dtype.map(|dtype| element_of(&dtype)).transpose()?;
-    let (rows, slots) = Variant::new(components, &shape, element).map_err(raise)?.into_parts();
+    let (rows, present) = Variant::pack(components, element).map_err(raise)?;
     let adopt = |array: Array| match array.element() {
         Element::Str => {
             let handles = Array::from_bytes(Element::I64, array.shape(), array.bytes());
@@ -79,7 +79,9 @@ pub fn pack_components<'py>(
         }
         dense => adopt(dense.into_type().map_err(raise)?)?.into_any(),
     };
-    Ok((rows, slots.map(|slots| adopt(slots.into())).transpose()?))
+    let operands = [("shape", shape)].into_py_dict(py)?;
+    operands.set_item("present", adopt(present.into())?)?;
+    PyTuple::new(py, [rows])?.add(evaluate(py, Variant::LAYOUT, Some(&operands))?)
 }
 
 /// A component's flat values, then its splits; nothing if it is missing.

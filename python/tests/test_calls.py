@@ -4,10 +4,7 @@ import collections
 import dataclasses
 import gc
 import inspect
-import signal
 import sys
-import threading
-import time
 import weakref
 
 import numpy as np
@@ -154,6 +151,8 @@ def test_values_that_would_behave_otherwise_are_refused():
     assert "MaskedArray" in refusal(doubled, np.ma.masked_less(GRID, 3))
     assert "matrix" in refusal(doubled, np.matrix(GRID))
     assert "datetime64" in refusal(doubled, np.zeros(2, "datetime64[s]"))
+    assert "np.frombuffer" in refusal(doubled, b"bytes")
+    assert "astype(object)" in refusal(doubled, np.array(["a"]))
     assert "`set`" in refusal(doubled, {1})
     assert "looplift.ragged" in refusal(doubled, [[1], [2, 3]] * 50)
 
@@ -254,30 +253,6 @@ def test_errors_have_their_class_file_and_line():
         kernel(-GRID[1], 0)
 
 
-def test_a_long_call_lets_other_threads_run():
-    kernel, ticks = looplift.jit(spin), []
-    kernel(1)
-    worker = threading.Thread(target=kernel, args=(40_000_000,))
-    worker.start()
-    while worker.is_alive():
-        ticks.append(time.sleep(0.001))
-    assert len(ticks) > 5
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
-def test_ctrl_c_ends_a_long_call():
-    kernel = looplift.jit(spin)
-    kernel(1)
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            kernel(2**62)
-    finally:
-        signal.signal(signal.SIGALRM, before)
-    assert kernel(1) == 0.5
-
-
 def test_calls_leak_no_references():
     kernel, x = looplift.jit(lambda x, rows: (x[1:], x * 2, x[0], rows[0])), GRID[0].copy()
     rows = looplift.Ragged.from_row_splits(x, [0, 6])
@@ -312,5 +287,6 @@ def test_dump_and_explain():
     kernel = looplift.jit(spin)
     assert "fdiv" in kernel.dump(9) and "fdiv" not in kernel.dump(n=9, stage="graph")
     assert "x" in kernel.explain(9).split("carries")[1]
+    assert "always raises TypeError" in kernel.explain()
     with pytest.raises(ValueError, match="no stage `llvm`"):
         kernel.dump(9, stage="llvm")

@@ -1,6 +1,7 @@
 """The `looplift` command on files that NumPy and pyarrow write and read, and the examples."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -38,10 +39,9 @@ def folder(tmp_path, monkeypatch):
     Path("k.py").write_text(KERNELS)
 
 
-def looplift(line, fails=False):
-    done = subprocess.run(
-        [sys.executable, "-m", "looplift", *line.split()], capture_output=True, text=True
-    )
+def looplift(line, fails=False, **options):
+    command = [sys.executable, "-m", "looplift", *shlex.split(line)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
     assert (done.returncode, bool(done.stderr)) == (fails, fails), done.stderr
     assert "panicked" not in done.stderr and "Traceback" not in done.stderr
     return done.stderr if fails else done.stdout
@@ -120,6 +120,53 @@ def test_bad_files_are_named():
     for name in ("in.parquet", "in.arrow", "in.npy"):
         Path(name).write_bytes(Path(name).read_bytes()[:-9])
         assert looplift(f"run k.py:heads rows={name}", fails=True).startswith(f"error: {name}: ")
+
+
+SAVED = "# Größe\ndef größe(länge, µ=2):\n\tif len(länge):\n\t\treturn länge * \\\n\t\t\tµ\n\treturn länge[9:]"
+
+
+@pytest.mark.parametrize("folder_name", ["my data", "12:30 run", "données=1"])
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_files_as_people_save_and_name_them(folder_name, encoding, newline):
+    (home := Path(folder_name)).mkdir()
+    (home / "my k.py").write_text(SAVED, encoding, newline=newline)
+    (home / "x: 1.JSON").write_text("[\n\t1.5,\n\t2E0\n]\n\n", encoding, newline=newline)
+    looplift(f"run '{home}/my k.py:größe' 'länge={home}/x: 1.JSON' µ=3 -o '{home}/ö 1.parquet'")
+    said = looplift(f"run '{home}/my k.py:größe' 'länge={home}/ö 1.parquet:größe'")
+    assert json.loads(said) == [9.0, 12.0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_other_encodings_are_named_as_the_cause(encoding):
+    Path("old.py").write_text(SAVED, encoding)
+    Path("old.json").write_text('"é"', encoding)
+    for line, file in [("old.py:größe", "old.py"), ("k.py:identity x=old.json", "old.json")]:
+        said = looplift(f"run {line}", fails=True)
+        assert file in said and "UTF-8" in said
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.npy", "out.parquet", "out.arrow"])
+def test_no_room_for_the_output_leaves_it_as_it_was(name):
+    resource = pytest.importorskip("resource")
+    np.save("x.npy", np.random.default_rng(0).random(20_000))
+    Path(name).write_text("before")
+    before = set(Path().iterdir())
+
+    def leave_little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    said = looplift(f"run k.py:identity x=x.npy -o {name}", True, preexec_fn=leave_little_room)
+    assert said.startswith(f"error: {name}: ") and "too large" in said and said.count("\n") == 1
+    assert Path(name).read_text() == "before" and set(Path().iterdir()) == before
+
+
+def test_a_reader_that_leaves_ends_a_stream_quietly():
+    pq.write_table(pa.table({"x": np.arange(500_000)}), "x.parquet")
+    line = [sys.executable, *"-m looplift run k.py:identity x=x.parquet --batch-rows 999".split()]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as command:
+        assert command.stdout.read(5) == b"[0, 1"
+        command.stdout.close()
+        assert (command.stderr.read(), command.wait()) == (b"", 0)
 
 
 def test_a_model_gives_json_its_dtypes():

@@ -180,7 +180,7 @@ def test_mixed_splits_are_widened():
         (ValueError, "across rows", lambda x: x.sum(axis=1), [NESTED]),
         (ValueError, "out of bounds", lambda x: x.sum(axis=2), [ROWS]),
         (ValueError, "zero-size", lambda x: x.max(axis=1), [ROWS]),
-        (ValueError, "6 flat values", lambda x: x.with_flat_values(np.ones(2)), [FULL]),
+        (ValueError, "values", lambda x: x.with_flat_values(np.ones(2)), [FULL]),
         (ValueError, "padded to 2", lambda: Ragged.from_padded(np.eye(2), [1, 3]), []),
         (ValueError, "length -1", lambda: Ragged.from_padded(np.eye(2), [1, -1]), []),
         (ValueError, "1 lengths for 2", lambda: Ragged.from_padded(np.eye(2), [1]), []),

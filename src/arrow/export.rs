@@ -58,6 +58,7 @@ fn flat(values: &Part) -> Result<ArrayRef> {
     Ok(downcast_primitive!(data_type => (primitive), _ => unreachable!("they are all primitive")))
 }
 
+#[expect(unsafe_code, reason = "spares a second check of the splits")]
 fn lists<T: OffsetSizeTrait>(splits: &Part, items: ArrayRef) -> Result<ArrayRef, ArrowError> {
     // SAFETY: a column's splits are valid.
     let offsets = unsafe { OffsetBuffer::<T>::new_unchecked(splits.bytes.clone().into()) };

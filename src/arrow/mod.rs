@@ -115,6 +115,7 @@ impl TryFrom<Array> for Column {
     }
 }
 
+#[expect(unsafe_code, reason = "shares memory with Arrow")]
 impl Part {
     /// The items of `view`, shared and not copied.
     ///
@@ -139,6 +140,7 @@ impl Part {
     }
 }
 
+#[expect(unsafe_code, reason = "shares memory with Arrow")]
 impl From<Array> for Part {
     fn from(array: Array) -> Self {
         let array = Arc::new(array);

@@ -297,6 +297,7 @@ impl<'a> Call<'a> {
         self.push_kept(pair.expect("a complex number is two floats"));
     }
 
+    #[expect(unsafe_code, reason = "the call lends itself what it owns")]
     fn push_kept(&mut self, array: Array) {
         let (element, data) = (array.element(), array.bytes().as_ptr().cast_mut());
         // SAFETY: the items do not move with the array, which lives as long as the frame does.

@@ -289,6 +289,7 @@ impl<A: Assembler> Results<'_, A> {
 
     /// A result that is a scalar, or the item of one that is an array.
     #[inline]
+    #[expect(unsafe_code, reason = "another language may own the items by now")]
     fn item(&self, element: Element, result: usize, index: usize) -> Number {
         let adopted = self.shared.iter().find(|shared| shared.0 == result);
         let data = match (adopted, &self.outputs[result]) {

@@ -79,7 +79,25 @@ impl Sink {
     }
 
     /// Writes the only result.
-    pub fn write_whole(mut self, value: Value) -> Outcome {
+    pub fn write_whole(self, value: Value) -> Outcome {
+        about_file(self.name(), self.encode_whole(value))
+    }
+
+    /// Writes the rows of one batch's result after those before.
+    pub fn append(&mut self, value: Value) -> Outcome {
+        about_file(self.name(), self.encode_rows(value))
+    }
+
+    /// Ends what [`append`](Self::append) has written, at least once.
+    pub fn finish(self) -> Outcome {
+        about_file(self.name(), self.encode_end())
+    }
+
+    fn name(&self) -> Option<String> {
+        self.file.as_ref().map(|(path, _)| path.display().to_string())
+    }
+
+    fn encode_whole(mut self, value: Value) -> Outcome {
         match &mut self.encoder {
             Encoder::Json { out, .. } => {
                 json::write(out, &value)?;
@@ -96,15 +114,14 @@ impl Sink {
                 out.flush()?;
             }
             Encoder::Table { .. } => {
-                self.append(value)?;
-                return self.finish();
+                self.encode_rows(value)?;
+                return self.encode_end();
             }
         }
         self.publish()
     }
 
-    /// Writes the rows of one batch's result after those before.
-    pub fn append(&mut self, value: Value) -> Outcome {
+    fn encode_rows(&mut self, value: Value) -> Outcome {
         match &mut self.encoder {
             Encoder::Json { out, rows } => {
                 let Some(count) =
@@ -136,8 +153,7 @@ impl Sink {
         }
     }
 
-    /// Ends what [`append`](Self::append) has written, at least once.
-    pub fn finish(mut self) -> Outcome {
+    fn encode_end(mut self) -> Outcome {
         match &mut self.encoder {
             Encoder::Json { out, rows } => {
                 writeln!(out, "{}", if *rows == 0 { "[]" } else { "]" })?;
@@ -154,11 +170,13 @@ impl Sink {
 
     fn publish(self) -> Outcome {
         let Some((path, draft)) = self.file else { return Ok(()) };
-        about(path.display(), || {
-            draft.as_file().sync_all()?;
-            Ok(draft.persist(&path).map(drop).map_err(|failed| failed.error)?)
-        })
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(&path).map(drop).map_err(|failed| failed.error)?)
     }
+}
+
+fn about_file(name: Option<String>, outcome: Outcome) -> Outcome {
+    outcome.map_err(|failure| name.into_iter().fold(failure, Failure::about))
 }
 
 impl TableWriter {

@@ -6,7 +6,7 @@ use super::{
     failure::{Outcome, fail},
     input::{Data, Given, Input, extension},
 };
-use crate::{Array, Call, Input as Feed, Kernel, Model, Stage, Value};
+use crate::{Array, Call, Input as Feed, Kernel, Model, Stage, Value, kernel::identifier};
 
 pub enum Target {
     /// The first `positional` arguments are passed by position, which is how a gradient finds them.
@@ -57,7 +57,8 @@ impl Target {
         };
         let (parameters, mut positions, mut positional) = (kernel.parameters(), Vec::new(), 0);
         for wanted in by {
-            let Some(position) = parameters.iter().position(|name| **name == *wanted) else {
+            let Some(position) = parameters.iter().position(|name| **name == identifier(wanted))
+            else {
                 fail!("`{name}({})` has no parameter `{wanted}`", parameters.join(", "));
             };
             positions.push(position as isize);
@@ -82,6 +83,7 @@ impl Target {
         match self {
             Self::Function { kernel, name, positional } => {
                 let parameters = kernel.parameters();
+                inputs.iter_mut().for_each(|input| input.name = identifier(&input.name));
                 let position =
                     |input: &Input| parameters.iter().position(|name| **name == input.name);
                 if let Some(unknown) = inputs.iter().find(|input| position(input).is_none()) {

@@ -19,16 +19,11 @@ def looplift__Variant(components, shape=None, dtype=None):
     if not prelude.is_list(components):
         components = list(components)
     dtype, ndim, splits_dtype, may_lack = prelude.component_type(components, dtype)
-    shape = (len(components),) if shape is None else tuple([int(extent) for extent in shape])
-    for extent in shape:
-        if extent < 0:
-            raise ValueError(f"shape {shape} has a negative extent")
-    if math.prod(shape) != len(components):
-        raise ValueError(f"{len(components)} components do not fill shape {shape}")
+    shape = prelude.variant_shape(shape, len(components))
     slots = None
     if may_lack:
         present = np.array([component is not None for component in components], np.bool_)
-        slots = np.where(present, np.cumsum(present) - 1, -1)
+        slots = prelude.variant_slots(present)
         components = [component for component in components if component is not None]
     if ndim is None:
         rows = np.zeros(0, dtype)
@@ -37,6 +32,22 @@ def looplift__Variant(components, shape=None, dtype=None):
     else:
         rows = with_splits_dtype(looplift.ragged(components), splits_dtype)
     return prelude.variant_of(rows, slots, shape)
+
+
+def prelude__variant_shape(shape, count):
+    """The shape of a variant of `count` components."""
+    shape = (count,) if shape is None else tuple([int(extent) for extent in shape])
+    for extent in shape:
+        if extent < 0:
+            raise ValueError(f"shape {shape} has a negative extent")
+    # Floats are exact for any count, and do not overflow.
+    if math.prod([float(extent) for extent in shape]) != count:
+        raise ValueError(f"{count} components do not fill shape {shape}")
+    return shape
+
+
+def prelude__variant_slots(present):
+    return np.where(present, np.cumsum(present) - 1, -1)
 
 
 def component_at(variant, at):

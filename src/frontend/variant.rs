@@ -14,8 +14,9 @@ use crate::{
 };
 
 /// The functions that [`Translator::call_intrinsic`] translates.
-pub const INTRINSICS: [&str; 7] = [
+pub const INTRINSICS: [&str; 8] = [
     "prelude.aligned",
+    "prelude.aligned_with_first",
     "prelude.component_type",
     "prelude.constant",
     "prelude.is_list",
@@ -54,6 +55,10 @@ impl Translator<'_> {
         Ok(match (&name["prelude.".len()..], arguments) {
             ("aligned", operands) => {
                 let (like, flat) = self.aligned(operands)?;
+                Object::tuple([like].into_iter().chain(flat))
+            }
+            ("aligned_with_first", operands) => {
+                let (like, flat) = self.aligned_with_first(operands)?;
                 Object::tuple([like].into_iter().chain(flat))
             }
             ("component_type", [list, dtype]) => self.components_type(list, dtype)?,

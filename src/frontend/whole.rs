@@ -57,6 +57,16 @@ impl Translator<'_> {
         Ok((like.clone(), operands.iter().map(spread).collect::<Flow<_>>()?))
     }
 
+    /// As [`aligned`](Self::aligned), where the first operand is to hold the result.
+    pub fn aligned_with_first(&mut self, operands: &[Object]) -> Flow<(Object, Vec<Object>)> {
+        let (like, flat) = self.aligned(operands)?;
+        if like != operands[0] {
+            let message = "the result has more axes than the ragged array that is to hold it";
+            return Err(Stop::raise(ErrorKind::Value, message));
+        }
+        Ok((like, flat))
+    }
+
     /// What `apply` makes of the operands' flat values, in their rows.
     pub fn ragged_map(
         &mut self,
@@ -80,11 +90,8 @@ impl Translator<'_> {
         operands: &[Object],
         write: impl FnOnce(&mut Self, Object, Vec<Object>) -> Flow<Object>,
     ) -> Flow<Object> {
-        let (like, mut flat) = self.aligned(&[std::slice::from_ref(target), operands].concat())?;
-        if like != *target {
-            let message = "the result has more axes than the ragged array that is to hold it";
-            return Err(Stop::raise(ErrorKind::Value, message));
-        }
+        let (like, mut flat) =
+            self.aligned_with_first(&[std::slice::from_ref(target), operands].concat())?;
         write(self, flat.remove(0), flat).map(|_| like)
     }
 

@@ -7,7 +7,7 @@ mod arguments;
 mod objective;
 
 use arguments::{Chosen, parameters, repeats_an_array};
-use looplift_graph::{DType, Graph, Node, Op, Remark, passes};
+use looplift_graph::{DType, Graph, Remark, passes};
 use objective::Objective;
 #[cfg(feature = "models")]
 pub(crate) use objective::weighted;
@@ -149,7 +149,8 @@ impl Derivative {
                 results.iter().copied().chain(written.iter().map(|&at| finals[at])).collect();
             let objective = Objective { b, finals, results: &results };
             let total = match (by.split(&layout), cotangent) {
-                _ if is_bound_to_raise(&graph) => b.zero(DType::F64),
+                // Such a call has no result, and its own error says more than one about that would.
+                _ if graph.certain_failure().is_some() => b.zero(DType::F64),
                 (main, None) => objective.scalar(main?.0)?,
                 (main, Some(ty)) => objective.weighted(main?.0, ty, &finals[end..])?,
             };
@@ -175,13 +176,6 @@ impl By {
             _ => Err(Error::wrong_type("with `has_aux`, the function must return a pair")),
         }
     }
-}
-
-/// Such a call has no result to speak of, and its own error says more than one about that would.
-fn is_bound_to_raise(graph: &Graph) -> bool {
-    let fails =
-        |node: &Node| matches!(node.op, Op::Check(_)) && graph.int(node.inputs[0]) == Some(0);
-    graph.nodes(Graph::BODY).any(fails)
 }
 
 fn for_arrays(layout: &mut Layout, visit: &mut impl FnMut(&mut ArrayLayout)) {

@@ -16,6 +16,7 @@ pub use arguments::{IntoArgument, IntoArguments};
 use looplift_clif::{Options, Outputs, Stage};
 use looplift_graph::Graph;
 pub use operations::Operation;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     call::{Call, Compiled, contained},
@@ -79,7 +80,7 @@ impl Kernel {
             // Python takes any line ending for a newline.
             let module =
                 ModuleResolver::new(file, &text.replace("\r\n", "\n").replace('\r', "\n"))?;
-            let function = module.function(name)?;
+            let function = module.function(&identifier(name))?;
             let fastmath = module.wants_fastmath(function);
             Ok(Self::new(Origin::Source { module: Mutex::new(module), function, fastmath }))
         })
@@ -181,7 +182,7 @@ impl Kernel {
         }
         compiled.assemble(
             &mut outputs,
-            &results::Values(&call),
+            &results::Values::Copying(&call),
             #[inline(always)]
             |value| R::from_value(value),
         )
@@ -272,6 +273,11 @@ impl Kernel {
             version(&types, (made.graph, made.layout)).map(keep)
         })
     }
+}
+
+/// A name as Python reads it, for which `µ` and `μ` are one letter.
+pub(crate) fn identifier(name: &str) -> String {
+    name.nfkc().collect()
 }
 
 impl fmt::Debug for Kernel {

@@ -1,15 +1,18 @@
 //! The library's own operations outside kernels. Each is an expression that is compiled as a kernel
 //! would compile it, so that its rules are written once.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::{
+    cell::Cell,
+    sync::{LazyLock, Mutex, PoisonError},
+};
 
 use rustc_hash::FxHashMap;
 
-use super::Kernel;
+use super::{Kernel, results::Values};
 use crate::{
-    call::{Call, Compiled},
+    call::{Call, Compiled, Outputs},
     error::{Error, Result},
-    value::FromValue,
+    value::{FromValue, Value},
 };
 
 /// An expression over the keyword arguments of a call.
@@ -40,6 +43,26 @@ impl Operation {
     /// The value of `expression` for a call.
     pub(crate) fn evaluate<R: FromValue>(expression: &str, call: Call<'_>) -> Result<R> {
         Self::new(expression, &call)?.0.call(call).map_err(Self::unplaced)
+    }
+
+    /// The value of `expression` for `value`, an array or a ragged array. What is returned whole is
+    /// moved into the result, and must be returned only once.
+    pub(crate) fn consume<R: FromValue>(expression: &str, value: Value) -> Result<R> {
+        if !matches!(value, Value::Array(_) | Value::Ragged(_)) {
+            return Err(value.mismatch("an array or a ragged array"));
+        }
+        let (mut call, mut outputs) = (Call::default(), Outputs::new());
+        call.keep_apart();
+        let call = call.keyword("value", &value)?;
+        let compiled = Self::new(expression, &call)?.compiled(&call)?;
+        compiled.run(&call, &|| false, &mut outputs).map_err(|error| Self::unplaced(*error))?;
+        drop(call);
+        let parts = match value {
+            Value::Ragged(rows) => [rows.values].into_iter().chain(rows.splits).collect(),
+            array => vec![array.into_type()?],
+        };
+        let parts: Vec<_> = parts.into_iter().map(|part| Cell::new(Some(part))).collect();
+        compiled.assemble(&mut outputs, &Values::Taking(&parts), R::from_value)
     }
 
     /// An error without its place in an operation's source, which the user has never seen.

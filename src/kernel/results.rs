@@ -1,5 +1,7 @@
 //! A kernel's results as owned values.
 
+use std::cell::Cell;
+
 use looplift_runtime::Buffer;
 
 use crate::{
@@ -10,8 +12,13 @@ use crate::{
     variant::Variant,
 };
 
-/// Makes the value of this call. What would be a view in Python is a copy.
-pub(super) struct Values<'c, 'a>(pub &'c Call<'a>);
+/// Makes the value of a call. What would be a view in Python is a copy.
+pub(super) enum Values<'c, 'a> {
+    /// The call's arguments are borrowed.
+    Copying(&'c Call<'a>),
+    /// They are these, and one that is returned whole, in any shape, is moved.
+    Taking(&'c [Cell<Option<Array>>]),
+}
 
 impl Assembler for Values<'_, '_> {
     type Value = Value;
@@ -24,13 +31,23 @@ impl Assembler for Values<'_, '_> {
     }
 
     fn select(&self, owner: Owner<'_, Array>, part: Option<Locate<'_>>) -> Result<Array> {
-        let base = match owner {
-            Owner::Result(array) => array.view(),
-            Owner::Argument(position) => self.0.view(position),
+        let base = match (owner, self) {
+            (Owner::Result(array), _) => array.view(),
+            (Owner::Argument(position), Self::Copying(call)) => call.view(position),
+            (Owner::Argument(position), Self::Taking(arguments)) => {
+                let array = arguments[position].take().expect("it is returned once");
+                let Some(locate) = part else { return Ok(array) };
+                let (offset, shape, strides) = locate(&array.view().strides());
+                let part = array.view().select(offset, &shape, &strides);
+                let is_whole = part.is_dense() && shape.iter().product::<usize>() == array.size();
+                let copy = (!is_whole).then(|| part.to_owned());
+                drop(part);
+                return copy.map_or_else(|| array.reshape(&shape), Ok);
+            }
         };
-        let Some(locate) = part else { return Ok(base.to_owned()) };
+        let Some(locate) = part else { return base.try_to_owned() };
         let (offset, shape, strides) = locate(&base.strides());
-        Ok(base.select(offset, &shape, &strides).to_owned())
+        base.select(offset, &shape, &strides).try_to_owned()
     }
 
     #[inline(always)]

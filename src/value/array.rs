@@ -2,7 +2,7 @@
 
 use std::{alloc::Layout, fmt, mem::ManuallyDrop, ptr::NonNull};
 
-use looplift_graph::DType;
+use looplift_graph::ErrorKind;
 use looplift_runtime::{Buffer, Dims};
 use ndarray::Dimension;
 
@@ -27,20 +27,6 @@ unsafe impl Send for Array {}
 // SAFETY: nothing is written through a shared reference.
 unsafe impl Sync for Array {}
 
-/// Evaluates `$body` with `$item` as the Rust type of a [`DType`].
-macro_rules! with_dtype {
-    ($dtype:expr, $item:ident => $body:expr) => {
-        with_dtype!($dtype, $item => $body; Bool bool, I8 i8, I16 i16, I32 i32, I64 i64,
-            U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64)
-    };
-    ($dtype:expr, $item:ident => $body:expr; $($name:ident $rust:ty),*) => {
-        match $dtype {$(DType::$name => {
-            type $item = $rust;
-            $body
-        })*}
-    };
-}
-
 impl Array {
     /// `items` must be those of `shape`, each laid out as one `element` or as half of one.
     #[inline]
@@ -51,11 +37,25 @@ impl Array {
         Self { element, shape, data, capacity: items.capacity() * size_of::<T>() }
     }
 
-    /// An array of zeros.
+    /// An array of zeros. Panics if there is no memory for it.
     pub fn zeros(element: Element, shape: &[usize]) -> Self {
-        let size = shape.iter().try_fold(element.size(), |size, &extent| size.checked_mul(extent));
-        let count = size.expect("the array's size overflows") / element.storage().size();
-        with_dtype!(element.storage(), T => Self::own(element, shape.into(), vec![T::default(); count]))
+        Self::try_zeros(element, shape).expect("there is memory for the array")
+    }
+
+    /// An array of zeros, or a `MemoryError`.
+    pub fn try_zeros(element: Element, shape: &[usize]) -> Result<Self> {
+        let allocate = || {
+            let size = shape.iter().try_fold(element.size(), |size, &n| size.checked_mul(n))?;
+            let layout = Layout::from_size_align(size, element.storage().size()).ok()?;
+            let data = match size {
+                0 => NonNull::<u64>::dangling().cast(),
+                // SAFETY: the size is not zero.
+                _ => NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })?,
+            };
+            Some(Self { element, shape: shape.into(), data, capacity: size })
+        };
+        let message = || format!("no memory for {shape:?} items of {}", element.name());
+        allocate().ok_or_else(|| Error::Invalid { kind: ErrorKind::Memory, message: message() })
     }
 
     /// An array from its items' bytes in row-major order, or a `ValueError` if they do not fill it.

@@ -1,9 +1,13 @@
 //! The values that kernels take and give.
 
+#[expect(unsafe_code, reason = "owns items whose type is known only at run time")]
 mod array;
+#[expect(unsafe_code, reason = "reads items from their bytes")]
 mod item;
+#[expect(unsafe_code, reason = "takes the addresses of borrowed items")]
 mod loan;
 mod ragged;
+#[expect(unsafe_code, reason = "reads strided items")]
 mod view;
 
 use std::sync::Arc;
@@ -52,7 +56,7 @@ impl Value {
     }
 
     #[cold]
-    fn mismatch(self, wanted: impl std::fmt::Display) -> Error {
+    pub(crate) fn mismatch(self, wanted: impl std::fmt::Display) -> Error {
         let found = match &self {
             Self::None => "None".into(),
             Self::Str(_) => "a string".into(),

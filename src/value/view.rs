@@ -58,6 +58,15 @@ impl<'a> View<'a> {
         self.lent.strides()[..self.rank].iter().map(|stride| stride * size).collect()
     }
 
+    /// Whether the items lie side by side in row-major order.
+    pub(crate) fn is_dense(&self) -> bool {
+        let follows = |inner: isize, (&extent, stride): (&usize, isize)| {
+            (extent <= 1 || stride == inner).then_some(inner.wrapping_mul(extent as isize))
+        };
+        let axes = self.shape().iter().zip(self.strides());
+        axes.rev().try_fold(self.element.size() as isize, follows).is_some()
+    }
+
     /// The array as a graph takes it.
     pub fn lent(&self) -> &Lent<'a> {
         &self.lent
@@ -137,16 +146,21 @@ impl<'a> View<'a> {
         self.for_each_run(false, |bytes| visit(Number::from_bytes(self.element, bytes)));
     }
 
-    /// A row-major copy.
+    /// A row-major copy. Panics if there is no memory for it.
     pub fn to_owned(&self) -> Array {
-        let mut copy = Array::zeros(self.element, self.shape());
-        let mut next = copy.view_mut().lent.data();
+        self.try_to_owned().expect("there is memory for the copy")
+    }
+
+    /// A row-major copy, or a `MemoryError`.
+    pub fn try_to_owned(&self) -> Result<Array> {
+        let mut copy = Array::try_zeros(self.element, self.shape())?;
+        let mut next = copy.as_mut_ptr();
         // SAFETY: the runs add up to the size of the copy, and hold items of its dtype.
         self.for_each_run(true, |run| unsafe {
             ptr::copy_nonoverlapping(run.as_ptr(), next, run.len());
             next = next.add(run.len());
         });
-        copy
+        Ok(copy)
     }
 
     /// Calls `visit` with the bytes of each item in order, or if `joined` of runs of neighbours.

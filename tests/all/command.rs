@@ -103,6 +103,18 @@ fn a_closed_pipe_is_no_error() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_full_device_is_one_line_and_a_failure() {
+    for (kernel, argument) in [("run fibonacci", "n=10"), ("dump-clif fibonacci", "n=int")] {
+        let full = fs::OpenOptions::new().write(true).open("/dev/full").unwrap();
+        let done = command(kernel, &[argument]).stdout(full).output().unwrap();
+        let said = String::from_utf8_lossy(&done.stderr);
+        assert_eq!((done.status.code(), said.lines().count()), (Some(1), 1), "{said}");
+        assert!(said.contains("No space left"), "{said}");
+    }
+}
+
+#[test]
 fn carried_scalars_are_named_parameters_of_a_loop_block() {
     let dump = output("dump-clif fibonacci", &["n=int"]);
     let block =

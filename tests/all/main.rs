@@ -7,6 +7,7 @@ mod gradients;
 #[cfg(feature = "models")]
 mod models;
 mod source;
+mod stress;
 mod values;
 mod variants;
 

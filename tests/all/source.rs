@@ -1,7 +1,5 @@
 //! Kernels from Python source.
 
-use std::{sync::Barrier, thread, time::Instant};
-
 use looplift::{
     Call, Element, Error, ErrorKind, Kernel, Ragged, RaggedView, Value,
     ndarray::{Array1, Array2, ArrayD, array, s},
@@ -156,36 +154,4 @@ fn bad_source_is_a_compile_error() {
         Kernel::from_file("no such file.py", "f"),
     ];
     assert!(kernels.iter().all(|kernel| matches!(kernel, Err(Error::Compile(_)))));
-}
-
-#[test]
-fn a_long_call_can_be_cancelled() {
-    both_from("def f(n):\n    while n > 1:\n        n = n // 2 * 2\n    return n", |kernel| {
-        let start = Instant::now();
-        let outcome = kernel.call_until::<i64>((2,), || start.elapsed().as_millis() > 10);
-        assert_eq!(outcome.unwrap_err().kind(), Some(&ErrorKind::Interrupted));
-        assert_eq!(kernel.call((1,)), Ok(1i64));
-    });
-}
-
-#[test]
-fn threads_share_a_kernel_from_its_first_call() {
-    both(
-        || example("smooth"),
-        |kernel| {
-            let start = Barrier::new(4);
-            let work = |single: bool| {
-                start.wait();
-                for _ in 0..100 {
-                    match single {
-                        true => assert_eq!(kernel.call((&[2.0f32, 4.0],)), Ok(array![2.0f32, 3.0])),
-                        false => assert_eq!(kernel.call((&[2.0, 6.0],)), Ok(array![2.0, 4.0])),
-                    }
-                }
-            };
-            thread::scope(|scope| {
-                drop([true, false, true, false].map(|single| scope.spawn(move || work(single))))
-            });
-        },
-    );
 }

@@ -10,7 +10,7 @@ use cranelift_codegen::{
     write::{FuncWriter, PlainWriter, decorate_function},
 };
 use looplift_graph::{
-    Graph,
+    Graph, Node, Op,
     passes::{self, Layout},
 };
 use looplift_runtime::Argument;
@@ -79,7 +79,16 @@ impl Program {
             Err(problem) => return problem,
         };
         graph.remarks.sort_by_key(|remark| remark.place);
-        let mut text = String::new();
+        let (given, mut text) = (self.graph(), String::new());
+        if let Some(check @ Node { op: Op::Check(failure), .. }) = given.certain_failure() {
+            let details = check.inputs[1..].iter().map_while(|&detail| given.constant(detail));
+            let (place, class) = (given.describe(check.place), failure.kind.name());
+            let _ = writeln!(
+                text,
+                "{place}\n  always raises {class}: {}",
+                failure.message.fill(details)
+            );
+        }
         for remarks in graph.remarks.chunk_by(|a, b| a.place == b.place) {
             let _ = writeln!(text, "{}", graph.describe(remarks[0].place));
             for (position, remark) in remarks.iter().enumerate() {

@@ -260,6 +260,13 @@ impl Graph {
         self.is_or_contains(node, &|node| node.op.has_effect())
     }
 
+    /// The first check that every call fails, if it gets that far.
+    pub fn certain_failure(&self) -> Option<&Node> {
+        let fails =
+            |node: &&Node| matches!(node.op, Op::Check(_)) && self.int(node.inputs[0]) == Some(0);
+        self.nodes(Self::BODY).find(fails)
+    }
+
     /// Whether a node is a loop that is always entered and makes all its trips.
     pub fn is_counted_loop(&self, node: &Node) -> bool {
         let holds = |condition| self.int(condition) == Some(1);

@@ -1,4 +1,7 @@
 //! What code compiled by looplift calls: buffers, threads and wide-vector routines.
+//!
+//! It works on the addresses that compiled code hands it, so this is where `unsafe` lives. The other
+//! crates deny it, but for the few modules that say why they need it.
 
 mod context;
 pub mod entry;
