@@ -50,6 +50,12 @@ BEYOND_JAX = {
     "special": "math.erf(x[0]); math.erfc(x[1]); math.gamma(x[2]); math.lgamma(20 * x[3]);"
     "math.gamma(-x[4]); max(x[0], y[0]); abs(x[1] - y[1]); math.log(x[0], y[0] + 2)",
     "masks": "x[x > 0.4]; a[a > x]; a[y > 0.4]; np.bincount(np.array([0, 2, 2, 1, 0]), x)",
+    "spectra": "np.linalg.eigvalsh(a); np.linalg.eigh(a)[1] ** 2; np.linalg.svdvals(a[:3]);"
+    "np.linalg.norm(a, 2); np.linalg.qr(a[:, :3])[0]; np.linalg.qr(a, 'r')",
+    "least_squares": "np.linalg.pinv(a[:3]); np.linalg.pinv(a[:, :2]);"
+    "np.linalg.lstsq(a[:, :3], x)[0]; np.partition(x, 2)[2]",
+    "fourier": "np.abs(np.fft.fft(x)); np.fft.ifft(x + 1j * y).imag;"
+    "np.fft.irfft(np.fft.rfft(a, 6) ** 2)",
     "triangle": "np.linalg.cholesky(a + 4 * np.eye(5))",
 }
 

@@ -3,6 +3,7 @@
 import ast
 import random
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,16 @@ import pytest
 from numpy_oracle import FLOATS, INTEGERS, REALS, Case, assert_same, cases, compare
 
 import looplift
+
+ROOT = Path(__file__).parents[2]
+SIGNS = dict(
+    zip(
+        "+ - * / // % & | ^ << >> < <= > >= == != @".split(),
+        """add subtract multiply divide floor_divide mod bitwise_and bitwise_or bitwise_xor
+        left_shift right_shift less less_equal greater greater_equal equal not_equal
+        matmul""".split(),
+    )
+)
 
 
 def each(template, names, **options):
@@ -99,6 +110,7 @@ UFUNCS = [
 OPERATORS = [
     *each("x $ y", "+ - * / // % & | ^ << >> == != < <= > >="),
     *each("x $ a", "+ * / // % & >> == <"),
+    *each("x // $", "7 -3 i y.max()", dtypes=("int8", "uint8", "int16", "uint16", "int32")),
     *each("a $ x", "- / <="),
     *each("a $ b", "+ - * / // % & | ^ >> == != < <= > >="),
     *each("c $ d", "+ - * / // % >>"),
@@ -367,6 +379,9 @@ ORDER = [
         m.sort(axis=0); m
         np.argsort(v, kind="stable"), t.argsort(axis=0, kind="stable"), np.lexsort((v, u))
         np.searchsorted(np.sort(v), x), np.sort(v).searchsorted(u, side="right")
+        np.partition(v, i)[i], np.sort(np.partition(m, (0, -1), axis=0)[1:], axis=0)
+        np.sort(v[np.argpartition(v, k)[:k]]), np.sort(m.argpartition(i))
+        v.partition(k); v[:k].sort(); v[k + 1 :].sort(); v
         np.unique(x)
         np.unique(m, return_index=True, return_inverse=True, return_counts=True)
         np.isin(x, v), np.isin(v, [1, 2], invert=True)
@@ -450,7 +465,96 @@ ALGEBRA = [
     ),
 ]
 
+PRODUCTS = cases(
+    """
+    np.linalg.multi_dot((v, m, p)), np.matrix_transpose(t)
+    np.vecdot(m, w), np.vecdot(m, m, axis=0), np.matvec(m, w), np.vecmat(v, m)
+    np.polyadd(v, w), np.polysub(v, [1, 2]), np.polymul(v, w)
+    np.polyder(v), np.polyder(v, 2), np.polyint(v)
+    """,
+    exact=False,
+    special=False,
+)
+
+# Vectors are compared through what does not depend on their signs.
+FACTORS = cases(
+    """
+    np.linalg.qr(m[:, :1] + 9.5), np.linalg.qr(s, "complete"), np.linalg.qr(s[:2], mode="r")
+    np.linalg.eigvalsh(s), np.linalg.eigvalsh(np.triu(s), "U"), np.linalg.eigh(np.stack((s, s)))[0]
+    out = np.linalg.eigh(s); out[1] / out[0] @ out[1].T
+    out = np.linalg.svd(s[:3], full_matrices=False); out[0] / out[1] @ out[2]
+    np.linalg.svdvals(t / 16), np.linalg.svd(s, compute_uv=False), np.linalg.svd(m)[0].shape
+    np.linalg.norm(m, 2), np.linalg.norm(t, "nuc", (0, 2), True), np.linalg.norm(s, -2)
+    np.linalg.pinv(s[:3]), np.linalg.cond(s), np.linalg.lstsq(s[:, :2], s[:, -1] + 1)
+    np.linalg.matrix_rank(s), np.linalg.matrix_rank(t, 0.7071), np.linalg.matrix_rank(v)
+    np.polyfit(np.arange(len(v) + 3), np.append(v, [1, 0, 1]), 1)
+    """,
+    dtypes=("int32", *FLOATS),
+    exact=False,
+    special=False,
+)
+
+FOURIER = [
+    *each(
+        'np.fft.$(v / 16), np.fft.$(m / 16, i, 0, "ortho"), np.fft.$(t / 16, norm="forward")',
+        "fft ifft rfft irfft",
+        exact=False,
+        special=False,
+    ),
+    *each(
+        "np.fft.$(t / 256), np.fft.$(t / 256, (k, 4), (2, 0))",
+        "fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn",
+        exact=False,
+        special=False,
+    ),
+    *cases(
+        """
+        np.fft.fftshift(m), np.fft.ifftshift(t, 1), np.fft.fftshift(t, (0, 2))
+        np.fft.fftfreq(k), np.fft.fftfreq(k + 1, 0.1), np.fft.rfftfreq(k, 2)
+        """
+    ),
+]
+
+COMPOSITES = [
+    *cases(
+        """
+        np.block([[m, m[:, :1]], [w, 1]]), np.block([v, 2, v]), np.diagflat(m[:2], i)
+        np.resize(x, (k, n)), np.resize(v, i)
+        np.trim_zeros(v), np.trim_zeros(v, "f"), np.trim_zeros(v, "b")
+        np.broadcast_shapes(x.shape, y.shape, 1), np.diag_indices_from(s), np.dsplit(t, [1])
+        np.extract(mask, x), np.choose(ids % 3, (ids, 2, v[0]))
+        np.choose(ids, [1.5, 2.5, 3.5])
+        np.put(m, ids, w[:1] != 0); m
+        np.put(v, ids, [1, 0]); v
+        np.putmask(m, m != 0, w); m
+        np.putmask(v, u != 0, 1); v
+        np.isreal(x), np.iscomplex(x), np.isrealobj(x)
+        """
+    ),
+    *cases(
+        """
+        np.unique(m, axis=0), np.unique(t > 0, True, True, True, axis=1), np.unique(v, axis=0)
+        np.setxor1d(v, w)
+        np.piecewise(v, [v < 1, u > 2], [lambda view: view * 2, 1, np.abs])
+        np.vectorize(max)(v, v[::-1]), np.vectorize(lambda view: view / 2, [float])(m)
+        np.histogram_bin_edges(v, k + 1), np.histogram2d(v, u, 3)
+        """,
+        dtypes=(*INTEGERS, *FLOATS * 3),
+        exact=False,
+        special=False,
+    ),
+    *cases("np.packbits(x), np.packbits(m, axis=0), np.packbits(m, 1)", dtypes=("bool", "int16")),
+    Case("np.unpackbits(x), np.unpackbits(m, axis=0)", dtypes=("uint8",)),
+    *cases(
+        "np.bartlett(i), np.geomspace(k + 1, 50, n)\nnp.unwrap(m), np.unwrap(m, 4.0, 0)",
+        dtypes=FLOATS,
+        exact=False,
+        special=False,
+    ),
+]
+
 CASES = UFUNCS + OPERATORS + PYTHON + SUBSCRIPTS + CREATION + SHAPES + REDUCTIONS + ORDER + ALGEBRA
+CASES += PRODUCTS + FACTORS + FOURIER + COMPOSITES
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.code[:60])
@@ -458,18 +562,38 @@ def test_matches_numpy(case):
     compare(case)
 
 
-def test_every_documented_name_is_compared():
+def documented_names(groups="[^|]+"):
+    manual = (ROOT / "docs/numpy.md").read_text()
+    rows = re.findall(rf"^\| (?:{groups}) \| ?`?([\w.]*)`? \| (`.*) \|$", manual, re.MULTILINE)
+    return {prefix + name for prefix, row in rows for name in re.findall(r"`([\w.]+)`", row)}
+
+
+def names_in(codes):
     used = set()
-    for node in (node for case in CASES for node in ast.walk(ast.parse(case.code))):
+    for node in (node for code in codes for node in ast.walk(ast.parse(code))):
         if isinstance(node, ast.Name | ast.Attribute):
             name = ast.unparse(node)
             of_module = re.fullmatch(r"(np|c?math)[\w.]*|\w+", name)
             used.add(name if of_module else f"x.{node.attr}")
-    manual = (Path(__file__).parents[2] / "docs/numpy.md").read_text()
-    rows = re.findall(r"^\| [^|]+ \| ?`?([\w.]*)`? \| (`.*) \|$", manual, re.MULTILINE)
-    names = {prefix + name for prefix, row in rows for name in re.findall(r"`([\w.]+)`", row)}
-    assert len(names) > 400
-    assert names - used == set()
+    return used
+
+
+def test_every_documented_name_is_compared():
+    assert len(documented_names()) > 400
+    assert documented_names() - names_in(case.code for case in CASES) == set()
+
+
+def test_every_function_of_items_is_timed():
+    bench = runpy.run_path(str(ROOT / "benches/operations.py"))
+    codes = {code for _, code in bench["OPERATIONS"]}
+    known = names_in(codes) | {f"np.{name}" for name in bench["UNTIMED"]}
+    known |= {f"np.{name}" for sign, name in SIGNS.items() if any(f" {sign} " in c for c in codes)}
+    # Several names may be one function.
+    functions = [eval(name) for name in known if name.startswith("np.")]
+    wanted = documented_names("(?!scalar types|constants)[^|]+")
+    wanted = {name for name in wanted if name.startswith("np.")}
+    assert len(wanted) > 300
+    assert {name for name in wanted if not any(eval(name) is it for it in functions)} == set()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])

@@ -26,7 +26,10 @@ static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
         include_str!("prelude.py"),
         include_str!("ragged.py"),
         include_str!("variant.py"),
-        include_str!("numeric.py")
+        include_str!("numpy/algebra.py"),
+        include_str!("numpy/arrays.py"),
+        include_str!("numpy/fourier.py"),
+        include_str!("numpy/samples.py")
     );
     Unit::parse("<prelude>".into(), text, 1).expect("the prelude is Python")
 });

@@ -4,13 +4,43 @@ use looplift_graph::{Builder, ErrorKind, Routine, ScalarOp, Shape, Value, Values
 use smallvec::smallvec;
 
 use super::{
-    Binary, Element, Error, Over, Result, Tensor, Unary, broadcast_shapes, cast, change_each,
-    check_shapes, concatenate, empty, ensure, expand, generate, item_window, reduce_indices,
+    Binary, Element, Error, Over, Result, Tensor, Unary, broadcast_shapes, cast, check_shapes,
+    concatenate, empty, ensure, expand, for_each, generate, item_window, reduce_indices,
     same_shape, squeeze_window, sum, tabulate, unary, update, view,
 };
 
-/// `matrix` applied to the corresponding matrices of operands whose leading axes are broadcast.
-/// Each of its results has this element and these extents.
+/// `matrices` applied to the corresponding matrices of operands whose leading axes are broadcast.
+/// Its results have this element and these extents.
+pub(super) fn batched_many(
+    b: &Builder,
+    operands: &[Tensor],
+    element: Element,
+    extents: &[&[Value]],
+    matrices: impl FnOnce(&[Tensor]) -> Vec<Tensor>,
+) -> Vec<Tensor> {
+    let leading = |x: &Tensor| Shape::from_slice(&x.shape(b)[..x.rank(b) - 2]);
+    let batch = broadcast_shapes(b, &operands.iter().map(leading).collect::<Vec<_>>());
+    if batch.is_empty() {
+        return matrices(operands);
+    }
+    let shapes: Vec<_> = extents.iter().map(|&extents| [&batch, extents].concat()).collect();
+    let blank: Values = shapes.iter().map(|shape| empty(b, element, shape).value).collect();
+    let filled = for_each(b, &batch, &blank, |index, all| {
+        let pick = |x: &Tensor| {
+            let at = super::broadcast::broadcast_index(b, &leading(x), &batch, index);
+            view(b, *x, &item_window(b, &x.shape(b), &at))
+        };
+        let results = matrices(&operands.iter().map(pick).collect::<Vec<_>>());
+        let store = |k: usize| {
+            let window = item_window(b, &shapes[k], index);
+            update(b, results[k].with(all[k]), &window, |at| results[k].at(b, at)).value
+        };
+        (0..all.len()).map(store).collect()
+    });
+    filled.into_iter().map(|value| Tensor { value, element }).collect()
+}
+
+/// As [`batched_many`], for one result.
 fn batched(
     b: &Builder,
     operands: &[Tensor],
@@ -18,20 +48,44 @@ fn batched(
     extents: &[Value],
     matrix: impl FnOnce(&[Tensor]) -> Tensor,
 ) -> Tensor {
-    let leading = |x: &Tensor| Shape::from_slice(&x.shape(b)[..x.rank(b) - 2]);
-    let batch = broadcast_shapes(b, &operands.iter().map(leading).collect::<Vec<_>>());
-    if batch.is_empty() {
-        return matrix(operands);
+    batched_many(b, operands, element, &[extents], |matrices| vec![matrix(matrices)])[0]
+}
+
+/// A complex product as one real product. The parts of `x` are read as they lie, and each item of
+/// `y` becomes the matrix that turns and scales a pair of them.
+fn multiply_complex(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
+    let (rows, depth, columns, two) = (x.extent(b, 0), x.extent(b, 1), y.extent(b, 1), b.int(2));
+    let transposed = |x| super::move_axis(b, x, 0, 1);
+    let pairs = |x: Tensor| {
+        Tensor::of(b, b.reshape(x.value, &[x.extent(b, 0), b.mul(x.extent(b, 1), two)]))
+    };
+    if b.as_int(rows) == Some(1) {
+        // Spreading `y` would take longer than using it once.
+        let parts = Tensor::of(b, b.reshape(x.value, &[depth, two]));
+        let both = b.reshape(multiply(b, transposed(parts), pairs(y)).value, &[two, columns, two]);
+        return generate(b, x.element, &[rows, columns], |at| {
+            let term = |i, j| b.read(both, &[b.int(i), at[1], b.int(j)]);
+            Tensor::from_parts(
+                b,
+                x.element,
+                &[b.sub(term(0, 0), term(1, 1)), b.add(term(0, 1), term(1, 0))],
+            )
+        });
     }
-    let shape = [&batch, extents].concat();
-    change_each(b, &batch, empty(b, element, &shape), |results, index| {
-        let pick = |x: &Tensor| {
-            let at = super::broadcast::broadcast_index(b, &leading(x), &batch, index);
-            view(b, *x, &item_window(b, &x.shape(b), &at))
-        };
-        let result = matrix(&operands.iter().map(pick).collect::<Vec<_>>());
-        update(b, results, &item_window(b, &shape, index), |at| result.at(b, at))
-    })
+    let turns = b.map(&[columns, two, depth, two], |at| {
+        let parts = y.at(b, &[at[2], at[0]]).parts(b);
+        b.select(
+            b.eq(at[1], at[3]),
+            parts[0],
+            b.select(b.lt(at[1], at[3]), b.neg(parts[1]), parts[1]),
+        )
+    });
+    let turns = Tensor::of(b, b.reshape(turns, &[b.mul(columns, two), b.mul(depth, two)]));
+    let product = match b.as_int(columns) {
+        Some(1) => transposed(multiply(b, turns, transposed(pairs(x)))),
+        _ => multiply(b, pairs(x), transposed(turns)),
+    };
+    x.with(b.reshape(product.value, &[rows, columns, two]))
 }
 
 /// The product of two matrices of one element, whose inner extents agree.
@@ -41,12 +95,7 @@ fn multiply(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
         return x.with(b.kernel(Routine::MatMul, &[x.value, y.value])[0]);
     }
     if element.is_complex() {
-        let product = |(i, j)| multiply(b, x.part(b, i), y.part(b, j)).value;
-        let products = [(0, 0), (1, 1), (0, 1), (1, 0)].map(product);
-        return generate(b, element, &shape, |index| {
-            let [rr, ii, ri, ir] = products.map(|product| b.read(product, index));
-            Tensor::from_parts(b, element, &[b.sub(rr, ii), b.add(ri, ir)])
-        });
+        return multiply_complex(b, x, y);
     }
     let add = Binary::Add.reducer(element.storage()).expect("sums can be reduced");
     tabulate(b, &shape, |at| {
@@ -108,21 +157,27 @@ pub fn dot(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
     }
 }
 
-fn linear_algebra_error() -> ErrorKind {
+pub(super) fn linear_algebra_error() -> ErrorKind {
     ErrorKind::Named("LinAlgError".into())
 }
 
 /// Square matrices in floating point, and their side.
 fn square(b: &Builder, x: Tensor) -> Result<(Tensor, Value)> {
+    let ([rows, columns], message) =
+        (sides(b, x)?, "Last 2 dimensions of the array must be square");
+    b.check(b.eq(rows, columns), linear_algebra_error(), message, &[]);
+    Ok((cast(b, x, x.element.computable()?.or_f64())?, rows))
+}
+
+/// The extents of each matrix.
+pub(super) fn sides(b: &Builder, x: Tensor) -> Result<[Value; 2]> {
     let rank = x.rank(b);
     if rank < 2 {
         let message =
             format!("{rank}-dimensional array given. Array must be at least two-dimensional");
         return Err(Error::raises(linear_algebra_error(), message));
     }
-    let (side, message) = (x.extent(b, rank - 2), "Last 2 dimensions of the array must be square");
-    b.check(b.eq(side, x.extent(b, rank - 1)), linear_algebra_error(), message, &[]);
-    Ok((cast(b, x, x.element.computable()?.or_f64())?, side))
+    Ok([x.extent(b, rank - 2), x.extent(b, rank - 1)])
 }
 
 /// The solution and the pivots of a real system, as [`Routine::Solve`] gives them.
@@ -196,7 +251,7 @@ pub fn inverse(b: &Builder, a: Tensor) -> Result<Tensor> {
     solve(b, a, super::eye(b, a.element, [side, side], b.int(0)))
 }
 
-fn real_square(b: &Builder, a: Tensor) -> Result<(Tensor, Value)> {
+pub(super) fn real_square(b: &Builder, a: Tensor) -> Result<(Tensor, Value)> {
     ensure!(!a.element.is_complex(), unsupported, "this is not supported for complex matrices");
     square(b, a)
 }
@@ -245,15 +300,18 @@ pub fn matrix_power(b: &Builder, a: Tensor, exponent: Value) -> Result<Tensor> {
     let count = b.abs(exponent);
     Ok(batched(b, &[base], base.element, &[side, side], |base| {
         let (base, unit) = (base[0], super::eye(b, base[0].element, [side, side], zero));
-        let times = |condition, x: Value, y: Value| {
-            let product = || smallvec![multiply(b, base.with(x), base.with(y)).value];
-            b.branch(condition, product, || smallvec![x])[0]
+        let times = |x: Value, y: Value| -> Values {
+            smallvec![multiply(b, base.with(x), base.with(y)).value]
         };
-        let initial = [unit.value, base.value, count];
+        let initial = [unit.value, base.value, count, b.boolean(false)];
         let last = b.repeat_while(b.int(64), b.gt(count, zero), &initial, |_, now| {
-            let (odd, rest) = (b.ne(b.modulo(now[2], b.int(2)), zero), b.div(now[2], b.int(2)));
+            let [power, square, left, begun] = [now[0], now[1], now[2], now[3]];
+            let (odd, rest) = (b.ne(b.modulo(left, b.int(2)), zero), b.div(left, b.int(2)));
+            let raised = || b.branch(begun, || times(power, square), || smallvec![square]);
+            let power = b.branch(odd, raised, || smallvec![power])[0];
             let more = b.gt(rest, zero);
-            (more, smallvec![times(odd, now[0], now[1]), times(more, now[1], now[1]), rest])
+            let square = b.branch(more, || times(square, square), || smallvec![square])[0];
+            (more, smallvec![power, square, rest, b.or(begun, odd)])
         });
         generate(b, base.element, &[side, side], |at| base.with(last[0]).at(b, at))
     }))

@@ -299,12 +299,33 @@ pub fn binary(b: &Builder, op: Binary, x: Tensor, y: Tensor) -> Result<Tensor> {
         let message = "Integers to negative integer powers are not allowed.";
         b.check(b.or(natural, b.eq(x.size(b), b.int(0))), ErrorKind::Value, message, &[]);
     }
+    let is_short = operand.is_integer() && operand.size() <= 4 && operand != Element::U32;
+    if op == Binary::FloorDiv && is_short && x.rank(b) > 0 && y.rank(b) == 0 {
+        return Ok(divide_each(b, x, cast_item(b, y, operand)));
+    }
     let half = b.as_constant(y.value).is_some_and(|y| y.to_f64() == 0.5) && y.element.is_float();
     let root = op == Binary::Pow && half && x.rank(b) > 0;
     Ok(zip_with(b, result, &[x, y], |pair| {
         let [x, y] = [pair[0], pair[1]].map(|item| cast_item(b, item, operand));
         if root { Unary::Sqrt.on_item(b, x) } else { op.on_items(b, x, y) }
     }))
+}
+
+/// `x // divisor` for short integers, in floats, because vectors cannot divide integers.
+///
+/// Moved by just under half the divisor, an item is nearer to its floor than to any other multiple,
+/// by far more than rounding can change. Adding a large number leaves that in the low bits.
+fn divide_each(b: &Builder, x: Tensor, divisor: Tensor) -> Tensor {
+    let (float, bits) =
+        if divisor.element.size() < 4 { (DType::F32, 22) } else { (DType::F64, 51) };
+    let (by, number) = (b.cast(divisor.value, float), |value| b.number(float, value));
+    let reciprocal = b.select(b.eq(by, number(0.0)), by, b.div(number(1.0), by));
+    let offset = b.mul(b.sub(by, Unary::Sign.on_real(b, by)), number(0.5));
+    super::zip_scalars(b, divisor.element, &[x], |item| {
+        let ratio = b.mul(b.sub(b.cast(item[0], float), offset), reciprocal);
+        let rounded = b.add(ratio, number(3.0 * 2f64.powi(bits)));
+        b.cast(super::cast::bitcast(b, rounded, float.signed()), divisor.element.storage())
+    })
 }
 
 /// Compares a signed integer with a `u64` exactly, though no integer type holds both.

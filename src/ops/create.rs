@@ -85,6 +85,26 @@ pub fn triangle(b: &Builder, x: Tensor, upper: bool, offset: Value) -> Result<Te
     }))
 }
 
+/// The rows and the columns of the items that [`triangle`] keeps of a matrix with these extents.
+pub fn triangle_indices(b: &Builder, shape: [Value; 2], upper: bool, offset: Value) -> [Tensor; 2] {
+    let span = |row| {
+        let edge = b.add(b.add(row, tame(b, offset)), b.int((!upper).into()));
+        let edge = b.min(b.max(edge, b.int(0)), shape[1]);
+        if upper { (edge, b.sub(shape[1], edge)) } else { (b.int(0), edge) }
+    };
+    let total = b.reduce(ScalarOp::Add, shape[0], b.int(0), |row| span(row).1);
+    [false, true].map(|across| {
+        let filled = b.repeat(shape[0], &[b.empty(DType::I64, &[total]), b.int(0)], |row, now| {
+            let (first, count) = span(row);
+            let window = super::span_window(b, &[total], 0, now[1], count);
+            let indices =
+                b.update(now[0], &window, |at| if across { b.add(first, at[0]) } else { row });
+            [indices, b.add(now[1], count)][..].into()
+        });
+        Tensor::of(b, filled[0])
+    })
+}
+
 /// Where diagonal `offset` of a matrix starts.
 fn diagonal_start(b: &Builder, offset: Value) -> [Value; 2] {
     [b.neg(tame(b, offset)), tame(b, offset)].map(|start| b.max(start, b.int(0)))

@@ -17,6 +17,8 @@ mod create;
 mod einsum;
 mod element;
 mod error;
+mod factorise;
+mod fourier;
 mod index;
 pub mod nn;
 mod order;
@@ -31,6 +33,6 @@ pub(crate) use error::ensure;
 pub use looplift_graph::MathFn;
 pub use {
     algebra::*, arrange::*, binary::*, broadcast::*, cast::*, create::*, einsum::*, element::*,
-    error::*, index::*, order::*, reduce::*, signal::*, statistics::*, tensor::*, unary::*,
-    windows::*,
+    error::*, factorise::*, fourier::*, index::*, order::*, reduce::*, signal::*, statistics::*,
+    tensor::*, unary::*, windows::*,
 };

@@ -1,6 +1,6 @@
 //! Sorting and searching.
 
-use looplift_graph::{Builder, DType, Routine, ScalarOp, Value};
+use looplift_graph::{Builder, DType, Routine, ScalarOp, Value, Values};
 use smallvec::smallvec;
 
 use super::{
@@ -13,24 +13,42 @@ fn ordered(element: Element) -> Result<Element> {
     element.computable()
 }
 
-fn sort_rows(b: &Builder, routine: Routine, x: Tensor, axis: usize) -> Result<Tensor> {
+fn sort_rows(
+    b: &Builder,
+    routine: Routine,
+    x: Tensor,
+    axis: usize,
+    places: Option<Tensor>,
+) -> Result<Tensor> {
     ordered(x.element)?;
     let last = x.rank(b) - 1;
     let x = move_axis(b, x, axis, last);
     let shape = x.shape(b);
     let rows = reshaped(b, x, &[b.product(&shape[..last]), shape[last]]);
-    let sorted = Tensor::of(b, b.kernel(routine, &[rows.value])[0]);
+    let places = places.map(|places| reshaped(b, places, &[b.int(1), places.size(b)]));
+    let operands: Values = [rows].into_iter().chain(places).map(|x| x.value).collect();
+    let sorted = Tensor::of(b, b.kernel(routine, &operands)[0]);
     Ok(move_axis(b, reshaped(b, sorted, &shape), last, axis))
 }
 
 /// `x` in rising order along `axis`, NaN last.
 pub fn sort(b: &Builder, x: Tensor, axis: usize) -> Result<Tensor> {
-    sort_rows(b, Routine::Sort, x, axis)
+    sort_rows(b, Routine::Sort, x, axis, None)
 }
 
 /// The positions that [`sort`] `x` along `axis`; ties keep their order.
 pub fn argsort(b: &Builder, x: Tensor, axis: usize) -> Result<Tensor> {
-    sort_rows(b, Routine::ArgSort, x, axis)
+    sort_rows(b, Routine::ArgSort, x, axis, None)
+}
+
+/// As [`sort`] at these `i64` places, with the items between them in any order.
+pub fn partition(b: &Builder, x: Tensor, axis: usize, places: Tensor) -> Result<Tensor> {
+    sort_rows(b, Routine::Partition, x, axis, Some(places))
+}
+
+/// Positions that [`partition`] `x`.
+pub fn argpartition(b: &Builder, x: Tensor, axis: usize, places: Tensor) -> Result<Tensor> {
+    sort_rows(b, Routine::ArgPartition, x, axis, Some(places))
 }
 
 /// Whether `x` is sorted strictly before `y`.

@@ -284,8 +284,8 @@ pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -
     super::ensure!(real, unsupported, "the extremes of complex numbers are not supported");
     let unbeatable =
         (x.element == Element::Bool).then(|| b.number(DType::U8, (op == Binary::Max).into()));
-    let x = if x.element == Element::Bool { cast(b, x, Element::U8)? } else { x };
-    let (dtype, extent) = (x.element.storage(), x.extent(b, axis));
+    let dtype = if x.element == Element::Bool { DType::U8 } else { x.element.storage() };
+    let extent = x.extent(b, axis);
     let name = if op == Binary::Max { "argmax" } else { "argmin" };
     let message = format!("attempt to get {name} of an empty sequence");
     b.check(b.gt(extent, b.int(0)), ErrorKind::Value, message, &[]);
@@ -308,7 +308,7 @@ pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -
         (found[0], found[1])
     };
     Ok(Over::axes([axis], keep).each(b, x, Element::I64, |item| {
-        let item = |at| item(&[at]).value;
+        let item = |at| b.cast(item(&[at]).value, dtype);
         let one_by_one = || smallvec![best_of(extent, None, &item).1];
         let by_blocks = || {
             let count = block_count(b, extent, SEARCH_BLOCK);

@@ -153,31 +153,50 @@ pub fn norm(b: &Builder, x: Tensor, order: f64, over: &Over) -> Result<Tensor> {
     }
 }
 
-/// For each index of `leading` and each group of the items of `x`: `pick(index, count, item)`, where
-/// `item(k)` is the `k`-th smallest of the group's `count` numbers. The result is NaN for a group
-/// with no numbers, or with any NaN unless `skip_nan`.
+/// For each of `fractions` and each group of the items of `x`: `blend(low, high, share)`, where that
+/// fraction of the way through the group's numbers lies `share` of the way from `low` to `high`. The
+/// result is NaN for a group with no numbers, or with any NaN unless `skip_nan`.
 fn order_statistic(
     b: &Builder,
     (x, over, skip_nan): (Tensor, &Over, bool),
-    leading: &[Value],
+    fractions: Tensor,
     element: Element,
-    pick: impl FnOnce(&[Value], Value, &dyn Fn(Value) -> Value) -> Value,
+    blend: impl FnOnce(Value, Value, Value) -> Value,
 ) -> Result<Tensor> {
-    let groups = merge_axes(b, x, over)?;
+    let (groups, leading, one) = (merge_axes(b, x, over)?, fractions.shape(b), b.int(1));
     let (last, dtype) = (groups.rank(b) - 1, element.storage());
-    let (sorted, length) = (sort(b, groups, last)?, groups.extent(b, last));
-    let shape = [leading, &groups.shape(b)[..last]].concat();
+    let (length, has_nan) = (groups.extent(b, last), x.element.is_float());
+    let locate = |index: &[Value], count| {
+        let place = b.mul(b.read(fractions.value, index), b.cast(b.sub(count, one), DType::F64));
+        let below = b.min(b.cast(place, DType::I64), b.sub(count, one));
+        let above = b.min(b.add(below, one), b.sub(count, one));
+        (below, above, b.sub(place, b.cast(below, DType::F64)))
+    };
+    let sorted = if skip_nan && has_nan {
+        sort(b, groups, last)?
+    } else {
+        // Only the neighbours of each fraction are needed, and the last item, which shows any NaN.
+        let places = super::tabulate(b, &[&leading[..], &[b.int(3)]].concat(), |index| {
+            let ((below, above, _), which) =
+                (locate(&index[..leading.len()], length), index[leading.len()]);
+            b.select(b.lt(which, one), below, b.select(b.eq(which, one), above, b.sub(length, one)))
+        });
+        super::partition(b, groups, last, places)?
+    };
+    let shape = [&leading, &groups.shape(b)[..last]].concat();
     let picked = super::tabulate(b, &shape, |index| {
         let (own, group) = index.split_at(leading.len());
         let item = |at| b.read(sorted.value, &[group, &[at]].concat());
-        let count = if x.element.is_float() {
-            bisect(b, length, |at| b.eq(item(at), item(at)))
-        } else {
-            length
+        let is_number = |at| b.eq(item(at), item(at));
+        let count = if skip_nan && has_nan { bisect(b, length, is_number) } else { length };
+        let nan = b.number(dtype, f64::NAN);
+        let value = || {
+            let (below, above, share) = locate(own, count);
+            let value =
+                blend(b.cast(item(below), dtype), b.cast(item(above), dtype), b.cast(share, dtype));
+            [b.select(is_number(b.sub(count, one)), value, nan)][..].into()
         };
-        let defined = b.and(b.gt(count, b.int(0)), b.or(b.boolean(skip_nan), b.eq(count, length)));
-        let value = || [pick(own, count, &|at| b.cast(item(at), dtype))][..].into();
-        b.branch(defined, value, || [b.number(dtype, f64::NAN)][..].into())[0]
+        b.branch(b.gt(count, b.int(0)), value, || [nan][..].into())[0]
     });
     let kept = |(axis, extent)| if over.axes.contains(&axis) { b.int(1) } else { extent };
     let kept: Shape =
@@ -187,11 +206,10 @@ fn order_statistic(
 
 /// The median, in floating point.
 pub fn median(b: &Builder, x: Tensor, over: &Over, skip_nan: bool) -> Result<Tensor> {
-    let element = x.element.or_f64();
-    order_statistic(b, (x, over, skip_nan), &[], element, |_, count, item| {
-        let [low, high] = [b.sub(count, b.int(1)), count].map(|at| b.div(at, b.int(2)));
-        let mean = b.div(b.add(item(low), item(high)), b.number(element.storage(), 2.0));
-        b.select(b.eq(low, high), item(low), mean)
+    let (element, half) = (x.element.or_f64(), Tensor::number(b, Element::F64, 0.5));
+    order_statistic(b, (x, over, skip_nan), half, element, |low, high, share| {
+        let mean = b.div(b.add(low, high), b.number(element.storage(), 2.0));
+        b.select(b.eq(share, b.zero(element.storage())), low, mean)
     })
 }
 
@@ -212,12 +230,7 @@ pub fn quantile(
     b.check(valid, ErrorKind::Value, "Quantiles must be in the range [0, 1]", &[]);
     let some = b.or(b.boolean(skip_nan), b.gt(over.count(b, x), b.int(0)));
     b.check(some, ErrorKind::Index, "there are no items to take a quantile of", &[]);
-    order_statistic(b, (x, over, skip_nan), &fractions.shape(b), element, |index, count, item| {
-        let last = b.sub(count, b.int(1));
-        let place = b.mul(b.read(fractions.value, index), b.cast(last, DType::F64));
-        let below = b.min(b.cast(place, DType::I64), last);
-        let share = b.cast(b.sub(place, b.cast(below, DType::F64)), dtype);
-        let (low, high) = (item(below), item(b.min(b.add(below, b.int(1)), last)));
+    order_statistic(b, (x, over, skip_nan), fractions, element, |low, high, share| {
         let (gap, rest) = (b.sub(high, low), b.sub(b.number(dtype, 1.0), share));
         b.select(b.lt(share, rest), b.add(low, b.mul(gap, share)), b.sub(high, b.mul(gap, rest)))
     })

@@ -29,7 +29,7 @@ pub use graph::{
 };
 pub use integers::{Interval, Linear, MAX_EXTENT};
 pub use machine::{MachineOp, Overrun, PADDING_BYTES, Slot};
-pub use op::{Data, LoopInfo, Op, Routine};
+pub use op::{Data, LoopInfo, Op, Routine, Vectors};
 pub use passes::unmet_parallel_demands;
 pub use scalar::{MathFn, ScalarOp};
 pub use types::{DType, Scalar, Type};

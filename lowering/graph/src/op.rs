@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{DType, Failure, MachineOp, Scalar, ScalarOp, Template, Value};
+use crate::{Builder, DType, Failure, MachineOp, Scalar, ScalarOp, Template, Value};
 
 /// What a node does. Each variant lists its inputs; "window" is [`Window`](crate::Window)'s
 /// starts, steps and extents.
@@ -92,7 +92,7 @@ pub struct LoopInfo {
     pub pace: Option<(u32, u32)>,
 }
 
-/// A routine of the runtime. Operands share a dtype and have rank 2, with any strides.
+/// A routine of the runtime. Operands have rank 2, any strides, and one dtype unless said otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
     /// Floats, `(m, k), (k, n)` → `(m, n)`.
@@ -101,29 +101,74 @@ pub enum Routine {
     Sort,
     /// `(m, n)` → `(m, n)` of `i64`: the positions that sort each row; ties keep their order.
     ArgSort,
+    /// `(m, n)`, and positions `(1, k)` of `i64` → `(m, n)`: as `Sort` at those positions, with the
+    /// items between them in any order.
+    Partition,
+    /// As `Partition`, giving positions as `ArgSort` does. Ties are in any order.
+    ArgPartition,
     /// Floats, `a (n, n), b (n, m)` → `x (n, m)` with `a x = b`, and pivots `(1, n)` whose product
     /// is the determinant of `a`. If a pivot is 0, `a` is singular and `x` unspecified.
     Solve,
     /// Floats, `(n, n)` → the lower factor of the matrix whose lower triangle is given. If that is
     /// not positive definite, some item of the factor's diagonal is NaN.
     Cholesky,
+    /// `f64`, `(m, n)` → the upper triangle `r (k, n)`, then `q (m, k)`, where `k = min(m, n)`.
+    Qr(Vectors),
+    /// `f64`, the lower triangle of a symmetric `(n, n)` → rising eigenvalues `(1, n)`, then the
+    /// eigenvectors as columns. All are NaN unless the triangle is finite.
+    Eigen(Vectors),
+    /// `f64`, `(m, n)` → falling singular values `(1, k)`, then `u (m, k)` and `vᵀ (k, n)`. All are
+    /// NaN unless the operand is finite.
+    Svd(Vectors),
+    /// `f64`, `(m, 2n)` → `(m, 2n)`: the discrete Fourier transform of each row of `n` complex
+    /// numbers, not scaled.
+    Fourier,
+    /// As `Fourier`, with the positive exponent.
+    InverseFourier,
+    /// `f64`, `(m, n)` → `(m, n)`: the real parts less the imaginary parts of each real row's Fourier
+    /// transform. They determine it, and doing this twice multiplies by `n`.
+    Hartley,
+}
+
+/// Which columns of its orthogonal factors a routine gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vectors {
+    /// None: the routine has only its first result.
+    None,
+    /// Those that the factorisation needs.
+    Reduced,
+    /// Enough to make each factor square.
+    Complete,
 }
 
 impl Routine {
     /// The dtype and extents of each result, from those of the first and last operands.
     pub(crate) fn results(
         self,
+        b: &Builder,
         dtype: DType,
-        first: [Value; 2],
+        [m, n]: [Value; 2],
         last: [Value; 2],
-        one: Value,
-    ) -> SmallVec<[(DType, [Value; 2]); 2]> {
-        let shape = [first[0], last[1]];
-        match self {
-            Self::MatMul | Self::Sort | Self::Cholesky => smallvec![(dtype, shape)],
-            Self::ArgSort => smallvec![(DType::I64, shape)],
-            Self::Solve => smallvec![(dtype, shape), (dtype, [one, first[0]])],
+    ) -> SmallVec<[(DType, [Value; 2]); 3]> {
+        let one = b.int(1);
+        let side = |vectors, own| if vectors == Vectors::Complete { own } else { b.min(m, n) };
+        let mut shapes: SmallVec<[_; 3]> = match self {
+            Self::ArgSort | Self::ArgPartition => return smallvec![(DType::I64, [m, n])],
+            Self::MatMul => smallvec![[m, last[1]]],
+            Self::Solve => smallvec![[m, last[1]], [one, m]],
+            Self::Qr(kept) => smallvec![[side(kept, m), n], [m, side(kept, m)]],
+            Self::Eigen(_) => smallvec![[one, m], [m, m]],
+            Self::Svd(kept) => {
+                smallvec![[one, b.min(m, n)], [m, side(kept, m)], [side(kept, n), n]]
+            }
+            _ => smallvec![[m, n]],
+        };
+        if let Self::Qr(Vectors::None) | Self::Eigen(Vectors::None) | Self::Svd(Vectors::None) =
+            self
+        {
+            shapes.truncate(1);
         }
+        shapes.into_iter().map(|shape| (dtype, shape)).collect()
     }
 }
 

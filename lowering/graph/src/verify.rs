@@ -99,6 +99,9 @@ impl Verifier<'_> {
             Op::If => inputs == [BOOL] && yields(0) == outputs && yields(1) == outputs,
             Op::Check(_) => inputs[0] == BOOL && scalars(&inputs),
             Op::Trace(_) | Op::Machine(_) => scalars(&inputs),
+            Op::Kernel(crate::Routine::Partition | crate::Routine::ArgPartition) => {
+                inputs[..] == [Type::array(inputs[0].dtype, 2), Type::array(DType::I64, 2)]
+            }
             Op::Kernel(_) => inputs.iter().all(|&ty| ty == Type::array(inputs[0].dtype, 2)),
             Op::Data(_) | Op::Flatten => true,
         }

@@ -1,6 +1,6 @@
 //! NumPy's products and linear algebra.
 
-use looplift_graph::{ErrorKind, MathFn};
+use looplift_graph::{ErrorKind, MathFn, Vectors};
 
 use super::{
     Operand, Outcome,
@@ -83,7 +83,11 @@ fn norm(c: &Call) -> Result<Outcome> {
     let (b, x) = (c.b, c.x()?);
     let (x, axes, over) = (ops::cast(b, x, x.element.or_f64())?, c.axes(x.rank(b))?, c.over(x)?);
     let order = match c.get("ord") {
-        Some(Operand::Str(_)) => c.choice("ord", &["fro"]).map(|_| None)?,
+        Some(Operand::Str(_)) if axes.len() != 2 => {
+            return Err(Error::of_value("Invalid norm order for vectors"));
+        }
+        Some(Operand::Str(_)) if c.choice("ord", &["fro", "nuc"])? == "fro" => None,
+        Some(Operand::Str(_)) => return singular_norm(c, x, &over, 1.0),
         Some(order) => {
             let known = b.as_constant(c.scalar(order)?.value);
             Some(
@@ -106,10 +110,53 @@ fn norm(c: &Call) -> Result<Outcome> {
             )?;
             give(ops::norm(b, sums, order * f64::INFINITY, &over)?)
         }
-        (_, [_, _]) => {
-            Err(Error::unsupported("matrix norms that need singular values are not supported"))
-        }
+        (Some(order @ (2.0 | -2.0)), [_, _]) => singular_norm(c, x, &over, order * f64::INFINITY),
+        (_, [_, _]) => Err(Error::of_value("Invalid norm order for matrices.")),
         _ => Err(Error::of_value("Improper number of dimensions to norm.")),
+    }
+}
+
+/// The vector norm of this order of the singular values of the matrices that lie along `over`.
+fn singular_norm(c: &Call, x: Tensor, over: &Over, order: f64) -> Result<Outcome> {
+    let (b, last) = (c.b, x.rank(c.b) - 1);
+    let matrices =
+        ops::move_axis(b, ops::move_axis(b, x, over.axes[1], last), over.axes[0], last - 1);
+    let norms =
+        ops::norm(b, ops::svd(b, matrices, Vectors::None)?[0], order, &Over::axis(last - 1))?;
+    give(if over.keep { ops::expand(b, norms, &over.axes) } else { norms })
+}
+
+fn qr(c: &Call) -> Result<Outcome> {
+    let vectors = match c.choice("mode", &["reduced", "complete", "r"])? {
+        "reduced" => Vectors::Reduced,
+        "complete" => Vectors::Complete,
+        _ => Vectors::None,
+    };
+    match ops::qr(c.b, c.x()?, vectors)?[..] {
+        [r, q] => give(vec![q, r]),
+        ref only => give(only[0]),
+    }
+}
+
+fn symmetric_eigen(c: &Call, vectors: Vectors) -> Result<Vec<Tensor>> {
+    let (a, rank) = (c.x()?, c.x()?.rank(c.b));
+    let upper = c.choice("UPLO", &["L", "U"])? == "U" && rank >= 2;
+    ops::symmetric_eigen(
+        c.b,
+        if upper { ops::move_axis(c.b, a, rank - 1, rank - 2) } else { a },
+        vectors,
+    )
+}
+
+fn svd(c: &Call) -> Result<Outcome> {
+    let vectors = match (c.flag_or("compute_uv", true)?, c.flag_or("full_matrices", true)?) {
+        (false, _) => Vectors::None,
+        (_, false) => Vectors::Reduced,
+        (_, true) => Vectors::Complete,
+    };
+    match ops::svd(c.b, c.x()?, vectors)?[..] {
+        [values, left, right] => give(vec![left, values, right]),
+        ref only => give(only[0]),
     }
 }
 
@@ -171,5 +218,9 @@ pub const FUNCTIONS: &[Function] = &[
     ("linalg.det", "a", |c| give(ops::determinant(c.b, c.x()?)?)),
     ("linalg.slogdet", "a", log_determinant),
     ("linalg.cholesky", "a", |c| give(ops::cholesky(c.b, c.x()?)?)),
-    ("linalg.matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
+    ("linalg.qr", "a mode?", qr),
+    ("linalg.eigh", "a UPLO?", |c| give(symmetric_eigen(c, Vectors::Reduced)?)),
+    ("linalg.eigvalsh", "a UPLO?", |c| give(symmetric_eigen(c, Vectors::None)?[0])),
+    ("linalg.svd", "a full_matrices? compute_uv?", svd),
+    ("linalg.svdvals", "x", |c| give(ops::svd(c.b, c.x()?, Vectors::None)?[0])),
 ];

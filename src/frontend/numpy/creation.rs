@@ -131,9 +131,14 @@ fn eye(c: &Call) -> Result<Outcome> {
     give(ops::eye(c.b, c.element_or(Element::F64)?, matrix_shape(c)?, c.index_or("k", 0)?))
 }
 
-fn ones_triangle(c: &Call, element: Element, shape: [Value; 2], upper: bool) -> Result<Tensor> {
-    let ones = ops::broadcast_to(c.b, Tensor::number(c.b, element, 1.0), &shape);
-    ops::triangle(c.b, ones, upper, c.index_or("k", 0)?)
+fn ones_triangle(c: &Call) -> Result<Outcome> {
+    let one = Tensor::number(c.b, c.element_or(Element::F64)?, 1.0);
+    give(ops::triangle(
+        c.b,
+        ops::broadcast_to(c.b, one, &matrix_shape(c)?),
+        false,
+        c.index_or("k", 0)?,
+    )?)
 }
 
 fn triangle(c: &Call, upper: bool) -> Result<Outcome> {
@@ -149,7 +154,7 @@ fn triangle_indices(c: &Call, upper: bool) -> Result<Outcome> {
         None => (c.index_or("n", 0)?, c.index_or(if c.get("m").is_some() { "m" } else { "n" }, 0)?),
     };
     let shape = ops::checked_shape(c.b, &[rows, columns].map(|extent| c.b.max(extent, c.b.int(0))));
-    give(ops::nonzero(c.b, ones_triangle(c, Element::Bool, [shape[0], shape[1]], upper)?))
+    give(ops::triangle_indices(c.b, [shape[0], shape[1]], upper, c.index_or("k", 0)?).to_vec())
 }
 
 /// Vector `k` laid along axis `k` of a grid: repeated along the others, unless it is `sparse`.
@@ -315,9 +320,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("logspace", "start stop num? endpoint? base? dtype?", logspace),
     ("eye", "N M? k? dtype?", eye),
     ("identity", "n dtype?", eye),
-    ("tri", "N M? k? dtype?", |c| {
-        give(ones_triangle(c, c.element_or(Element::F64)?, matrix_shape(c)?, false)?)
-    }),
+    ("tri", "N M? k? dtype?", ones_triangle),
     ("triu", "m k?", |c| triangle(c, true)),
     ("tril", "m k?", |c| triangle(c, false)),
     ("triu_indices", "n k? m?", |c| triangle_indices(c, true)),

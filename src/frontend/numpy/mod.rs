@@ -14,6 +14,7 @@ mod numbers;
 mod operand;
 mod operators;
 mod order;
+mod primitives;
 mod reductions;
 mod shapes;
 mod subscripts;
@@ -35,7 +36,8 @@ pub use ufuncs::is_ufunc;
 use crate::ops::{self, Error, Result};
 
 /// The tables, each with the module that its names are in.
-const TABLES: [(&str, &[Function]); 9] = [
+const TABLES: [(&str, &[Function]); 10] = [
+    ("prelude", primitives::FUNCTIONS),
     ("cmath", math::COMPLEX_FUNCTIONS),
     ("builtins", builtins::FUNCTIONS),
     ("math", math::FUNCTIONS),

@@ -18,6 +18,23 @@ fn sort(
     sort(c.b, x, axis)
 }
 
+type Partition = fn(&looplift_graph::Builder, Tensor, usize, Tensor) -> Result<Tensor>;
+
+fn partition(c: &Call, partition: Partition) -> Result<Tensor> {
+    let (b, (x, axis), places) = (c.b, c.along(c.x()?, Some(-1))?, c.array("kth")?);
+    c.choice("kind", &["introselect"])?;
+    ensure!(places.element != Element::Bool, of_value, "Booleans unacceptable as partition index");
+    ensure!(places.element.is_integer(), of_type, "Partition index must be integer");
+    ensure!(places.rank(b) <= 1, of_value, "kth array must have dimension <= 1");
+    let extent = x.extent(b, axis);
+    let places =
+        ops::zip_scalars(b, Element::I64, &[places], |at| ops::wrap_index(b, at[0], extent));
+    let inside = ops::holds_for_all(b, places, |at| b.in_range(at.value, extent));
+    let valid = b.or(inside, b.eq(x.size(b), b.int(0)));
+    b.check(valid, ErrorKind::Value, "kth out of bounds ({})", &[extent]);
+    partition(b, x, axis, places)
+}
+
 fn lexsort(c: &Call) -> Result<Outcome> {
     let wrong = || Error::unsupported("`numpy.lexsort` is supported for a tuple of vectors");
     let mut order = None::<Tensor>;
@@ -38,7 +55,7 @@ fn lexsort(c: &Call) -> Result<Outcome> {
     give(order.ok_or_else(wrong)?)
 }
 
-fn unique(c: &Call) -> Result<Outcome> {
+pub fn unique(c: &Call) -> Result<Outcome> {
     let unique = ops::unique(c.b, c.vector("ar")?)?;
     let inverse = ops::reshaped(c.b, unique.inverse, &c.x()?.shape(c.b));
     let mut results = vec![unique.values];
@@ -203,13 +220,18 @@ pub const FUNCTIONS: &[Function] = &[
         let (x, sorted) = (c.x()?, sort(c, ops::sort)?);
         Ok(Outcome::Changed(ops::assign(c.b, x, &x.whole(c.b), sorted)?))
     }),
+    ("partition", "a kth axis? kind?", |c| give(partition(c, ops::partition)?)),
+    ("argpartition .argpartition", "a kth axis? kind?", |c| give(partition(c, ops::argpartition)?)),
+    (".partition", "a kth axis? kind?", |c| {
+        let (x, parted) = (c.x()?, partition(c, ops::partition)?);
+        Ok(Outcome::Changed(ops::assign(c.b, x, &x.whole(c.b), parted)?))
+    }),
     ("lexsort", "keys", lexsort),
     ("searchsorted .searchsorted", "a v side?", |c| {
         let after = c.choice("side", &["left", "right"])? == "right";
         give(ops::search_sorted(c.b, c.x()?, c.array("v")?, after)?)
     }),
     ("digitize", "x bins right?", digitize),
-    ("unique", "ar return_index? return_inverse? return_counts?", unique),
     ("isin", "element test_elements | invert?", |c| {
         let found = ops::is_in(c.b, c.x()?, c.vector("test_elements")?)?;
         give(if c.flag("invert")? { c.unary(Unary::Invert, found)? } else { found })

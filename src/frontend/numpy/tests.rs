@@ -24,9 +24,24 @@ fn the_manual_lists_exactly_the_supported_names() {
         listed.extend(names.split('`').skip(1).step_by(2).map(|name| format!("{module}{name}")));
     }
     let of_ufunc = |name: &&str| name.rsplit_once('.').is_some_and(|split| is_function(split.0));
-    let functions = FUNCTIONS.keys().map(String::as_str).filter(|name| !of_ufunc(name));
+    let is_public = |name: &&str| !of_ufunc(name) && !name.starts_with("prelude.");
+    let functions = FUNCTIONS.keys().map(String::as_str).filter(is_public);
+    let sources = [
+        include_str!("algebra.py"),
+        include_str!("arrays.py"),
+        include_str!("fourier.py"),
+        include_str!("samples.py"),
+    ];
+    let defined =
+        |line: &str| Some(line.strip_prefix("def numpy")?.split('(').next()?.replace("__", "."));
+    let in_python = sources
+        .into_iter()
+        .flat_map(str::lines)
+        .filter_map(defined)
+        .map(|name| format!("numpy{name}"));
     let constants = attributes::FLOATS.map(|row| row.0).into_iter().chain(attributes::OBJECTS);
-    let names = functions.chain(constants).chain(["numpy.newaxis"]).map(String::from);
+    let names =
+        functions.chain(constants).chain(["numpy.newaxis"]).map(String::from).chain(in_python);
     let supported = names.chain(attributes::OF_ARRAYS.map(|row| format!(".{}", row.0))).collect();
     assert_eq!(listed.symmetric_difference(&supported).collect::<Vec<_>>(), [""; 0]);
 }

@@ -252,7 +252,7 @@ impl Builder {
         assert!(operands.iter().all(|&operand| self.rank(operand) == 2), "routines take matrices");
         let (dtype, first) = (self.dtype(operands[0]), self.shape(operands[0]));
         let last = self.shape(operands[operands.len() - 1]);
-        let results = routine.results(dtype, [first[0], first[1]], [last[0], last[1]], self.int(1));
+        let results = routine.results(self, dtype, [first[0], first[1]], [last[0], last[1]]);
         let node = self.shared(Key::Node(Op::Kernel(routine), operands.into()), || {
             let node = self.push(Op::Kernel(routine), operands, &[]);
             for (dtype, shape) in &results {

@@ -2,22 +2,20 @@
 //! all the arithmetic is in matrix products.
 
 use super::copy::copy;
-use super::product::by_blocks;
+use super::product::{by_blocks, upper_products};
 use super::{Matrix, Memory, Scratch};
 use crate::isa::{Float, Isa};
 use std::ops::Range;
 
 /// Up to this size, plain loops beat products.
 const SMALL: usize = 8;
-/// Up to this size, a symmetric update is not worth halving.
-const SMALL_SYMMETRIC: usize = 96;
 
 /// Performs `c -= a b` on `[a, b, c]`, or runs out of memory.
 type Subtract<'a, T> = &'a mut dyn FnMut([Matrix<T>; 3]) -> Option<()>;
 
 pub unsafe extern "C" fn solve<S: Isa, T: Float>(
     matrices: *const Matrix,
-    Scratch { items, products }: &mut Scratch,
+    Scratch { items, products, .. }: &mut Scratch,
     threads: usize,
 ) -> bool {
     // SAFETY: the contract of `MatrixFn`, for an instruction set that `routine` found.
@@ -29,7 +27,7 @@ pub unsafe extern "C" fn solve<S: Isa, T: Float>(
 
 pub unsafe extern "C" fn cholesky<S: Isa, T: Float>(
     matrices: *const Matrix,
-    Scratch { items, products }: &mut Scratch,
+    Scratch { items, products, .. }: &mut Scratch,
     threads: usize,
 ) -> bool {
     // SAFETY: as in `solve`.
@@ -199,7 +197,7 @@ unsafe fn upper_factor<T: Float>(u: Matrix<T>, subtract: Subtract<T>) -> Option<
             let (corner, rest) = (part(u, &first, &second), part(u, &second, &second));
             upper_factor(part(u, &first, &first), subtract)?;
             substitute(part(u, &first, &first).transposed(), false, corner, subtract)?;
-            subtract_square(corner, rest, subtract)?;
+            upper_products(corner, rest, subtract)?;
             return upper_factor(rest, subtract);
         }
         for k in 0..size {
@@ -213,16 +211,4 @@ unsafe fn upper_factor<T: Float>(u: Matrix<T>, subtract: Subtract<T>) -> Option<
         }
     }
     Some(())
-}
-
-/// `c -= aᵀ a`, at least on and above the diagonal.
-fn subtract_square<T: Float>(a: Matrix<T>, c: Matrix<T>, subtract: Subtract<T>) -> Option<()> {
-    if c.rows <= SMALL_SYMMETRIC {
-        return subtract([a.transposed(), a, c]);
-    }
-    let (first, second) = halves(0..c.rows);
-    let (left, right) = (a.columns(first.clone()), a.columns(second.clone()));
-    subtract_square(left, part(c, &first, &first), subtract)?;
-    subtract([left.transposed(), right, part(c, &first, &second)])?;
-    subtract_square(right, part(c, &second, &second), subtract)
 }

@@ -1,7 +1,9 @@
-//! Routines on whole matrices: products, sorting and factorisations.
+//! Routines on whole matrices: products, sorting, factorisations and Fourier transforms.
 
 mod copy;
 mod factor;
+mod fourier;
+mod orthogonal;
 mod product;
 mod quicksort;
 mod sort;
@@ -11,8 +13,12 @@ mod tiles;
 
 use crate::isa::{Isa, choose_isa};
 use fearless_simd::Level;
-use looplift_graph::{DType, Routine};
+use looplift_graph::{DType, Routine, Vectors};
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The items of rows that are worth waking a thread for, when each is sorted or transformed.
+const THREAD_ITEMS: usize = 1 << 15;
 
 /// An operand or result of a routine. Strides count items and may be zero or negative.
 #[derive(Clone, Copy, Debug)]
@@ -42,27 +48,44 @@ fn routine_at(level: Level, routine: Routine, dtype: DType) -> MatrixFn {
 
 fn table<S: Isa>(_: S, routine: Routine, dtype: DType) -> MatrixFn {
     macro_rules! by_dtype {
-        ($module:ident::$function:ident $(, $dtype:pat => $item:ty)*) => {
+        ($module:ident::$function:ident) => {
             match dtype {
-                $($dtype => $module::$function::<S, $item>,)*
                 DType::F32 => $module::$function::<S, f32>,
                 _ => $module::$function::<S, f64>,
             }
         };
-        (any $function:ident) => {{
-            use DType::*;
-            by_dtype!(
-                sort::$function, I8 => i8, I16 => i16, I32 => i32, I64 => i64,
-                Bool | U8 => u8, U16 => u16, U32 => u32, U64 => u64
-            )
-        }};
+        (any $function:ident, $partial:literal) => {
+            match dtype {
+                DType::I8 => sort::$function::<S, i8, $partial>,
+                DType::I16 => sort::$function::<S, i16, $partial>,
+                DType::I32 => sort::$function::<S, i32, $partial>,
+                DType::I64 => sort::$function::<S, i64, $partial>,
+                DType::Bool | DType::U8 => sort::$function::<S, u8, $partial>,
+                DType::U16 => sort::$function::<S, u16, $partial>,
+                DType::U32 => sort::$function::<S, u32, $partial>,
+                DType::U64 => sort::$function::<S, u64, $partial>,
+                DType::F32 => sort::$function::<S, f32, $partial>,
+                DType::F64 => sort::$function::<S, f64, $partial>,
+            }
+        };
     }
     match routine {
         Routine::MatMul => by_dtype!(product::matmul),
         Routine::Solve => by_dtype!(factor::solve),
         Routine::Cholesky => by_dtype!(factor::cholesky),
-        Routine::Sort => by_dtype!(any sort),
-        Routine::ArgSort => by_dtype!(any argsort),
+        Routine::Sort => by_dtype!(any sort, false),
+        Routine::ArgSort => by_dtype!(any argsort, false),
+        Routine::Partition => by_dtype!(any sort, true),
+        Routine::ArgPartition => by_dtype!(any argsort, true),
+        Routine::Qr(Vectors::None) => orthogonal::qr::<S, false>,
+        Routine::Qr(_) => orthogonal::qr::<S, true>,
+        Routine::Eigen(Vectors::None) => orthogonal::eigen::<S, false>,
+        Routine::Eigen(_) => orthogonal::eigen::<S, true>,
+        Routine::Svd(Vectors::None) => orthogonal::singular::<S, false>,
+        Routine::Svd(_) => orthogonal::singular::<S, true>,
+        Routine::Fourier => fourier::fourier::<false>,
+        Routine::InverseFourier => fourier::fourier::<true>,
+        Routine::Hartley => fourier::hartley,
     }
 }
 
@@ -72,6 +95,7 @@ pub struct Scratch {
     /// The matrix being factorised, or the keys being sorted.
     items: Memory,
     products: product::Workspace,
+    plans: fourier::Plans,
 }
 
 impl Scratch {
@@ -181,6 +205,49 @@ fn pieces(total: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
         end = total.min(start + size);
         (start < total).then_some(start..end)
     })
+}
+
+/// Calls `work(thread, task)` for each task. The tasks must write to separate memory.
+unsafe fn share(threads: usize, tasks: usize, work: &dyn Fn(usize, usize)) {
+    struct Shared<'a>(&'a dyn Fn(usize, usize));
+    // SAFETY: the caller's tasks capture only addresses and sizes, and write to separate memory.
+    unsafe impl Sync for Shared<'_> {}
+    if threads.min(tasks) <= 1 {
+        return (0..tasks).for_each(|task| work(0, task));
+    }
+    let (shared, next) = (&Shared(work), AtomicUsize::new(0));
+    crate::pool::broadcast(threads.min(tasks), &|thread| {
+        let Shared(work) = shared;
+        while let Some(task) = Some(next.fetch_add(1, Relaxed)).filter(|&task| task < tasks) {
+            work(thread, task);
+        }
+    });
+}
+
+/// Calls `work(rows, room, threads)` on runs of the rows of `matrix`, which is not empty. Each call
+/// has `room` items of `memory` to itself, and may use `threads` of its own.
+#[inline(always)]
+unsafe fn share_rows<T, R>(
+    matrix: Matrix<T>,
+    threads: usize,
+    memory: &mut Memory,
+    room: usize,
+    work: &impl Fn(Range<usize>, *mut R, usize),
+) -> Option<()> {
+    if matrix.rows == 1 || matrix.rows.saturating_mul(matrix.columns) <= THREAD_ITEMS {
+        work(0..matrix.rows, memory.reserve(room)?, threads);
+        return Some(());
+    }
+    let (run, threads) = (THREAD_ITEMS.div_ceil(matrix.columns), threads.min(matrix.rows));
+    // A cache line lies between the threads' rooms.
+    let room = room.checked_add(2 * 64)? / 64 * 64;
+    let rooms: *mut R = memory.reserve(room.checked_mul(threads)?)?;
+    let task = |thread: usize, task: usize| {
+        work(task * run..matrix.rows.min((task + 1) * run), rooms.wrapping_add(thread * room), 1);
+    };
+    // SAFETY: the caller's promise that rows are independent.
+    unsafe { share(threads, matrix.rows.div_ceil(run), &task) };
+    Some(())
 }
 
 /// The vector at `from`, which must be readable.

@@ -2,14 +2,15 @@
 
 use super::copy::copy;
 use super::tiles::{self, DOT_ROWS, Panels, Product, TILE_ROWS};
-use super::{Matrix, Memory, Scratch, pieces};
+use super::{Matrix, Memory, Scratch, pieces, share};
 use crate::isa::{Float, Isa};
 use fearless_simd::prelude::*;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A product of a vector and a matrix of up to this extent fits the second level of cache.
 const SMALL: usize = 256;
+/// Up to this size, a symmetric product is not worth halving.
+const SMALL_SYMMETRIC: usize = 128;
 /// What fits in the first level of cache.
 const NEAR_BYTES: usize = 32 << 10;
 /// A packed part of the right operand stays in the second level while all rows pass over it.
@@ -81,11 +82,51 @@ unsafe fn planned<S: Isa, T: Float>(
             by_dots(isa, x, w, out, workspace, threads)?;
         } else if x.rows <= 2 && w.column_stride == 1 && w.columns >= lanes {
             by_rows(isa, x, w, out, workspace, threads);
+        } else if (a.data, a.rows, a.row_stride, a.column_stride)
+            == (b.data, b.columns, b.column_stride, b.row_stride)
+        {
+            upper_products(a.transposed(), c, &mut |parts| {
+                by_blocks(isa, parts, false, workspace, threads)
+            })?;
+            mirror(c);
         } else {
             by_blocks(isa, [a, b, c], false, workspace, threads)?;
         }
     }
     Some(())
+}
+
+/// Has `multiply` work on the blocks of `[aᵀ, a, c]` that cover the upper triangle of `c`.
+pub fn upper_products<T: Float>(
+    a: Matrix<T>,
+    c: Matrix<T>,
+    multiply: &mut dyn FnMut([Matrix<T>; 3]) -> Option<()>,
+) -> Option<()> {
+    let Some((first, second)) = symmetric_halves(c.rows) else {
+        return multiply([a.transposed(), a, c]);
+    };
+    let (left, right) = (a.columns(first.clone()), a.columns(second.clone()));
+    upper_products(left, c.rows(first.clone()).columns(first.clone()), multiply)?;
+    multiply([left.transposed(), right, c.rows(first).columns(second.clone())])?;
+    upper_products(right, c.rows(second.clone()).columns(second), multiply)
+}
+
+fn symmetric_halves(size: usize) -> Option<(Range<usize>, Range<usize>)> {
+    let middle = (size / 2).next_multiple_of(8);
+    (size > SMALL_SYMMETRIC).then_some((0..middle, middle..size))
+}
+
+/// Fills in the blocks that [`upper_products`] has left out.
+unsafe fn mirror<T: Float>(c: Matrix<T>) {
+    let Some((first, second)) = symmetric_halves(c.rows) else { return };
+    let part =
+        |rows: &Range<usize>, columns: &Range<usize>| c.rows(rows.clone()).columns(columns.clone());
+    // SAFETY: the blocks lie within the caller's matrix, and apart.
+    unsafe {
+        copy(part(&first, &second).transposed(), part(&second, &first), 1_u8.into());
+        mirror(part(&first, &first));
+        mirror(part(&second, &second));
+    }
 }
 
 /// Whether the rows of `matrix`, with any gaps between them, fit in the nearest cache.
@@ -100,23 +141,6 @@ fn is_near<T>(matrix: Matrix<T>) -> bool {
 fn useful_threads<T>(c: Matrix<T>, depth: usize, threads: usize) -> usize {
     let work = (c.rows.max(8) * c.columns).saturating_mul(depth);
     (work / (THREAD_WORK / size_of::<T>())).min(threads).max(1)
-}
-
-/// Calls `work(thread, task)` for each task.
-unsafe fn share(threads: usize, tasks: usize, work: &dyn Fn(usize, usize)) {
-    struct Shared<'a>(&'a dyn Fn(usize, usize));
-    // SAFETY: the caller's tasks capture only addresses and sizes, and write to separate memory.
-    unsafe impl Sync for Shared<'_> {}
-    if threads == 1 {
-        return (0..tasks).for_each(|task| work(0, task));
-    }
-    let (shared, next) = (&Shared(work), AtomicUsize::new(0));
-    crate::pool::broadcast(threads.min(tasks), &|thread| {
-        let Shared(work) = shared;
-        while let Some(task) = Some(next.fetch_add(1, Relaxed)).filter(|&task| task < tasks) {
-            work(thread, task);
-        }
-    });
 }
 
 /// Calls `work` on ranges of the columns of `c`, which is a few rows of a product.

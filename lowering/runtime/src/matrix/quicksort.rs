@@ -3,15 +3,23 @@
 //! Every key beyond a part is greater than those in it, and the last part is followed by padding.
 //! So both steps may run past the end of their part, and never need a partial vector.
 
-use super::{load, store, transpose};
+use super::{load, share, store, transpose};
 use crate::isa::{Isa, with_isa};
 use fearless_simd::prelude::*;
+use std::ops::Range;
 use std::slice;
 
 /// The vectors in the largest network.
 const NETWORK: usize = 8;
 /// The keys that may be touched beyond the end: a network of the widest vectors.
 pub const PADDING: usize = NETWORK * 16;
+/// The keys that are worth a thread of their own.
+const THREAD_KEYS: usize = 1 << 15;
+/// The first partitions are made on one thread, which more than this many could not make up for.
+const MOST_THREADS: usize = 8;
+
+/// The positions that must get their sorted keys, or `None` for all.
+pub type Wanted<'a> = Option<&'a [i64]>;
 
 /// `i32` or `i64`.
 pub trait Key: SimdIntElement + Into<i64> {
@@ -30,60 +38,117 @@ impl Key for i64 {
 }
 
 /// Sorts the first `count` of `keys`, which has room for `2 * (count + PADDING)`.
-pub unsafe fn sort<S: Isa, K: Key>(keys: *mut K, count: usize) {
+pub unsafe fn sort<S: Isa, K: Key>(keys: *mut K, count: usize, wanted: Wanted, threads: usize) {
     // SAFETY: the caller's room, and an instruction set that `routine` found.
     unsafe {
-        if const { S::MODERN } {
-            let (isa, depth) = (S::assume(), 2 * (usize::BITS - count.leading_zeros()));
-            with_isa!(isa, {
-                for index in 0..NETWORK {
-                    store(
-                        K::Vector::splat(isa, K::MAX),
-                        keys.add(count + index * K::Vector::<S>::LEN),
-                    );
-                }
-            });
-            sort_part(isa, keys, count, keys.add(count + PADDING), depth);
-        } else {
-            slice::from_raw_parts_mut(keys, count).sort_unstable();
+        let all = slice::from_raw_parts_mut(keys, count);
+        if count > PADDING && all.is_sorted() {
+            return;
         }
+        if const { !S::MODERN } {
+            return all.sort_unstable();
+        }
+        let (isa, spare) = (S::assume(), keys.add(count + PADDING));
+        with_isa!(isa, {
+            for index in 0..NETWORK {
+                store(K::Vector::splat(isa, K::MAX), keys.add(count + index * K::Vector::<S>::LEN));
+            }
+        });
+        let depth = 2 * (usize::BITS - count.leading_zeros());
+        let threads = threads.min(count / THREAD_KEYS).min(MOST_THREADS);
+        if threads <= 1 || wanted.is_some() {
+            return sort_part(isa, [keys, spare], 0..count, wanted, depth);
+        }
+        let mut parts = Vec::new();
+        divide(isa, [keys, spare], 0..count, count * 3 / (5 * threads), &mut parts);
+        // A part runs past its end, so it is never sorted at the same time as the next.
+        for parity in 0..2 {
+            share(threads, (parts.len() + 1 - parity) / 2, &|_, task| {
+                let part = parts[2 * task + parity].clone();
+                sort_part(isa, [keys, spare.add(part.start)], part, None, depth);
+            });
+        }
+    }
+}
+
+/// Partitions `part` into `parts` of about `size` keys or fewer, and never fewer than `PADDING`.
+unsafe fn divide<S: Isa, K: Key>(
+    isa: S,
+    [keys, spare]: [*mut K; 2],
+    part: Range<usize>,
+    size: usize,
+    parts: &mut Vec<Range<usize>>,
+) {
+    // SAFETY: as in `sort_part`.
+    unsafe {
+        let (first, count) = (keys.add(part.start), part.len());
+        if count > size {
+            let pivot = quantile(first, count, count / 2);
+            let below = with_isa!(isa, partition(isa, first, count, pivot, spare));
+            if below.min(count - below) > count / 8 {
+                divide(isa, [keys, spare], part.start..part.start + below, size, parts);
+                return divide(isa, [keys, spare], part.start + below..part.end, size, parts);
+            }
+        }
+        parts.push(part);
     }
 }
 
 /// After `depth` more partitions the pivots have been bad, and the standard library takes over.
 unsafe fn sort_part<S: Isa, K: Key>(
     isa: S,
-    mut keys: *mut K,
-    mut count: usize,
-    spare: *mut K,
+    [all, spare]: [*mut K; 2],
+    mut part: Range<usize>,
+    wanted: Wanted,
     mut depth: u32,
 ) {
     // SAFETY: the keys are followed by at least a network of others, and `spare` has room for all.
     with_isa!(isa, unsafe {
         let lanes = K::Vector::<S>::LEN;
-        while count > NETWORK * lanes {
-            if depth == 0 {
-                return slice::from_raw_parts_mut(keys, count).sort_unstable();
+        loop {
+            let (keys, count) = (all.add(part.start), part.len());
+            let within =
+                |&at: &i64| part.contains(&(at as usize)).then(|| at as usize - part.start);
+            let aim = match wanted.map(|wanted| wanted.iter().find_map(within)) {
+                Some(None) => return,
+                aim => aim.flatten(),
+            };
+            match count.div_ceil(lanes) {
+                ..=2 => return network::<S, K::Vector<S>, 2>(isa, keys),
+                3..=4 => return network::<S, K::Vector<S>, 4>(isa, keys),
+                5..=NETWORK => return network::<S, K::Vector<S>, NETWORK>(isa, keys),
+                _ if depth == 0 => return slice::from_raw_parts_mut(keys, count).sort_unstable(),
+                _ => depth -= 1,
             }
-            depth -= 1;
-            let pivot = pivot(keys, count);
+            let pivot = match aim.filter(|_| count >= THREAD_KEYS) {
+                // Just past the aim from the nearer end, so that the smaller side most likely has it.
+                Some(aim) if aim < count / 2 => quantile(keys, count, aim + count / 16),
+                Some(aim) => quantile(keys, count, aim - count / 16),
+                None => pivot(keys, count),
+            };
             let mut below = partition(isa, keys, count, pivot, spare);
             if below > 0 {
-                sort_part(isa, keys, below, spare, depth);
+                sort_part(isa, [all, spare], part.start..part.start + below, wanted, depth);
             } else if pivot == K::MAX {
                 return;
             } else {
                 // The pivot is the least key, so its copies are in place once they are in front.
                 below = partition(isa, keys, count, pivot + K::from(true), spare);
             }
-            (keys, count) = (keys.add(below), count - below);
-        }
-        match count.div_ceil(lanes) {
-            ..=2 => network::<S, K::Vector<S>, 2>(isa, keys),
-            3..=4 => network::<S, K::Vector<S>, 4>(isa, keys),
-            _ => network::<S, K::Vector<S>, NETWORK>(isa, keys),
+            part.start += below;
         }
     })
+}
+
+/// A key that belongs near `position`, judged by a sample. There are thousands of keys.
+#[inline(never)]
+unsafe fn quantile<K: Key>(keys: *const K, count: usize, position: usize) -> K {
+    const SAMPLE: usize = 511;
+    let step = count / SAMPLE;
+    // SAFETY: the positions are below `count`.
+    let mut sample: [K; SAMPLE] =
+        std::array::from_fn(|k| unsafe { *keys.add(k * step + k * k % step) });
+    *sample.select_nth_unstable((position / step).min(SAMPLE - 1)).1
 }
 
 /// The median of three medians of evenly spaced keys.

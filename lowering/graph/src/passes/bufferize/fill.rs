@@ -15,6 +15,10 @@ use crate::{
 /// Work below this is never worth a thread.
 pub(super) const LEAST_PARALLEL_WORK: i128 = 50_000;
 
+/// A reduction outside any loop is made in up to this many parts, of at least this much work.
+const MOST_PARTS: i64 = 64;
+const LEAST_PART_WORK: u64 = 1 << 9;
+
 /// Loops shorter than this are accounted for by the loop around them.
 const LEAST_CHARGED_TRIPS: i64 = 256;
 
@@ -29,14 +33,34 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn reduce(&self, node: &Node, op: ScalarOp) -> Value {
-        let (b, body) = (self.b, node.regions[0]);
+        let (b, body, context) = (self.b, node.regions[0], self.context.get());
         let (extent, initial) = (self.cx.get(node.inputs[0]), self.cx.get(node.inputs[1]));
-        self.charge(extent, cost::of_region(self.old, body) + 1);
-        self.within(Context { in_expression: true, ..self.context.get() }, || {
-            self.independent_loop(extent, &[initial], |index, total| {
-                smallvec![b.apply(op, &[total[0], self.items(body, &[index])[0]])]
-            })[0]
-        })
+        let (work, dtype) = (cost::of_region(self.old, body) + 1, b.dtype(initial));
+        let item = |index| self.items(body, &[index])[0];
+        let combine = |count, initial, item: &dyn Fn(Value) -> Value| {
+            self.within(Context { in_expression: true, ..self.context.get() }, || {
+                self.independent_loop(count, &[initial], |index, total| {
+                    smallvec![b.apply(op, &[total[0], item(index)])]
+                })[0]
+            })
+        };
+        let is_long = b.interval(extent).high.saturating_mul(work.into()) >= LEAST_PARALLEL_WORK;
+        if context.loop_depth > 0 || context.in_expression || !is_long {
+            self.charge(extent, work);
+            return combine(extent, initial, &item);
+        }
+        // The parts are the same with threads and without, and so is the rounding.
+        let parts_of = |size| b.div(b.add(extent, b.sub(size, b.int(1))), size);
+        let size = b.max(parts_of(b.int(MOST_PARTS)), b.int(LEAST_PART_WORK.div_ceil(work) as i64));
+        let (_, parts) = self.allocate(dtype, &[parts_of(size)]);
+        let part = |index: &[Value]| {
+            let (start, nothing) = (b.mul(index[0], size), op.identity(dtype).expect("it reduces"));
+            let count = b.min(size, b.sub(extent, start));
+            smallvec![combine(count, b.constant(nothing), &|at| item(b.add(start, at)))]
+        };
+        self.fill(std::slice::from_ref(&parts), Overrun::Forbidden, LEAST_PART_WORK, true, &part);
+        let add = |at, total: &[Value]| smallvec![b.apply(op, &[total[0], parts.load(b, &[at])])];
+        b.repeat(parts.shape[0], &[initial], add)[0]
     }
 
     pub(super) fn update(&self, id: NodeId, window: &Window) -> View {

@@ -287,7 +287,7 @@ impl Lowering<'_, '_> {
         let (dtype, first) = (matrices[0].dtype, &matrices[0].shape);
         let last = &matrices[matrices.len() - 1].shape;
         self.charge(b.product(first), 4);
-        let results = routine.results(dtype, [first[0], first[1]], [last[0], last[1]], b.int(1));
+        let results = routine.results(b, dtype, [first[0], first[1]], [last[0], last[1]]);
         for (&output, (dtype, shape)) in node.outputs.iter().zip(results) {
             matrices.push(self.allocate(dtype, &shape).1);
             self.bind_view(output, matrices[matrices.len() - 1].clone());

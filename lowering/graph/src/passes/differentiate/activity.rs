@@ -150,7 +150,10 @@ fn flows(graph: &Graph, node: &Node) -> Vec<(Value, Value)> {
         Op::Scalar(Cast(to)) if to.is_float() != graph.dtype(inputs[0]).is_float() => Vec::new(),
         Op::Scalar(Select) => into_result(&inputs[1..]),
         Op::Scalar(CopySign) | Op::Read | Op::Slice(_) | Op::Flatten => into_result(&inputs[..1]),
-        Op::Kernel(Routine::ArgSort) => Vec::new(),
+        Op::Kernel(Routine::ArgSort | Routine::ArgPartition) => Vec::new(),
+        Op::Kernel(Routine::Qr(_) | Routine::Eigen(_) | Routine::Svd(_)) => {
+            outputs.iter().map(|&output| (inputs[0], output)).collect()
+        }
         Op::Kernel(Routine::Solve) => [into_result(inputs), vec![(inputs[0], outputs[1])]].concat(),
         Op::Scalar(_) | Op::Pack(_) | Op::Kernel(_) => into_result(inputs),
         Op::Write => into_result(&[inputs[0], inputs[inputs.len() - 1]]),

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::Reverse;
+use super::{Reverse, orthogonal};
 use crate::{
     Builder, Node, Op, RegionId, Routine, ScalarOp, Type, Value, Window, passes::rebuild::Pass,
 };
@@ -13,7 +13,7 @@ const THIN: i64 = 8;
 /// A matrix with at most this many items lives in registers.
 const SMALL: i64 = 16;
 
-fn transposed(b: &Builder, matrix: Value) -> Value {
+pub(super) fn transposed(b: &Builder, matrix: Value) -> Value {
     let mut window = Window::whole(b, &b.shape(matrix));
     window.axes.reverse();
     b.slice(matrix, &window)
@@ -31,15 +31,26 @@ fn cross(b: &Builder, [left, right]: [Value; 2]) -> Value {
 }
 
 /// The inverse of `matrix` transposed, times `right`.
-fn solve_transposed(b: &Builder, matrix: Value, right: Value) -> Value {
+pub(super) fn solve_transposed(b: &Builder, matrix: Value, right: Value) -> Value {
     b.kernel(Routine::Solve, &[transposed(b, matrix), right])[0]
 }
 
 impl<'g> Reverse<'_, 'g> {
     pub(super) fn pull_kernel(&self, node: &Node, routine: Routine, adjoints: &[Option<Value>]) {
         let (b, a, result) = (self.b, self.cx.get(node.inputs[0]), self.cx.get(node.outputs[0]));
-        let dtype = b.dtype(a);
+        let (dtype, apply) = (b.dtype(a), |routine, g| b.kernel(routine, &[g])[0]);
         match (routine, adjoints[0]) {
+            (Routine::Qr(_) | Routine::Eigen(_) | Routine::Svd(_), _) => {
+                let factors = self.cx.all(&node.outputs);
+                return self.add(node.inputs[0], orthogonal::pull(b, routine, &factors, adjoints));
+            }
+            (Routine::Fourier, Some(g)) => {
+                self.add(node.inputs[0], apply(Routine::InverseFourier, g))
+            }
+            (Routine::InverseFourier, Some(g)) => {
+                self.add(node.inputs[0], apply(Routine::Fourier, g))
+            }
+            (Routine::Hartley, Some(g)) => self.add(node.inputs[0], apply(Routine::Hartley, g)),
             (Routine::MatMul, Some(g)) => {
                 (0..2).for_each(|k| self.add(node.inputs[k], cross(b, self.factors(node, k, g))));
             }

@@ -12,6 +12,7 @@ mod activity;
 mod control;
 mod expression;
 mod matrix;
+mod orthogonal;
 mod prepare;
 mod scalar;
 mod scatter;

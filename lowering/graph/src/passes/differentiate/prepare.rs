@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::Activity;
 use crate::{
-    Graph, LoopInfo, Node, Op, RegionId, Routine, ScalarOp, Value, Values, Window,
+    Graph, LoopInfo, Node, Op, RegionId, Routine, ScalarOp, Value, Values, Vectors, Window,
     analysis::cost::repeats,
     passes::rebuild::{Pass, Rebuild, run_pass},
 };
@@ -32,6 +32,9 @@ impl<'g> Pass<'g> for Prepare<'_, 'g> {
             return None;
         }
         let (b, old, inputs) = (&self.cx.b, self.cx.old, self.cx.all(&node.inputs));
+        let with_vectors = |routine: fn(Vectors) -> Routine| {
+            Some(smallvec![b.kernel(routine(Vectors::Reduced), &inputs)[0]])
+        };
         match node.op {
             // The adjoint of a flat view is as large as the array, too large for each trip to make.
             Op::Loop(_) => {
@@ -57,8 +60,12 @@ impl<'g> Pass<'g> for Prepare<'_, 'g> {
                 let map = self.change_stored_by(node)?;
                 Some(self.region(map.regions[0], &inputs[1..]))
             }
-            Op::Kernel(Routine::Sort) => {
-                let order = b.kernel(Routine::ArgSort, &inputs)[0];
+            // The derivatives of values are made of their vectors.
+            Op::Kernel(Routine::Qr(Vectors::None)) => with_vectors(Routine::Qr),
+            Op::Kernel(Routine::Eigen(Vectors::None)) => with_vectors(Routine::Eigen),
+            Op::Kernel(Routine::Svd(Vectors::None)) => with_vectors(Routine::Svd),
+            Op::Kernel(Routine::Sort | Routine::Partition) => {
+                let order = b.kernel(Routine::ArgSort, &inputs[..1])[0];
                 let item = |at: &[Value]| b.read(inputs[0], &[at[0], b.read(order, at)]);
                 Some(smallvec![b.map(&b.shape(order), item)])
             }

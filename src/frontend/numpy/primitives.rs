@@ -1,0 +1,23 @@
+//! What the functions that are written in Python, in the files beside this one, are built on.
+
+use super::{
+    call::{Call, Function, give},
+    order,
+};
+use crate::ops::{self, Result, Tensor};
+
+/// The array whose last axis is transformed.
+fn signal(c: &Call) -> Result<Tensor> {
+    ops::axis_index(-1, c.x()?.rank(c.b)).and_then(|_| c.x())
+}
+
+pub const FUNCTIONS: &[Function] = &[
+    ("fourier", "a inverse", |c| give(ops::fourier(c.b, signal(c)?, c.flag("inverse")?)?)),
+    ("real_fourier", "a", |c| give(ops::real_fourier(c.b, signal(c)?)?)),
+    ("inverse_real_fourier", "a n", |c| {
+        let length = ops::checked_shape(c.b, &[c.index_or("n", 0)?])[0];
+        give(ops::inverse_real_fourier(c.b, signal(c)?, length)?)
+    }),
+    ("matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
+    ("unique", "ar return_index? return_inverse? return_counts?", order::unique),
+];
