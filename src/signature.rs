@@ -30,6 +30,8 @@ pub enum ArgumentType {
     SameArray(usize),
     /// The parameters of each item.
     Tuple(Vec<ArgumentType>),
+    /// A list of a few things, which the kernel may only read: the parameters of each item.
+    List(Vec<ArgumentType>),
     /// A named tuple, or any object that is only read: the parameters of each field.
     Record(Vec<(Arc<str>, ArgumentType)>),
     /// A dictionary with these keys, which the kernel may only read: the parameters of each value.
@@ -89,6 +91,10 @@ pub enum Layout {
     Tuple(Vec<Layout>),
     /// A tuple of the class with this handle, which is called with the items.
     NamedTuple(Handle, Vec<Layout>),
+    /// The class of Python's library with this dotted name.
+    Library(Arc<str>),
+    /// What the first, a `Library`, makes of the rest: a set, a dictionary or another container.
+    Call(Vec<Layout>),
     /// A list whose length is known.
     List(Vec<Layout>),
     /// A dictionary whose keys are known.

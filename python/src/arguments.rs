@@ -32,7 +32,7 @@ use crate::{
 /// Deeper than this, a tuple or an object is taken to hold itself.
 const MAX_DEPTH: usize = 12;
 
-/// A list that is neither numbers nor rows is passed item by item, as a tuple, up to this length.
+/// A list that is neither numbers nor rows is passed item by item, up to this length.
 const LONGEST_TUPLE: usize = 64;
 
 /// A call, and the objects that its arguments come from.
@@ -146,7 +146,7 @@ impl<'py> Arguments<'py> {
         } else if let Ok(list) = value.cast_exact::<PyList>()
             && list.len() <= LONGEST_TUPLE
         {
-            self.list_items(list, depth).map(ArgumentType::Tuple)
+            self.list_items(list, depth).map(ArgumentType::List)
         } else if let Some(fields) = named_tuple_fields(&value.get_type()) {
             let names = fields.into_iter().map(Into::into);
             Ok(ArgumentType::Record(names.zip(self.items(value, depth)?).collect()))

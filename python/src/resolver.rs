@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// The modules whose members the front end knows by name. Their members are taken not to change.
-const LIBRARIES: [&str; 14] = [
+const LIBRARIES: [&str; 17] = [
     "builtins",
     "numpy",
     "numpy.linalg",
@@ -39,6 +39,9 @@ const LIBRARIES: [&str; 14] = [
     "operator",
     "functools",
     "bisect",
+    "copy",
+    "sys",
+    "statistics",
 ];
 
 /// A list or tuple of more numbers than this is passed to the kernel, not compiled into it.

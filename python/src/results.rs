@@ -81,6 +81,11 @@ impl<'py> Assembler for Values<'_, 'py> {
                     .bind(py)
                     .call1(PyTuple::new(py, items)?)
             }
+            Piece::Library(name) => {
+                let (module, class) = name.rsplit_once('.').unwrap_or(("builtins", name));
+                py.import(module)?.getattr(class)
+            }
+            Piece::Call(parts) => parts[0].call1(PyTuple::new(py, &parts[1..])?),
             Piece::List(items) => PyList::new(py, items).map(Bound::into_any),
             Piece::Dict(entries) => entries.into_py_dict(py).map(Bound::into_any),
         }

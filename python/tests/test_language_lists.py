@@ -331,13 +331,6 @@ def test_dictionaries_with_known_keys():
     check(kernel, X)
 
 
-def test_the_order_of_a_set_is_not_guessed():
-    def kernel(x):
-        return list(set(x))
-
-    assert "order of a set" in refusal(kernel, X)
-
-
 def test_loops_over_a_list_that_changes_its_length():
     def kernel(n):
         items = [n]

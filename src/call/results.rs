@@ -56,6 +56,8 @@ pub enum Piece<'a, V, A> {
     Variant(Vec<V>),
     Tuple(Vec<V>),
     NamedTuple(Handle, Vec<V>),
+    Library(&'a str),
+    Call(Vec<V>),
     List(Vec<V>),
     Dict(Vec<(V, V)>),
 }
@@ -69,12 +71,13 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
     }
     fn visit(layout: &Layout, uses: &mut [usize]) {
         match layout {
-            Layout::None | Layout::Str(_) => {}
+            Layout::None | Layout::Str(_) | Layout::Library(_) => {}
             Layout::Number(_, result) | Layout::Scalar(_, result) => uses[*result] += 2,
             Layout::Array(array) | Layout::Reshaped(.., array) => note(array, uses),
             Layout::Tuple(items)
             | Layout::NamedTuple(_, items)
             | Layout::List(items)
+            | Layout::Call(items)
             | Layout::RaggedSpan(items)
             | Layout::Variant(items) => {
                 items.iter().for_each(|item| visit(item, uses));
@@ -175,6 +178,8 @@ impl<A: Assembler> Results<'_, A> {
             Layout::NamedTuple(class, items) => {
                 Piece::NamedTuple(*class, self.entries(items, index)?)
             }
+            Layout::Library(name) => Piece::Library(name),
+            Layout::Call(parts) => Piece::Call(self.entries(parts, index)?),
             Layout::List(items) => Piece::List(self.entries(items, index)?),
             Layout::Dict(entries) => {
                 let pair =

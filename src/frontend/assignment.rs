@@ -5,10 +5,10 @@ use ruff_python_ast::{self as ast, Expr, comparable::ComparableExpr};
 use ruff_text_size::Ranged;
 
 use super::{
-    expressions::operator,
     heap::Id,
     numpy::{self, Operator},
     object::{Class, Object},
+    operators::{operator, set_methods},
     translator::{Flow, REWRITE, Stop, Translator, refuse},
 };
 use crate::error::Diagnostic;
@@ -138,7 +138,9 @@ impl<'a> Translator<'a> {
 
     pub fn augmented_assignment(&mut self, statement: &'a ast::StmtAugAssign) -> Flow<()> {
         let update = |this: &mut Self, old: &Object| {
-            let right = this.evaluate(&statement.value)?;
+            let right = this.while_holding(old, statement.target.is_name_expr(), |this| {
+                this.evaluate(&statement.value)
+            })?;
             this.split(old, &mut |this, old| this.in_place(operator(statement.op), old, &right))
         };
         match &*statement.target {
@@ -157,6 +159,12 @@ impl<'a> Translator<'a> {
                     (Object::Array(outer), Object::Array(inner)) => outer.root == inner.root,
                     (Object::Ref(Class::List | Class::Deque | Class::Dict, _), _) => {
                         is_mutable(&old) && !is_slice
+                    }
+                    (Object::Ref(Class::Instance("Mapping"), _), _) if is_mutable(&old) => {
+                        let there = self.binary(Operator::In, &index, &container)?;
+                        let (there, message) =
+                            (self.truth(&there)?, "this removes the key that it updates");
+                        self.ensure(there, ErrorKind::Runtime, message, &[]).map(|()| true)?
                     }
                     _ => false,
                 };
@@ -187,11 +195,18 @@ impl<'a> Translator<'a> {
             {
                 self.extend(*list, right).map(|()| Object::NONE)?
             }
-            (Object::Ref(Class::Instance("Set"), _), Operator::Or) => {
-                self.call_method(&left, "update", [right.clone()].into())?
+            (Object::Ref(Class::List, _), Operator::Mul) if matches!(right, Object::Scalar(_)) => {
+                let items = self.binary(operator, &left, right)?;
+                self.call_method(&left, "clear", [].into())?;
+                self.call_method(&left, "extend", [items].into())?
             }
-            (Object::Ref(Class::Instance("Set"), _), Operator::Sub) => {
-                self.call_method(&left, "difference_update", [right.clone()].into())?
+            _ if left.is_set()
+                && let Some((_, Some(method))) = set_methods(operator) =>
+            {
+                self.split(right, &mut |this, right| match right.is_set() {
+                    true => this.call_method(&left, method, [right].into()),
+                    false => refuse("this update of a set needs another set", "use `set(...)`"),
+                })?
             }
             _ if left.is_ragged() && operator != Operator::MatMul => {
                 self.split(right, &mut |this, right| {
@@ -200,7 +215,7 @@ impl<'a> Translator<'a> {
                     })
                 })?
             }
-            (Object::Ref(..), _) => {
+            (Object::Ref(..), _) if !left.is_tuple() => {
                 return refuse(
                     "this update is not supported",
                     "assign the result of the plain operator",
@@ -231,7 +246,7 @@ impl<'a> Translator<'a> {
 fn is_mutable(object: &Object) -> bool {
     match object {
         Object::OneOf(options) => options.iter().all(|option| is_mutable(&option.1)),
-        _ => matches!(object, Object::Array(_) | Object::Ref(..)),
+        _ => matches!(object, Object::Array(_) | Object::Ref(..)) && !object.is_tuple(),
     }
 }
 

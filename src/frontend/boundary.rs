@@ -12,6 +12,7 @@ use super::{
     heap::Role,
     library,
     object::{Atom, Class, Kind, Object, ScalarType, View},
+    prelude,
     syntax::{Definition, Unit},
     translator::{Closure, Code, Flow, Stop, Translator, refuse},
 };
@@ -22,7 +23,7 @@ use crate::{
 };
 
 /// Builtins that exist but are not supported, so that they are not called undefined.
-const OTHER_BUILTINS: &str = "ascii bin bytearray bytes callable chr dir eval exec format frozenset getattr \
+const OTHER_BUILTINS: &str = "ascii bin bytearray bytes chr dir eval exec format frozenset getattr \
     globals hasattr hash hex id input locals object oct open print repr setattr str super type vars";
 
 /// What has been learnt about the world outside.
@@ -79,7 +80,7 @@ impl<'a> Translator<'a> {
             }
             None if name == "np" => Binding::Library("numpy".into()),
             None if let own = name.replace("__", ".")
-                && library::is_in_prelude(&own) =>
+                && prelude::defines(&own) =>
             {
                 Binding::Library(own.into())
             }
@@ -237,9 +238,15 @@ impl<'a> Translator<'a> {
                 Object::Array(self.array_argument(name, element, rank, false))
             }
             ArgumentType::SameArray(position) => Object::Array(self.earlier_array(position)?),
-            ArgumentType::Tuple(ref items) => {
+            ArgumentType::Tuple(ref items) | ArgumentType::List(ref items) => {
                 let item = |(k, item)| self.argument(&format!("{name}.{k}"), item);
-                Object::tuple(items.iter().enumerate().map(item).collect::<Flow<Vec<_>>>()?)
+                let items = items.iter().enumerate().map(item).collect::<Flow<Vec<_>>>()?;
+                if matches!(ty, ArgumentType::Tuple(_)) {
+                    return Ok(Object::tuple(items));
+                }
+                let list = self.new_list(items);
+                self.heap.keep_newest();
+                self.frozen(list)
             }
             ArgumentType::Variant(ref parts) => {
                 let parts = parts.iter().map(|part| self.argument(name, part));
@@ -260,6 +267,7 @@ impl<'a> Translator<'a> {
                 };
                 let entries = entries.iter().map(entry).collect::<Flow<Vec<_>>>()?;
                 let dictionary = self.new_table(Class::Dict, entries);
+                self.heap.keep_newest();
                 self.frozen(dictionary)
             }
             ArgumentType::Numbers(element) => {

@@ -7,12 +7,15 @@ use ruff_python_ast as ast;
 use ruff_text_size::Ranged;
 
 use super::{
-    heap::{Id, Role},
+    heap::Role,
     numpy,
     object::{Atom, Class, Kind, Object},
+    prelude,
     syntax::{Body, Definition},
-    translator::{Closure, Exits, Flow, Frame, Stop, Translator, refuse, type_error},
+    translator::{Closure, Exits, Flow, Frame, REWRITE, Stop, Translator, refuse, type_error},
 };
+
+use crate::signature::Handle;
 
 /// How deeply calls may nest.
 const MAX_CALLS: usize = 64;
@@ -51,7 +54,7 @@ impl Arguments {
         Ok(std::array::from_fn(|position| bound[position].clone()))
     }
 
-    fn bind_all(
+    pub fn bind_all(
         &self,
         function: &str,
         names: &[&str],
@@ -94,7 +97,11 @@ impl<'a> Translator<'a> {
             let callee = this.evaluate(&call.func)?;
             this.within(call.func.range(), |this| this.check_callable(&callee)).map(|()| callee)
         })?;
-        let positional = self.positional(callee.as_ref(), &call.arguments)?;
+        let receiver = callee.clone().filter(|it| matches!(it, Object::Record(Kind::Method(_), _)));
+        let mut callee = callee;
+        let positional = self.while_holding(&receiver.unwrap_or(Object::NONE), true, |this| {
+            this.positional(&mut callee, &call.arguments)
+        })?;
         let mut arguments = Arguments { positional, keywords: Vec::new() };
         for keyword in &call.arguments.keywords {
             let value = self.evaluate(&keyword.value)?;
@@ -106,16 +113,30 @@ impl<'a> Translator<'a> {
         self.call(&callee.ok_or(Stop::Reported)?, arguments)
     }
 
-    /// Evaluates positional arguments. A lone starred one may be as long as the callee needs.
+    /// Evaluates positional arguments. A lone starred one may be as long as the callee needs, or of
+    /// any length if the prelude has a form of the callee that takes it whole.
     fn positional(
         &mut self,
-        callee: Option<&Object>,
+        callee: &mut Option<Object>,
         given: &'a ast::Arguments,
     ) -> Flow<Vec<Object>> {
+        if let (Some(Object::Atom(Atom::Library(name))), [ast::Expr::Starred(star)], []) =
+            (&*callee, &*given.args, &*given.keywords)
+            && let whole = format!("{name}.starred")
+            && prelude::defines(&whole)
+        {
+            let iterable = self.evaluate(&star.value)?;
+            let items = self.split(&iterable, &mut |this, it| this.tuple_of(&it))?;
+            if let Some(items) = items.as_tuple() {
+                return Ok(items.to_vec());
+            }
+            *callee = Some(Object::library(whole));
+            return Ok(vec![items]);
+        }
         let mut starred =
             given.args.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_starred_expr()?)));
         let (Some((at, star)), None, Some(callee), []) =
-            (starred.next(), starred.next(), callee, &*given.keywords)
+            (starred.next(), starred.next(), callee.as_ref(), &*given.keywords)
         else {
             return self.evaluate_all(&given.args);
         };
@@ -172,10 +193,10 @@ impl<'a> Translator<'a> {
             Object::Atom(Atom::NamedTuple(class, fields)) => {
                 let names: Vec<_> = fields.iter().map(|it| &**it).collect();
                 let mut items = Vec::new();
-                for item in arguments.bind_all("a named tuple", &names, 0)? {
-                    items.push(
-                        item.map_or_else(|| refuse("a field is left out", "give every field"), Ok)?,
-                    );
+                for (item, name) in
+                    arguments.bind_all("a named tuple", &names, 0)?.into_iter().zip(&names)
+                {
+                    items.push(item.map_or_else(|| this.default_field(*class, name), Ok)?);
                 }
                 this.bounded(Object::record(Kind::Named(Some(*class), fields.clone()), items))
             }
@@ -190,6 +211,14 @@ impl<'a> Translator<'a> {
         })
     }
 
+    fn default_field(&mut self, class: Handle, name: &str) -> Flow<Object> {
+        let Ok(defaults) = self.member(class, "_field_defaults") else {
+            return refuse("a field is left out", "give every field");
+        };
+        let found = self.named_values(&defaults)?.into_iter().find(|it| &*it.0 == name);
+        found.map_or_else(|| missing("__new__", name), |it| Ok(it.1))
+    }
+
     /// A function, lambda or comprehension that is defined here.
     pub fn closure(&mut self, definition: Definition<'a>) -> Flow<Object> {
         let (parent, mut defaults) = (self.frame.clone(), Vec::new());
@@ -201,23 +230,25 @@ impl<'a> Translator<'a> {
             }
         }
         let code = self.code(parent.code.unit, definition, parent.code.globals);
-        let id = self.allocate(Role::Local, Object::Dead);
-        self.closures.insert(id, Closure { code, parent: Some(parent), defaults });
-        Ok(Object::Ref(Class::Closure, id))
+        Ok(self.function(Closure { code, parent: Some(parent), defaults }))
     }
 
-    /// Unset variables for a run of `closure`, and the context that names its cells.
-    pub fn new_frame(&mut self, closure: &Closure<'a>) -> (Rc<Frame<'a>>, Id) {
+    pub fn function(&mut self, closure: Closure<'a>) -> Object {
+        let id = self.allocate(Role::Local, Object::Dead);
+        self.closures.insert(id, closure);
+        Object::Ref(Class::Closure, id)
+    }
+
+    /// Unset variables for a run of `closure`.
+    pub fn new_frame(&mut self, closure: &Closure<'a>) -> Rc<Frame<'a>> {
         let context = self.allocate(Role::Local, Object::Dead);
         let variable = |(slot, &name): (usize, &&'a str)| {
             let id = self.heap.id(context, u32::MAX, slot as u32);
             self.heap.create(id, Role::Variable(name), Object::Unset)
         };
         let variables = closure.code.scope.names.iter().enumerate().map(variable).collect();
-        (
-            Frame { code: closure.code.clone(), variables, parent: closure.parent.clone() }.into(),
-            context,
-        )
+        Frame { code: closure.code.clone(), context, variables, parent: closure.parent.clone() }
+            .into()
     }
 
     /// Translates code whose `break` and `return` are its own.
@@ -243,29 +274,44 @@ impl<'a> Translator<'a> {
                 format!("`{}` calls itself, and recursion is not supported", code.definition.name);
             return refuse(message, "use a loop, with a list as the stack");
         }
+        self.in_call(closure, |this| {
+            this.bind_parameters(closure, arguments)?;
+            if code.scope.is_generator { Ok(this.unstarted(closure)) } else { this.body() }
+        })
+    }
+
+    /// Runs the present function, whose parameters are bound.
+    pub fn body(&mut self) -> Flow<Object> {
+        self.with_own_exits(|this| {
+            match this.frame.code.definition.body {
+                Body::Block(statements) => {
+                    this.block(statements)?;
+                    this.unless(this.flag(this.exits.returned), &mut |this| {
+                        this.leave(Object::NONE)
+                    })?;
+                }
+                Body::Value(value) | Body::Items(_, value, _) => {
+                    let value = this.evaluate(value)?;
+                    this.leave(value)?;
+                }
+            }
+            this.content(this.exits.result)
+        })
+    }
+
+    /// Translates in a new frame for `closure`.
+    pub fn in_call(
+        &mut self,
+        closure: &Closure<'a>,
+        translate: impl FnOnce(&mut Self) -> Flow<Object>,
+    ) -> Flow<Object> {
+        let code = &closure.code;
         if self.calls.len() == MAX_CALLS {
             return refuse(format!("calls nest more than {MAX_CALLS} deep here"), "use a loop");
         }
-        let (frame, context) = self.new_frame(closure);
+        let frame = self.new_frame(closure);
         self.calls.push(code.clone());
-        let value = self.in_frame(frame.clone(), context, |this| {
-            this.bind_parameters(closure, arguments)?;
-            this.with_own_exits(|this| {
-                match code.definition.body {
-                    Body::Block(statements) => {
-                        this.block(statements)?;
-                        this.unless(this.flag(this.exits.returned), &mut |this| {
-                            this.leave(Object::NONE)
-                        })?;
-                    }
-                    Body::Value(value) | Body::Items(_, value, _) => {
-                        let value = this.evaluate(value)?;
-                        this.leave(value)?;
-                    }
-                }
-                this.content(this.exits.result)
-            })
-        });
+        let value = self.in_frame(frame.clone(), frame.context, translate);
         self.calls.pop();
         for (id, _) in frame.variables.iter().zip(&code.scope.captured).filter(|it| !it.1) {
             self.state.changed.remove(id);
@@ -287,6 +333,16 @@ impl<'a> Translator<'a> {
             .keywords
             .into_iter()
             .partition::<Vec<_>, _>(|it| names[only_positional..].contains(&&*it.0));
+        // The library's own function may well take what the prelude's does not.
+        let surplus = match (unknown.first(), &parameters.kwarg) {
+            (Some((name, _)), None) => Some(format!("the argument `{name}`")),
+            _ => (!extra.is_empty() && parameters.vararg.is_none())
+                .then(|| "so many arguments".into()),
+        };
+        if let (Some(surplus), None) = (surplus, closure.code.globals) {
+            let function = function.rsplit("__").find(|it| !it.is_empty()).unwrap_or(function);
+            return refuse(format!("`{function}` does not take {surplus} in a kernel"), REWRITE);
+        }
         match &parameters.vararg {
             Some(rest) => self.store(&rest.name, Object::tuple(extra))?,
             None if extra.is_empty() => {}

@@ -4,14 +4,19 @@
 //! change joins the plan, and the body is translated again until the plan holds. The plan is kept,
 //! so a nested loop is not searched anew each time that the one around it is.
 
-use std::{collections::BTreeMap, mem, rc::Rc, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    rc::Rc,
+    sync::Arc,
+};
 
 use looplift_graph::{Branch, LoopInfo, Value, Values};
 
 use super::{
     form::{Form, Gathered, Join},
-    heap::{Id, Links, Role, State},
-    object::Object,
+    heap::{Id, Links, Mark, Role, State},
+    object::{Class, Object},
     translator::{Flow, Stop, Translator, refuse, type_error},
 };
 
@@ -336,6 +341,43 @@ impl<'a> Translator<'a> {
         }
     }
 
+    /// A function or an iterator that a side has made cannot be copied by the join. Its cells are
+    /// made older instead, as if they had been there before the branch, holding nothing.
+    fn keep_uncopyable(&mut self, mark: &mut Mark) {
+        let is_new =
+            |id: &Id| self.heap.is_older(*id, self.heap.mark()) && !self.heap.is_older(*id, *mark);
+        let older = self.state.changed.iter().filter(|it| self.heap.is_older(*it.0, *mark));
+        let mut pending: Vec<_> = older.map(|it| it.1).collect();
+        let (mut seen, mut kept) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(object) = pending.pop() {
+            match *object {
+                Object::Record(_, ref parts) => pending.extend(&**parts),
+                Object::OneOf(ref options) => pending.extend(options.iter().map(|it| &it.1)),
+                Object::Ref(Class::Closure, id) if is_new(&id) && seen.insert(id) => {
+                    let closure = &self.closures[&id];
+                    if closure.defaults.is_empty() {
+                        let cells: Vec<_> = closure.captured().filter(is_new).collect();
+                        pending.extend(cells.iter().map(|&cell| self.peek(cell)));
+                        kept.extend(cells.into_iter().chain([id]));
+                    }
+                }
+                Object::Ref(class, id) if is_new(&id) && seen.insert(id) => {
+                    pending.push(self.peek(id));
+                    kept.extend((class == Class::Iterator).then_some(id));
+                }
+                _ => {}
+            }
+        }
+        let kept = Vec::from_iter(kept);
+        for &id in &kept {
+            self.set(id, self.peek(id).clone());
+            self.heap.cell_mut(id).initial = Object::Dead;
+        }
+        if !kept.is_empty() {
+            self.heap.keep(&kept, mark);
+        }
+    }
+
     fn join_sides(
         &mut self,
         condition: Value,
@@ -346,6 +388,9 @@ impl<'a> Translator<'a> {
     ) -> Flow<()> {
         let (b, mut forms) = (self.b, Forms::new());
         let raised = [ends[0].raised, ends[1].raised];
+        for end in ends.iter_mut().filter(|end| !end.raised) {
+            self.with_state(end, |this| this.keep_uncopyable(&mut join.mark));
+        }
         let compared = ends.clone();
         for end in &compared {
             self.cover(&mut forms, [before, end], &mut ends, join);

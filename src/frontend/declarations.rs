@@ -1,5 +1,7 @@
 //! `looplift.set_element_type`, which is checked against each item that a list is given.
 
+use std::rc::Rc;
+
 use looplift_graph::ErrorKind;
 
 use super::{
@@ -14,7 +16,7 @@ impl Translator<'_> {
     /// Declares the items of a list, those that it has already included.
     pub fn declare(&mut self, list: Id, declared: Declared) -> Flow<()> {
         self.heap.cell_mut(list).declared = Some(declared);
-        let each = &mut |this: &mut Self, item: Object| this.check_declared(list, &item);
+        let each = Rc::new(move |this: &mut Self, item: Object| this.check_declared(list, &item));
         self.with_own_exits(|this| {
             this.iterate(&Object::Ref(Class::List, list), &Pace::default(), each)
         })

@@ -4,12 +4,15 @@
 //! straight to it. Before the column's places change their meaning, its entries are *detached*
 //! into cells of their own.
 
-use looplift_graph::Window;
+use std::mem;
+
+use looplift_graph::{ErrorKind, Window};
 
 use super::{
+    calls::Arguments,
     column::{Column, Item},
     heap::{Id, Role},
-    object::{Class, Entry, Object},
+    object::{Class, Entry, Kind, Object},
     translator::{Flow, Stop, Translator},
 };
 use crate::ops::{Pile, Tensor};
@@ -63,9 +66,20 @@ impl Translator<'_> {
 
     /// Makes the array or list that has just been appended a name for the last entry, so that
     /// changes to it still arrive.
-    pub fn adopt(&mut self, list: Id, value: &Object) -> Flow<()> {
-        let b = self.b;
+    pub fn adopt(&mut self, list: Id, path: &[usize], value: &Object) -> Flow<()> {
+        let (b, inside) = (self.b, |k: usize| [path, &[k]].concat());
         let id = match *value {
+            Object::Ref(Class::Deque, id) => {
+                return self.adopt(list, &inside(0), &Object::Ref(Class::List, id));
+            }
+            Object::Ref(Class::Instance(_), table) => {
+                let mut fields = self.entries(table)?.into_iter().zip(1..);
+                return fields.try_for_each(|(field, k)| self.adopt(list, &inside(k), &field.1));
+            }
+            Object::Record(Kind::Tuple | Kind::Named(..), ref fields) => {
+                let mut fields = fields.iter().enumerate();
+                return fields.try_for_each(|(k, field)| self.adopt(list, &inside(k), field));
+            }
             Object::Array(ref view) if matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) => {
                 view.root
             }
@@ -79,8 +93,64 @@ impl Translator<'_> {
             self.state.links.remove(id);
             self.state.links.0.retain(|&pair, _| twice || pair != (list, list));
             let position = b.sub(self.column(list)?.0.length(b), b.int(1));
-            self.set(id, Object::Entry(Entry { owner: list, path: Vec::new(), position }));
+            self.set(id, Object::Entry(Entry { owner: list, path: path.into(), position }));
         }
         Ok(())
+    }
+
+    /// The cells of the arrays and lists that an object is, or has as fields.
+    pub fn parts_of(&self, object: &Object) -> Vec<Id> {
+        match object {
+            Object::Array(view) => vec![view.root],
+            Object::Ref(Class::Dict | Class::Instance(_), table) => {
+                self.parts_of(self.peek(*table))
+            }
+            Object::OneOf(options) => options.iter().flat_map(|it| self.parts_of(&it.1)).collect(),
+            Object::Record(_, parts) => parts.iter().flat_map(|it| self.parts_of(it)).collect(),
+            _ => object.as_list().into_iter().collect(),
+        }
+    }
+
+    /// Evaluates the rest of an expression that is about to change `target`, which therefore stays
+    /// in its list while other entries are popped: `groups[i].extend(groups.pop(j))`. Unless it
+    /// `may_move`, it is to be stored where it came from.
+    pub fn while_holding<T>(
+        &mut self,
+        target: &Object,
+        may_move: bool,
+        rest: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let count = self.held.len();
+        self.held.extend(self.parts_of(target).into_iter().map(|cell| (cell, may_move)));
+        let value = rest(self);
+        self.held.truncate(count);
+        value
+    }
+
+    /// `list.pop(...)`, with the entries that are being held kept as names for their items.
+    pub fn pop_around_held(&mut self, list: Id, arguments: Arguments) -> Flow<Object> {
+        let (b, object, held) = (self.b, Object::Ref(Class::List, list), mem::take(&mut self.held));
+        let mut kept = Vec::new();
+        for &(cell, may_move) in &held {
+            let Object::Entry(entry) = self.peek(cell).clone() else { continue };
+            if entry.owner != list || !self.column(list)?.0.is_outermost(&entry.path) {
+                continue;
+            }
+            let index = arguments.positional.first().cloned();
+            let popped = self.position(&object, &index.unwrap_or(Object::number(b, b.int(-1))))?;
+            let own = b.sub(entry.position, self.column(list)?.1);
+            let stays = if may_move { b.ne(own, popped) } else { b.lt(own, popped) };
+            let message = "this pops an item from under the one that it changes: pop it first";
+            self.ensure(stays, ErrorKind::Runtime, message, &[])?;
+            kept.push((cell, b.select(b.lt(own, popped), own, b.sub(own, b.int(1))), entry));
+            self.set(cell, Object::Dead);
+        }
+        let popped = self.call_method(&object, "pop", arguments);
+        self.held = held;
+        for (cell, position, entry) in kept {
+            let position = b.add(self.column(list)?.1, position);
+            self.set(cell, Object::Entry(Entry { position, ..entry }));
+        }
+        popped
     }
 }

@@ -1,36 +1,18 @@
 //! Expressions, operators and attributes.
 
 use looplift_graph::{DType, ErrorKind, Scalar as Constant, Value};
-use ruff_python_ast::{self as ast, BoolOp, CmpOp, Expr, Number, UnaryOp};
+use ruff_python_ast::{BoolOp, Expr, Number, UnaryOp};
 use ruff_text_size::Ranged;
 
 use super::{
-    heap::Role,
-    numpy::{self, Operator, UnaryOperator},
+    numpy::{self, UnaryOperator},
     object::{Atom, Class, Kind, Object, Scalar},
+    operators::operator,
+    scope::Names,
     syntax::Definition,
     translator::{Flow, REWRITE, Stop, Translator, refuse, type_error},
 };
 use crate::ops::{Element, Tensor};
-
-pub fn operator(operator: ast::Operator) -> Operator {
-    use ast::Operator::*;
-    match operator {
-        Add => Operator::Add,
-        Sub => Operator::Sub,
-        Mult => Operator::Mul,
-        MatMult => Operator::MatMul,
-        Div => Operator::Div,
-        Mod => Operator::Mod,
-        Pow => Operator::Pow,
-        LShift => Operator::Shl,
-        RShift => Operator::Shr,
-        BitOr => Operator::Or,
-        BitXor => Operator::Xor,
-        BitAnd => Operator::And,
-        FloorDiv => Operator::FloorDiv,
-    }
-}
 
 impl<'a> Translator<'a> {
     pub fn evaluate(&mut self, expression: &'a Expr) -> Flow<Object> {
@@ -46,18 +28,14 @@ impl<'a> Translator<'a> {
             Expr::StringLiteral(it) => Ok(Object::text(it.value.to_str())),
             Expr::NoneLiteral(_) => Ok(Object::NONE),
             Expr::EllipsisLiteral(_) => Ok(Object::Atom(Atom::Ellipsis)),
-            Expr::Tuple(it) => {
-                Ok(Object::tuple(self.evaluate_all(&it.elts)?)).and_then(|it| self.bounded(it))
-            }
-            Expr::List(it) => {
-                let items = self.evaluate_all(&it.elts)?;
-                let list = self.new_list(items);
-                self.bounded(list)
-            }
+            Expr::Tuple(it) => self.display(&it.elts, Class::Tuple),
+            Expr::List(it) => self.display(&it.elts, Class::List),
             Expr::Dict(it) => self.dictionary(it),
             Expr::Set(it) => {
-                let items = Object::tuple(self.evaluate_all(&it.elts)?);
-                self.call(&Object::library("builtins.set"), [items].into())
+                let items = self.display(&it.elts, Class::Tuple)?;
+                let is_constant = it.len() > 2 && Names::in_expression(expression).read.is_empty();
+                let maker = if is_constant { "set_of_constants" } else { "builtins.set" };
+                self.call(&Object::library(maker), [items].into())
             }
             Expr::Slice(it) => {
                 let mut bound = |it: &'a Option<Box<Expr>>| {
@@ -138,7 +116,7 @@ impl<'a> Translator<'a> {
                 self.call(&Object::library("builtins.dict"), [pairs].into())
             }
             Expr::Yield(_) | Expr::YieldFrom(_) => {
-                refuse("`yield` is not supported", "append to a list and return it")
+                refuse("`yield` has no value in a kernel", "make it a statement of its own")
             }
             Expr::FString(_) => refuse(
                 "a kernel builds strings only for `raise` and `assert`",
@@ -176,6 +154,30 @@ impl<'a> Translator<'a> {
         Ok([left.ok_or(Stop::Reported)?, right])
     }
 
+    /// A list or a tuple, written out. What is starred in it may have any length.
+    fn display(&mut self, expressions: &'a [Expr], class: Class) -> Flow<Object> {
+        let plain = expressions.iter().take_while(|it| !it.is_starred_expr()).count();
+        let items = self.evaluate_all(&expressions[..plain])?;
+        if plain == expressions.len() && class == Class::Tuple {
+            return self.bounded(Object::tuple(items));
+        }
+        let list = self.new_list(items);
+        for expression in &expressions[plain..] {
+            let more = match expression {
+                Expr::Starred(it) => {
+                    let iterable = self.evaluate(&it.value)?;
+                    self.split(&iterable, &mut |this, it| this.tuple_of(&it))?
+                }
+                _ => Object::tuple([self.evaluate(expression)?]),
+            };
+            self.call_method(&list, "extend", [more].into())?;
+        }
+        match (class, self.known_items(&list)) {
+            (Class::Tuple, Some(items)) => self.bounded(Object::tuple(items.to_vec())),
+            _ => self.bounded(list.relabelled(class)),
+        }
+    }
+
     /// Evaluates items, of which some may be starred, reporting the blockers of all.
     pub fn evaluate_all(&mut self, expressions: &'a [Expr]) -> Flow<Vec<Object>> {
         let (mut items, mut complete) = (Vec::new(), true);
@@ -190,16 +192,6 @@ impl<'a> Translator<'a> {
             complete &= outcome.is_some();
         }
         if complete { Ok(items) } else { Err(Stop::Reported) }
-    }
-
-    fn generator(&mut self, expression: &'a Expr, iterable: &'a Expr) -> Flow<Object> {
-        let iterable = self.evaluate(iterable)?;
-        let closure = self.closure(Definition::of_expression(expression).expect("it is one"))?;
-        Ok(self.iterator(Object::record(Kind::Generator, [closure, iterable])))
-    }
-
-    pub fn iterator(&mut self, source: Object) -> Object {
-        Object::Ref(Class::Iterator, self.allocate(Role::Local, source))
     }
 
     /// Evaluates a condition.
@@ -258,218 +250,6 @@ impl<'a> Translator<'a> {
             })?;
         }
         Ok(result)
-    }
-
-    fn comparisons(
-        &mut self,
-        left: &Object,
-        ops: &'a [CmpOp],
-        operands: &'a [Expr],
-    ) -> Flow<Object> {
-        let b = self.b;
-        let right = match (&operands[0], ops[0]) {
-            (Expr::Set(items), CmpOp::In | CmpOp::NotIn) => {
-                Object::tuple(self.evaluate_all(&items.elts)?)
-            }
-            (operand, _) => self.evaluate(operand)?,
-        };
-        let result = match ops[0] {
-            CmpOp::Is => Object::number(b, self.identical(left, &right)?),
-            CmpOp::IsNot => Object::number(b, b.not(self.identical(left, &right)?)),
-            CmpOp::Eq => self.binary(Operator::Eq, left, &right)?,
-            CmpOp::NotEq => self.binary(Operator::Ne, left, &right)?,
-            CmpOp::Lt => self.binary(Operator::Lt, left, &right)?,
-            CmpOp::LtE => self.binary(Operator::Le, left, &right)?,
-            CmpOp::Gt => self.binary(Operator::Gt, left, &right)?,
-            CmpOp::GtE => self.binary(Operator::Ge, left, &right)?,
-            CmpOp::In => self.binary(Operator::In, left, &right)?,
-            CmpOp::NotIn => {
-                let found = self.binary(Operator::In, left, &right)?;
-                Object::number(b, b.not(self.truth(&found)?))
-            }
-        };
-        if ops.len() == 1 {
-            return Ok(result);
-        }
-        let holds = self.truth(&result)?;
-        self.choose(holds, &mut |this, holds| match holds {
-            true => this.comparisons(&right, &ops[1..], &operands[1..]),
-            false => Ok(result.clone()),
-        })
-    }
-
-    /// `left is right`.
-    fn identical(&self, left: &Object, right: &Object) -> Flow<Value> {
-        let b = self.b;
-        let apart = |first, second| {
-            first != second
-                && self.owner(first) != self.owner(second)
-                && !self.state.links.0.contains_key(&(first, second))
-        };
-        Ok(match (&self.narrow(left), &self.narrow(right)) {
-            (Object::OneOf(options), other) | (other, Object::OneOf(options)) => {
-                let either = |any, it: &(Value, Object)| {
-                    Ok(b.or(any, b.and(it.0, self.identical(&it.1, other)?)))
-                };
-                return options.iter().try_fold(b.boolean(false), either);
-            }
-            (Object::Scalar(first), Object::Scalar(second))
-                if [left, right].iter().any(|it| it.type_name() == "bool") =>
-            {
-                if first.ty() == second.ty() {
-                    b.eq(first.tensor.value, second.tensor.value)
-                } else {
-                    b.boolean(false)
-                }
-            }
-            (Object::Array(first), Object::Array(second))
-                if std::rc::Rc::ptr_eq(&first.window, &second.window) =>
-            {
-                b.boolean(true)
-            }
-            (Object::Array(first), Object::Array(second)) if apart(first.root, second.root) => {
-                b.boolean(false)
-            }
-            (Object::Ref(_, first), Object::Ref(_, second))
-                if first == second || apart(*first, *second) =>
-            {
-                b.boolean(first == second)
-            }
-            (first @ Object::Atom(_), second) | (second, first @ Object::Atom(_)) => {
-                b.boolean(first == second)
-            }
-            (first, second) if first.type_name() != second.type_name() => b.boolean(false),
-            _ => {
-                return refuse(
-                    "whether these are one object is not known",
-                    "compare their values with `==`",
-                );
-            }
-        })
-    }
-
-    pub fn binary(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
-        // Characters are compared without a branch for each pair that they could be.
-        if matches!(operator, Operator::Eq | Operator::Ne)
-            && self.is_text(left)
-            && self.is_text(right)
-        {
-            let same = self.identical(left, right)?;
-            let holds = if operator == Operator::Eq { same } else { self.b.not(same) };
-            return Ok(Object::number(self.b, holds));
-        }
-        self.split(left, &mut |this, left| {
-            this.split(right, &mut |this, right| this.operate(operator, &left, &right))
-        })
-    }
-
-    /// Whether it is, or has among its items, a list whose length is not known.
-    fn holds_grown_list(&self, object: &Object) -> bool {
-        match (self.narrow(object), self.known_items(object)) {
-            (Object::OneOf(options), _) => options.iter().any(|it| self.holds_grown_list(&it.1)),
-            (_, Some(items)) => items.iter().any(|it| self.holds_grown_list(it)),
-            (object, None) => object.as_list().is_some(),
-        }
-    }
-
-    fn operate(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
-        use Operator::*;
-        let both = || [left.clone(), right.clone()];
-        let is_sequence = |it: &Object| it.as_list().is_some() || it.as_tuple().is_some();
-        let is_numpy = |it: &Object| {
-            matches!(it, Object::Array(_) | Object::Scalar(Scalar { weak: false, .. }))
-        };
-        // The numeric library would compare a list that has grown as an array.
-        let by_items = both().iter().any(|it| self.holds_grown_list(it));
-        let both_lists = left.as_list().is_some() && right.as_list().is_some();
-        let alike = both_lists || (left.as_tuple().is_some() && right.as_tuple().is_some());
-        match (operator, left, right) {
-            (In, ..) if by_items && is_sequence(right) => {
-                return self.call_method(right, "__contains__", [left.clone()].into());
-            }
-            (Lt | Le | Gt | Ge, ..) if by_items && alike => {
-                let (low, high) =
-                    if matches!(operator, Lt | Le) { (left, right) } else { (right, left) };
-                let or_equal = Object::number(self.b, self.b.boolean(matches!(operator, Le | Ge)));
-                return self.prelude("precedes", [low.clone(), high.clone(), or_equal]);
-            }
-            (In, _, Object::Ref(..) | Object::Record(Kind::Range, _)) => {
-                return self.call_method(right, "__contains__", [left.clone()].into());
-            }
-            _ if left.is_ragged() || right.is_ragged() => {
-                return self.ragged_binary(operator, left, right);
-            }
-            (In, ..) => {}
-            (
-                Or | And | Sub | Xor | Eq | Ne | Le | Ge,
-                Object::Ref(Class::Instance("Set"), _),
-                Object::Ref(Class::Instance("Set"), _),
-            ) => {
-                return self.call_method(
-                    left,
-                    &format!("__{operator:?}__").to_lowercase(),
-                    [right.clone()].into(),
-                );
-            }
-            (Eq | Ne, Object::Atom(Atom::None), other)
-            | (Eq | Ne, other, Object::Atom(Atom::None))
-                if !matches!(other, Object::Array(_)) =>
-            {
-                return Ok(Object::number(
-                    self.b,
-                    self.b.boolean((left == right) == (operator == Eq)),
-                ));
-            }
-            (Eq | Ne, ..) if both_lists || (by_items && alike) => {
-                let equal = self.prelude("equal_items", both())?;
-                return self.binary(
-                    operator,
-                    &equal,
-                    &Object::number(self.b, self.b.boolean(true)),
-                );
-            }
-            _ if both().iter().any(Object::is_stored_string) => {
-                return refuse("strings can be moved but not computed on", REWRITE);
-            }
-            (Eq | Ne, Object::Scalar(_), Object::Atom(Atom::Str(_)))
-            | (Eq | Ne, Object::Atom(Atom::Str(_)), Object::Scalar(_)) => {
-                return Ok(Object::number(self.b, self.b.boolean(operator == Ne)));
-            }
-            _ if both().contains(&Object::NONE) && !matches!(operator, Eq | Ne) => {
-                let [left, right] = [left, right].map(Object::type_name);
-                return type_error(format!("unsupported operand types: '{left}' and '{right}'"));
-            }
-            (Add, Object::Ref(Class::List, _), Object::Ref(Class::List, _)) => {
-                return self.prelude("joined_lists", both());
-            }
-            (Add, ..) if let (Some(first), Some(second)) = (left.as_tuple(), right.as_tuple()) => {
-                return self.bounded(Object::tuple(first.iter().chain(&**second).cloned()));
-            }
-            (Mul, sequence, count @ Object::Scalar(_))
-            | (Mul, count @ Object::Scalar(_), sequence)
-                if is_sequence(sequence) =>
-            {
-                let count = self.index(count)?;
-                return self.repeated(sequence, count);
-            }
-            // Only beside an array does a list stand for one.
-            _ if both()
-                .iter()
-                .any(|it| it.is_list_or_range() && self.known_items(it).is_none())
-                && !both().iter().any(is_numpy) =>
-            {
-                return refuse(
-                    "this operator is not supported on lists and ranges",
-                    "make an array with `np.array`",
-                );
-            }
-            _ => {}
-        }
-        self.split_all(&both(), &mut |this| {
-            let result =
-                numpy::binary(this.b, operator, &this.operand(left)?, &this.operand(right)?)?;
-            Ok(this.object(result))
-        })
     }
 
     pub fn attribute(&mut self, owner: &Object, name: &str) -> Flow<Object> {

@@ -21,6 +21,9 @@ use crate::{
 const MAX_DEPTH: usize = 12;
 const MAX_CASES: usize = 32;
 
+/// How many lengths of tuple a loop's variable keeps apart.
+const MAX_LENGTHS: usize = 3;
+
 /// The cases that a cell's object may be in. With several, flags tell them apart at run time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Form(Vec<Case>);
@@ -35,8 +38,8 @@ enum Case {
     View(Id, Element, Layout),
     /// All of a cell that the join makes, with its origin.
     NewArray(Id, Element, usize, Form),
-    /// A reference to a cell that the join makes, with its content.
-    New(Id, Class, Form),
+    /// A reference to a cell that the join makes, whether that is frozen, and its content.
+    New(Id, Class, bool, Form),
     Buffer(Element, usize),
     Packed(ItemType),
 }
@@ -94,7 +97,7 @@ impl Form {
         for case in &self.0 {
             match case {
                 Case::Record(_, parts) => parts.iter().for_each(|part| part.new_cells(cells)),
-                Case::NewArray(id, .., inner) | Case::New(id, _, inner) => {
+                Case::NewArray(id, .., inner) | Case::New(id, _, _, inner) => {
                     cells.push(*id);
                     inner.new_cells(cells);
                 }
@@ -105,6 +108,10 @@ impl Form {
 }
 
 impl Case {
+    fn is_tuple(&self) -> bool {
+        matches!(self, Self::Record(Kind::Tuple, _))
+    }
+
     fn rank(&self) -> Option<usize> {
         match self {
             Self::Scalar(_) => Some(0),
@@ -136,7 +143,8 @@ impl Translator<'_> {
             (&Case::NewArray(_, element, rank, _), Object::Array(view)) => {
                 (element, rank) == (view.element, view.rank()) && copied(view.root)
             }
-            (Case::New(_, class, _), Object::Ref(own, id)) => class == own && copied(*id),
+            (Case::New(_, Class::Tuple, ..), Object::Record(Kind::Tuple, _)) => true,
+            (Case::New(_, class, ..), Object::Ref(own, id)) => class == own && copied(*id),
             (Case::Buffer(..), _) => true,
             (Case::Packed(_), _) => true,
             _ => false,
@@ -218,7 +226,12 @@ impl Translator<'_> {
                 let mut exact = Join { exact: true, is_loop: false, ..*join };
                 self.absorb(origin, &object, &mut exact, depth);
             }
-            (Case::New(.., content), Object::Ref(_, id)) => {
+            (Case::New(.., content), Object::Record(_, items)) => {
+                self.absorb(content, &Object::Record(Kind::List, items.clone()), join, depth + 1);
+            }
+            (Case::New(_, _, frozen, content), Object::Ref(_, id)) => {
+                *frozen |=
+                    self.heap.cell(*id).role == Role::Frozen && !self.heap.is_older(*id, join.mark);
                 let object = self.peek(*id).clone();
                 self.absorb(content, &object, join, depth + 1);
             }
@@ -268,7 +281,7 @@ impl Translator<'_> {
                     Case::Same(object.clone())
                 } else if copyable {
                     form.0.retain(|case| !rival(case));
-                    Case::New(new_cell(self), class, Form::default())
+                    Case::New(new_cell(self), class, false, Form::default())
                 } else {
                     let message = format!("this {} is chosen at run time", object.type_name());
                     return Err(conflict(
@@ -281,6 +294,14 @@ impl Translator<'_> {
             Object::Record(Kind::Table(_), _) if !form.0.is_empty() => {
                 let message = "the keys of this dictionary depend on what happens at run time";
                 return Err(conflict(message, "give it all its keys before the branch or loop"));
+            }
+            // A tuple that keeps changing its length in a loop is stored as a list is.
+            Object::Record(Kind::Tuple, _)
+                if join.is_loop
+                    && form.0.iter().filter(|it| it.is_tuple()).count() == MAX_LENGTHS =>
+            {
+                form.0.retain(|case| !case.is_tuple());
+                Case::New(new_cell(self), Class::Tuple, false, Form::default())
             }
             Object::Record(kind, parts) if *kind != Kind::List || form.0.is_empty() => {
                 Case::Record(kind.clone(), vec![Form::default(); parts.len()])
@@ -406,7 +427,11 @@ impl Translator<'_> {
                     out,
                 )?;
             }
-            (Case::New(id, _, content), &Object::Ref(_, source)) => {
+            (Case::New(..), Object::Record(_, items)) => {
+                let list = self.new_list(items.to_vec()).relabelled(Class::Tuple);
+                return self.gather_case(case, &list, holder, join, out);
+            }
+            (Case::New(id, _, _, content), &Object::Ref(_, source)) => {
                 let (object, source) = (self.peek(source).clone(), self.standing_for(source));
                 out.sources.push((*id, source));
                 self.gather(content, &object, source, join, out)?;
@@ -495,9 +520,10 @@ impl Translator<'_> {
                 self.heap.cell_mut(id).origin = self.scatter(origin, values);
                 Object::Array(self.whole_view(id, tensor))
             }
-            Case::New(id, class, ref content) => {
+            Case::New(id, class, frozen, ref content) => {
                 let content = self.scatter(content, values);
-                Object::Ref(class, self.heap.create(id, Role::Local, content))
+                let role = if frozen { Role::Frozen } else { Role::Local };
+                Object::Ref(class, self.heap.create(id, role, content))
             }
             Case::Buffer(element, _) => Object::Buffer(Tensor { value: next(), element }),
             Case::Packed(ref ty) => {

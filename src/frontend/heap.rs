@@ -37,7 +37,7 @@ pub enum Role<'a> {
     Local,
     /// The caller's array, which is the graph's parameter with this position.
     Argument { position: usize, writable: bool },
-    /// A copy of something outside, where a change would not arrive.
+    /// A copy of something outside or in a list, where a change would not arrive.
     Frozen,
 }
 
@@ -110,6 +110,22 @@ impl<'a> Heap<'a> {
     /// Whether a cell exists, and did at `mark`.
     pub fn is_older(&self, id: Id, mark: Mark) -> bool {
         self.cells.get(&id).is_some_and(|cell| cell.born < Some(mark))
+    }
+
+    /// Makes `kept`, which were made since `mark`, count as older than it.
+    pub fn keep(&mut self, kept: &[Id], mark: &mut Mark) {
+        self.births[mark.0..].sort_by_key(|id| !kept.contains(id));
+        for at in mark.0..self.births.len() {
+            self.cell_mut(self.births[at]).born = Some(Mark(at));
+        }
+        mark.0 += kept.len();
+    }
+
+    /// Makes the newest cell outlive everything.
+    pub fn keep_newest(&mut self) {
+        if let Some(id) = self.births.pop() {
+            self.cell_mut(id).born = None;
+        }
     }
 
     /// Ends the cells that were made since `mark`.

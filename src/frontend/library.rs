@@ -1,55 +1,24 @@
 //! Calls of library functions and methods. Numeric ones go to [`numpy`]; those that are loops over
-//! Python objects are written in Python, in the prelude; the few that remain are here.
+//! Python objects are written in Python, in the prelude; the few that remain are `natives`.
 
-use std::sync::LazyLock;
-
-use looplift_graph::{ErrorKind, Value};
-use ruff_python_ast::Stmt;
-use rustc_hash::FxHashMap;
+use looplift_graph::ErrorKind;
 
 use super::{
     calls::Arguments,
     column::ItemType,
-    heap::Declared,
     lists::Listed,
-    numpy::{self, Operand},
+    natives::NATIVE,
+    numpy,
     object::{Atom, Class, Kind, Object, Scalar},
-    syntax::{Definition, Unit},
+    prelude::{self, PRELUDE},
     translator::{Closure, Flow, REWRITE, Stop, Translator, refuse, type_error},
     variant::INTRINSICS,
     whole,
 };
-use crate::ops::{self, Element};
-
-static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
-    let text = concat!(
-        include_str!("prelude.py"),
-        include_str!("ragged.py"),
-        include_str!("variant.py"),
-        include_str!("numpy/algebra.py"),
-        include_str!("numpy/arrays.py"),
-        include_str!("numpy/fourier.py"),
-        include_str!("numpy/samples.py")
-    );
-    Unit::parse("<prelude>".into(), text, 1).expect("the prelude is Python")
-});
-
-/// The prelude's functions and methods by dotted name. `__` in a function's name stands for a dot.
-static DEFINITIONS: LazyLock<FxHashMap<String, Definition<'static>>> = LazyLock::new(|| {
-    let mut definitions = FxHashMap::default();
-    for statement in &PRELUDE.body {
-        if let Stmt::ClassDef(class) = statement {
-            let methods = class.body.iter().filter_map(Definition::of_statement);
-            definitions.extend(methods.map(|it| (format!("{}.{}", class.name, it.name), it)));
-        }
-        definitions
-            .extend(Definition::of_statement(statement).map(|it| (it.name.replace("__", "."), it)));
-    }
-    definitions
-});
+use crate::ops;
 
 /// The prelude's classes whose instances kernels can make, by the names that make them.
-const CLASSES: [(&str, &str); 7] = [
+const CLASSES: [(&str, &str); 8] = [
     ("looplift.TensorArray", "TensorArray"),
     ("builtins.set", "Set"),
     ("prelude.Cursor", "Cursor"),
@@ -57,41 +26,15 @@ const CLASSES: [(&str, &str); 7] = [
     ("prelude.Keys", "Keys"),
     ("prelude.Recent", "Recent"),
     ("prelude.Mapping", "Mapping"),
+    ("prelude.View", "View"),
 ];
-
-/// The functions that are translated in this file.
-const NATIVE: [&str; 19] = [
-    "builtins.dict",
-    "builtins.enumerate",
-    "builtins.isinstance",
-    "builtins.len",
-    "builtins.list",
-    "builtins.ord",
-    "builtins.range",
-    "builtins.reversed",
-    "builtins.slice",
-    "builtins.tuple",
-    "builtins.zip",
-    "collections.deque",
-    "itertools.product",
-    "looplift.loop_options",
-    "looplift.ragged",
-    "looplift.set_element_type",
-    "prelude.is_set",
-    "prelude.item_rank",
-    "prelude.refuse",
-];
-
-pub fn is_in_prelude(name: &str) -> bool {
-    DEFINITIONS.contains_key(name)
-}
 
 pub fn is_function(name: &str) -> bool {
     numpy::is_function(name)
         || NATIVE.contains(&name)
         || INTRINSICS.contains(&name)
         || CLASSES.iter().any(|it| it.0 == name)
-        || is_in_prelude(name)
+        || prelude::defines(name)
 }
 
 /// Whether it is one of Python's own functions of numbers, rather than of sequences.
@@ -116,6 +59,16 @@ impl<'a> Translator<'a> {
         if name == "numpy.linalg.LinAlgError" {
             return Ok(Object::Atom(Atom::Exception("LinAlgError".into())));
         }
+        let limit = match name {
+            "sys.maxsize" => Some(i64::MAX.into()),
+            "sys.float_info.epsilon" => Some(f64::EPSILON.into()),
+            "sys.float_info.max" => Some(f64::MAX.into()),
+            "sys.float_info.min" => Some(f64::MIN_POSITIVE.into()),
+            _ => None,
+        };
+        if let Some(limit) = limit {
+            return Ok(Object::number(self.b, self.b.constant(limit)));
+        }
         Ok(numpy::constant(self.b, name)
             .map_or_else(|| Object::library(name), |it| self.object(it)))
     }
@@ -139,8 +92,8 @@ impl<'a> Translator<'a> {
         )
     }
 
-    fn call_prelude(&mut self, name: &str, arguments: Arguments) -> Flow<Object> {
-        let Some(&definition) = DEFINITIONS.get(name) else { return unsupported(name) };
+    pub fn call_prelude(&mut self, name: &str, arguments: Arguments) -> Flow<Object> {
+        let Some(definition) = prelude::definition(name) else { return unsupported(name) };
         let code = self.code(&PRELUDE, definition, None);
         self.invoke(&Closure { code, parent: None, defaults: Vec::new() }, arguments)
     }
@@ -153,6 +106,9 @@ impl<'a> Translator<'a> {
                 arguments.positional[at] = option;
                 this.call_library(name, arguments.clone())
             });
+        }
+        if let (true, [array, index, ..]) = (name.ends_with(".at"), &mut arguments.positional[..]) {
+            *index = self.spelt_out(array, index)?;
         }
         if self.takes_ragged(name, &arguments) {
             return self.ragged_function(name, arguments);
@@ -215,7 +171,8 @@ impl<'a> Translator<'a> {
             all => all.into(),
         };
         let any = |test: &dyn Fn(&Scalar) -> bool| {
-            items.iter().any(|it| matches!(it, Object::Scalar(it) if test(it)))
+            let mut parts = items.iter().flat_map(|it| [it].into_iter().chain(it.as_record()));
+            parts.any(|it| matches!(it, Object::Scalar(it) if test(it)))
         };
         let keeps_integers =
             any(&|it| it.is_infinity(self.b)) && any(&|it| it.tensor.element.is_integer());
@@ -235,6 +192,20 @@ impl<'a> Translator<'a> {
                 Object::Array(_) | Object::Scalar(_) if name == "tolist" => "Array",
                 Object::Array(_) | Object::Scalar(_) if numpy::is_method(name) => {
                     return this.call_numpy(name, &arguments.after(&receiver), numpy::method);
+                }
+                Object::Record(ref kind @ Kind::Named(_, ref fields), ref items)
+                    if name == "_replace" =>
+                {
+                    let names: Vec<_> = fields.iter().map(|it| &**it).collect();
+                    let given = arguments.bind_all(name, &names, 0)?.into_iter().zip(&**items);
+
+                    return Ok(Object::record(
+                        kind.clone(),
+                        given.map(|(new, old)| new.unwrap_or(old.clone())),
+                    ));
+                }
+                Object::Ref(Class::List, list) if name == "pop" && !this.held.is_empty() => {
+                    return this.pop_around_held(list, arguments);
                 }
                 Object::Ref(Class::List | Class::Deque, list) => {
                     match this.list_method(list, name, &arguments)? {
@@ -259,7 +230,7 @@ impl<'a> Translator<'a> {
                 _ => "",
             };
             let method = format!("{class}.{name}");
-            if !is_in_prelude(&method) {
+            if !prelude::defines(&method) {
                 return refuse(
                     format!("the method `{name}` of a {} is not supported", receiver.type_name()),
                     REWRITE,
@@ -267,125 +238,6 @@ impl<'a> Translator<'a> {
             }
             this.call_prelude(&method, arguments.after(&receiver))
         })
-    }
-
-    fn call_native(&mut self, name: &str, arguments: &Arguments) -> Flow<Object> {
-        let (b, short) = (self.b, name.rsplit('.').next().unwrap_or(name));
-        let only = || arguments.bind(short, ["object"], 1).map(|[it]| it.unwrap_or(Object::NONE));
-        let or_empty =
-            || arguments.bind(short, ["iterable"], 0).map(|[it]| it.unwrap_or(Object::tuple([])));
-        let number = |value: Value| Object::number(b, value);
-        match (short, &arguments.positional[..]) {
-            ("len", _) => Ok(number(self.length(&only()?)?)),
-            ("ord", _) => self.code_point(&only()?),
-            ("list", _) => self.list_of(&or_empty()?),
-            ("deque", _) => match arguments.bind(short, ["iterable", "maxlen"], 0)? {
-                [items, None | Some(Object::Atom(Atom::None))] => {
-                    let list = self.list_of(&items.unwrap_or(Object::tuple([])))?;
-                    Ok(list.as_list().map_or(list, |id| Object::Ref(Class::Deque, id)))
-                }
-                _ => self.call_library("prelude.Recent", arguments.clone()),
-            },
-            ("tuple", _) => Ok(Object::tuple(self.all_items(&or_empty()?)?)),
-            ("dict", []) => self.new_dictionary(
-                arguments
-                    .keywords
-                    .iter()
-                    .map(|(name, it)| (Object::text(name.clone()), it.clone()))
-                    .collect(),
-            ),
-            ("range" | "slice", given @ ([_] | [_, _] | [_, _, _])) => {
-                let mut parts = [Object::NONE, Object::NONE, Object::NONE];
-                parts[usize::from(given.len() == 1)..][..given.len()].clone_from_slice(given);
-                if short == "slice" {
-                    return Ok(Object::record(Kind::Slice, parts));
-                }
-                let start = if given.len() > 1 { self.index(&parts[0])? } else { b.int(0) };
-                let stop = self.index(&parts[1])?;
-                let step = if given.len() > 2 { self.index(&parts[2])? } else { b.int(1) };
-                self.ensure(
-                    b.ne(step, b.int(0)),
-                    ErrorKind::Value,
-                    "range() arg 3 must not be zero",
-                    &[],
-                )?;
-                Ok(Object::record(Kind::Range, [start, stop, step].map(number)))
-            }
-            ("enumerate", _) => {
-                let [iterable, start] = arguments.bind(short, ["iterable", "start"], 1)?;
-                let source = self.source(&iterable.unwrap_or(Object::NONE))?;
-                let start = start.map_or(Ok(b.int(0)), |it| self.index(&it))?;
-                Ok(self.iterator(Object::record(Kind::Enumerate, [source, number(start)])))
-            }
-            ("reversed", _) if !matches!(only()?, Object::Ref(Class::Iterator, _)) => {
-                let sequence = self.sequence(&only()?)?;
-                let length = number(self.length(&sequence)?);
-                Ok(self.iterator(Object::record(Kind::Reversed, [sequence, length])))
-            }
-            ("zip", iterables) => {
-                let [strict] = Arguments { positional: Vec::new(), ..arguments.clone() }.bind(
-                    short,
-                    ["strict"],
-                    0,
-                )?;
-                let sources =
-                    iterables.iter().map(|it| self.source(it)).collect::<Flow<Vec<_>>>()?;
-                if let Some(strict) = strict {
-                    self.prelude("check_lengths", [strict, Object::tuple(sources.clone())])?;
-                }
-                Ok(self.iterator(Object::record(Kind::Zip, sources)))
-            }
-            ("product", iterables) => {
-                let [repeat] = Arguments { positional: Vec::new(), ..arguments.clone() }.bind(
-                    short,
-                    ["repeat"],
-                    0,
-                )?;
-                let factors =
-                    iterables.iter().map(|it| self.snapshot(it)).collect::<Flow<Vec<_>>>()?;
-                let count = repeat.map_or(Ok(b.int(1)), |it| self.index(&it))?;
-                let factors = self.repeated(&Object::tuple(factors), count)?;
-                let factors = self.all_items(&factors)?;
-                Ok(self.iterator(Object::record(Kind::Product, factors)))
-            }
-            ("isinstance", [object, class]) => Ok(number(b.boolean(is_instance(object, class)?))),
-            ("ragged", _) => self.ragged_of(&only()?),
-            ("set_element_type", _) => {
-                let [items, dtype, shape] =
-                    arguments.bind(short, ["items", "dtype", "shape"], 2)?;
-                let Some(list) = items.as_ref().and_then(Object::as_list) else {
-                    return refuse(
-                        "`set_element_type` declares the items of a list",
-                        "pass a list",
-                    );
-                };
-                let element = self.operand(&dtype.unwrap_or(Object::NONE))?.to_element()?;
-                let shape = shape
-                    .filter(|it| *it != Object::NONE)
-                    .map(|it| self.pattern(&it))
-                    .transpose()?;
-                self.declare(list, Declared { element, shape }).map(|()| Object::NONE)
-            }
-            ("loop_options", _) => refuse(
-                "`loop_options` is misplaced",
-                "make it the first statement of a `for` or `while` body",
-            ),
-            ("refuse", [Object::Atom(Atom::Str(message)), Object::Atom(Atom::Str(help))]) => {
-                refuse(&**message, help)
-            }
-            ("is_set", [object]) => {
-                Ok(number(b.boolean(matches!(object, Object::Ref(Class::Instance("Set"), _)))))
-            }
-            ("item_rank", [Object::Ref(_, list)]) => {
-                Ok(match self.item_type_in(&self.content(*list)?)? {
-                    ItemType::Unknown => Object::NONE,
-                    ItemType::Array(_, rank) => number(b.int(rank as i64)),
-                    _ => number(b.int(0)),
-                })
-            }
-            ("dict", _) => self.call_prelude("dictionary_of", arguments.clone()),
-            _ => type_error(format!("{short}() cannot take these arguments")),
-        }
     }
 
     /// `numpy.stack` and its kin, on a packed list.
@@ -436,48 +288,4 @@ impl<'a> Translator<'a> {
         };
         Ok(Object::Array(self.new_array(joined)))
     }
-}
-
-fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
-    let name = match (class, class.as_tuple()) {
-        (_, Some(classes)) => {
-            return classes.iter().try_fold(false, |any, it| Ok(any | is_instance(object, it)?));
-        }
-        (Object::Atom(Atom::Library(name)), _) => &**name,
-        (Object::Atom(Atom::NamedTuple(class, _)), _) => {
-            return Ok(
-                matches!(object, Object::Record(Kind::Named(Some(own), _), _) if own == class),
-            );
-        }
-        _ => "",
-    };
-    let (python, numpy) = match object {
-        Object::Scalar(scalar) if !object.is_stored_string() => (
-            scalar.weak.then(|| scalar.ty().name()),
-            (!scalar.weak).then_some(scalar.tensor.element),
-        ),
-        _ => (Some(object.type_name()), None),
-    };
-    Ok(match name {
-        "builtins.int" => matches!(python, Some("int" | "bool")),
-        "builtins.float" => python == Some("float") || numpy == Some(Element::F64),
-        "builtins.complex" => python == Some("complex") || numpy == Some(Element::C128),
-        "builtins.bool" | "builtins.str" | "builtins.tuple" | "builtins.list" | "builtins.dict"
-        | "builtins.set" | "builtins.range" | "builtins.slice" | "numpy.ndarray"
-        | "looplift.Ragged" | "looplift.Variant" => python == name.rsplit('.').next(),
-        "numpy.generic" => numpy.is_some(),
-        "numpy.number" => numpy.is_some_and(|it| it.is_integer() || it.is_inexact()),
-        "numpy.integer" => numpy.is_some_and(Element::is_integer),
-        "numpy.floating" => numpy.is_some_and(Element::is_float),
-        "numpy.complexfloating" => numpy.is_some_and(Element::is_complex),
-        _ => match Operand::Name(name.into()).to_element() {
-            Ok(element) => numpy == Some(element),
-            Err(_) => {
-                return refuse(
-                    "`isinstance` does not know this class",
-                    "test for a number, tuple, list or array class",
-                );
-            }
-        },
-    })
 }

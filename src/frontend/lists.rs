@@ -11,11 +11,12 @@ use super::{
     calls::Arguments,
     column::{Column, Item, ItemType, Run},
     heap::{Id, Role},
+    items::mixed,
     loops::Pace,
-    object::{Atom, Class, Entry, Kind, Object},
-    translator::{Flow, Stop, Translator, refuse},
+    object::{Class, Entry, Kind, Object},
+    translator::{Flow, Stop, Translator},
 };
-use crate::{error::Diagnostic, ops};
+use crate::ops;
 
 /// What a list holds now.
 pub enum Listed {
@@ -38,14 +39,6 @@ impl Listed {
     }
 }
 
-/// A failure to find one type for a list's items.
-fn mixed(error: ops::Error) -> Stop {
-    Stop::Blocked(
-        Diagnostic::new(error.message)
-            .help("give all its items one dtype and rank, or use a tuple"),
-    )
-}
-
 impl Translator<'_> {
     pub fn new_list(&mut self, items: Vec<Object>) -> Object {
         Object::Ref(Class::List, self.allocate(Role::Local, Object::record(Kind::List, items)))
@@ -56,6 +49,20 @@ impl Translator<'_> {
         let list = self.allocate(Role::Local, Object::record(Kind::List, []));
         self.extend(list, iterable)?;
         Ok(Object::Ref(Class::List, list))
+    }
+
+    /// `tuple(iterable)`.
+    pub fn tuple_of(&mut self, iterable: &Object) -> Flow<Object> {
+        if iterable.is_tuple() {
+            return Ok(iterable
+                .as_tuple()
+                .map_or(iterable.clone(), |it| Object::tuple(it.to_vec())));
+        }
+        let sequence = self.sequence(iterable)?;
+        match self.few_items(&sequence)? {
+            Some(items) => Ok(Object::tuple(items)),
+            None => Ok(self.list_of(&sequence)?.relabelled(Class::Tuple)),
+        }
     }
 
     /// `[value] * count`.
@@ -128,144 +135,6 @@ impl Translator<'_> {
                 Ok(Column::of(self.b, &ty, &items)?.whole(self.b))
             }
         }
-    }
-
-    pub fn common_type(&self, items: &[Object]) -> Flow<ItemType> {
-        items.iter().try_fold(ItemType::Unknown, |all, it| {
-            all.join(self.b, &self.item_type(it)?).map_err(mixed)
-        })
-    }
-
-    /// The type of the items in the content of a list's cell.
-    pub fn item_type_in(&self, content: &Object) -> Flow<ItemType> {
-        match content {
-            Object::Packed(column, _) => Ok(column.ty()),
-            Object::Entry(entry) if let Item::List(run) = self.entry_item(entry)? => {
-                Ok(run.column.ty())
-            }
-            _ => self.common_type(content.as_record()),
-        }
-    }
-
-    fn item_type(&self, object: &Object) -> Flow<ItemType> {
-        Ok(match self.narrow(object) {
-            Object::Scalar(scalar) => ItemType::Scalar(scalar.ty()),
-            Object::Array(view) if view.rank() > 0 => ItemType::Array(view.element, view.rank()),
-            Object::Atom(Atom::None) => Item::none(self.b).ty(self.b),
-            Object::OneOf(options) => {
-                self.common_type(&options.iter().map(|it| it.1.clone()).collect::<Vec<_>>())?
-            }
-            Object::Record(kind @ (Kind::Tuple | Kind::Named(..)), fields)
-                if !fields.is_empty() =>
-            {
-                ItemType::Tuple(
-                    kind,
-                    fields.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
-                )
-            }
-            Object::Record(Kind::Ragged { .. }, parts) => ItemType::Tuple(
-                Kind::Ragged { whole: true },
-                parts.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
-            ),
-            Object::Ref(Class::List, list) => {
-                ItemType::List(self.item_type_in(&self.content(list)?)?.into())
-            }
-            Object::Blocked(blocker) => return Err(Stop::of(blocker)),
-            other => {
-                let message = format!(
-                    "a list that grows or is indexed at run time cannot hold a {}",
-                    other.type_name()
-                );
-                return refuse(message, "keep numbers, arrays, tuples or lists in it");
-            }
-        })
-    }
-
-    /// The value of an object, which is about to be stored in the column of `holder`, if any.
-    pub fn item(&mut self, object: &Object, holder: Option<Id>) -> Flow<Item> {
-        let b = self.b;
-        let (item, cell) = match self.narrow(object) {
-            Object::Scalar(scalar) => return Ok(Item::Scalar(scalar)),
-            Object::Array(view) if view.rank() > 0 => (Item::Array(self.read(&view)?), view.root),
-            Object::Ref(Class::List, list) => (Item::List(self.run_of(list, holder)?), list),
-            Object::OneOf(options) => {
-                let item = |(holds, option): &(Value, Object)| {
-                    self.as_option(*holds, |this| this.item(option, holder))
-                };
-                let items = options.iter().map(item).collect::<Flow<Vec<_>>>()?;
-                let chosen = (0..)
-                    .zip(&*options)
-                    .fold(b.int(0), |other, (at, it)| b.select(it.0, b.int(at), other));
-                return Ok(Column::of(b, &self.item_type(object)?, &items)?.get(b, chosen));
-            }
-            Object::Record(kind @ (Kind::Tuple | Kind::Named(..)), fields)
-                if !fields.is_empty() =>
-            {
-                return Ok(Item::Tuple(
-                    kind,
-                    fields.iter().map(|it| self.item(it, holder)).collect::<Flow<_>>()?,
-                ));
-            }
-            ref ragged @ Object::Record(Kind::Ragged { .. }, _) => {
-                let (values, splits) = self.ragged_parts(ragged)?;
-                let parts = [self.item(&values, holder)?, Item::Array(self.read(&splits)?)];
-                return Ok(Item::Tuple(Kind::Ragged { whole: true }, parts.into()));
-            }
-            other => {
-                return self.item_type(&other).map(|_| Item::none(b));
-            }
-        };
-        let Some(holder) = holder else { return Ok(item) };
-        if cell == holder {
-            return refuse("a list cannot hold itself", "append a copy");
-        }
-        let part = self.standing_for(cell);
-        self.state.links.holds(holder, part, true);
-        Ok(if self.owner(cell) == holder { item.copy(b)? } else { item })
-    }
-
-    /// The object for an item: a name for `place` if that is given, else one of its own.
-    pub fn object_of(&mut self, item: Item, place: Option<Entry>) -> Flow<Object> {
-        let b = self.b;
-        let content = match (&item, place) {
-            (Item::Blank, _) => {
-                return Err(Stop::raise(ErrorKind::Index, "list index out of range"));
-            }
-            (Item::Scalar(scalar), _) => return Ok(Object::Scalar(*scalar)),
-            (Item::Tuple(Kind::Optional, fields), place) => {
-                let [Item::Scalar(present), value] = &fields[..] else {
-                    return Err(Stop::Reported);
-                };
-                if matches!(value, Item::Blank) {
-                    return Ok(Object::NONE);
-                }
-                let present = present.tensor.value;
-                let options = [
-                    (b.not(present), Object::NONE),
-                    (present, self.object_of(value.clone(), place)?),
-                ];
-                return Ok(self.narrow(&Object::OneOf(options.into())));
-            }
-            (Item::Tuple(kind, fields), place) => {
-                let field = |(k, field): (usize, &Item)| {
-                    let inside = |it: &Entry| Entry { path: [&it.path[..], &[k]].concat(), ..*it };
-                    self.object_of(field.clone(), place.as_ref().map(inside))
-                };
-                return Ok(Object::record(
-                    kind.clone(),
-                    fields.iter().enumerate().map(field).collect::<Flow<Vec<_>>>()?,
-                ));
-            }
-            (_, Some(entry)) => Object::Entry(entry),
-            (Item::Array(tensor), None) => Object::Buffer(*tensor),
-            (Item::List(run), None) => Object::Packed(run.column.clone(), run.start),
-        };
-        let id = self.allocate(Role::Local, Object::Dead);
-        self.set(id, content);
-        Ok(match item {
-            Item::Array(tensor) => Object::Array(self.whole_view(id, tensor)),
-            _ => Object::Ref(Class::List, id),
-        })
     }
 
     /// Changes a packed list. `change` takes its owner's column and first position, and its entry
@@ -387,7 +256,7 @@ impl Translator<'_> {
             })
         })?;
         if self.strategy.exact && self.owner(list) == list {
-            self.adopt(list, value)
+            self.adopt(list, &[], value)
         } else {
             Ok(())
         }
@@ -400,7 +269,11 @@ impl Translator<'_> {
         let aliased = iterable.as_list().is_some_and(|other| self.owner(other) == self.owner(list));
         let iterable = if aliased { self.list_of(iterable)? } else { iterable.clone() };
         self.with_own_exits(|this| {
-            this.iterate(&iterable, &Pace::default(), &mut |this, item| this.append(list, &item))
+            this.iterate(
+                &iterable,
+                &Pace::default(),
+                Rc::new(move |this, item| this.append(list, &item)),
+            )
         })
     }
 
@@ -429,17 +302,10 @@ impl Translator<'_> {
             Ok(())
         })?;
         let popped = self.object_of(item, None)?;
-        self.link_popped(&popped, owner);
-        Ok(popped)
-    }
-
-    fn link_popped(&mut self, popped: &Object, owner: Id) {
-        match popped {
-            Object::Array(view) => self.state.links.taken(view.root, owner, true),
-            Object::Ref(_, list) => self.state.links.taken(*list, owner, true),
-            Object::OneOf(options) => options.iter().for_each(|it| self.link_popped(&it.1, owner)),
-            _ => popped.as_record().iter().for_each(|part| self.link_popped(part, owner)),
+        for cell in self.parts_of(&popped) {
+            self.state.links.taken(cell, owner, true);
         }
+        Ok(popped)
     }
 
     /// The result of a method, unless it is one of those that the prelude builds on these.

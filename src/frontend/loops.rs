@@ -1,17 +1,16 @@
 //! `for` and `while`, and running over the items of anything.
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use looplift_graph::{LoopInfo, Value};
-use ruff_python_ast::{self as ast, Comprehension, Expr, Stmt};
+use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
 use super::{
     control::Header,
     heap::{Id, Role},
-    object::{Class, Kind, Object},
+    object::{Kind, Object},
     scope::Names,
-    syntax::Body,
     translator::{Flow, Stop, Translator, refuse},
 };
 
@@ -19,7 +18,7 @@ use super::{
 const MAX_COPIES: usize = 32;
 
 /// What is done with each item.
-pub type Each<'t, 'a> = &'t mut dyn FnMut(&mut Translator<'a>, Object) -> Flow<()>;
+pub type Each<'a> = Rc<dyn Fn(&mut Translator<'a>, Object) -> Flow<()> + 'a>;
 
 /// How to run a loop over items.
 #[derive(Clone, Default)]
@@ -47,7 +46,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Whether `break` or `return` has ended the loop.
-    fn stopped(&self) -> Value {
+    pub fn stopped(&self) -> Value {
         self.b.or(self.flag(self.exits.broke), self.flag(self.exits.returned))
     }
 
@@ -71,7 +70,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Ends a trip. Putting `temporaries` back as they were keeps them from being carried.
-    fn end_trip(&mut self, temporaries: &[(Id, Object)]) {
+    pub fn end_trip(&mut self, temporaries: &[(Id, Object)]) {
         for (id, before) in temporaries {
             if self.peek(*id) != before {
                 self.set(*id, before.clone());
@@ -80,7 +79,7 @@ impl<'a> Translator<'a> {
         self.set_flag(self.exits.skipping, self.b.boolean(false));
     }
 
-    fn end_loop(&mut self, orelse: &'a [Stmt]) -> Flow<()> {
+    pub fn end_loop(&mut self, orelse: &'a [Stmt]) -> Flow<()> {
         let (stopped, exits) = (self.stopped(), self.exits);
         self.set_flag(exits.broke, self.b.boolean(false));
         self.set_flag(exits.skipping, self.flag(exits.returned));
@@ -94,27 +93,25 @@ impl<'a> Translator<'a> {
     pub fn for_statement(&mut self, statement: &'a Stmt, it: &'a ast::StmtFor) -> Flow<()> {
         let iterable = self.attempt(|this| this.evaluate(&it.iter))?;
         let pace = self.pace("for", Some(&it.target));
-        let options = self.loop_options(statement, &it.body, pace)?;
-        let (temporaries, targets) =
-            (self.temporaries(statement), Names::in_expression(&it.target).bound);
-        let mut each = |this: &mut Self, item: Object| {
+        let options = Rc::new(self.loop_options(statement, &it.body, pace)?);
+        let targets = || Names::in_expression(&it.target).bound;
+        let (temporaries, body) = (self.temporaries(statement), options.clone());
+        let each = Rc::new(move |this: &mut Self, item: Object| {
             if this.attempt(|this| this.assign(&it.target, item))?.is_none() {
-                this.give_up_on(&targets);
+                this.give_up_on(&targets());
             }
-            this.trip(&options)?;
+            this.trip(&body)?;
             this.end_trip(&temporaries);
             Ok(())
-        };
+        });
         let finished = match iterable {
-            Some(iterable) => {
-                self.attempt(|this| this.iterate(&iterable, &options.pace, &mut each))?
-            }
+            Some(iterable) => self.attempt(|this| this.iterate(&iterable, &options.pace, each))?,
             None => None,
         };
         if finished.is_none() {
             // The body may hold more blockers.
             self.branch(self.unknown_condition(), &mut |this, runs| {
-                this.give_up_on(&targets);
+                this.give_up_on(&targets());
                 if runs { this.trip(&options) } else { Ok(()) }
             })?;
         }
@@ -167,15 +164,15 @@ impl<'a> Translator<'a> {
     }
 
     /// Runs `each` on the items of `iterable`, until it breaks or returns.
-    pub fn iterate(&mut self, iterable: &Object, pace: &Pace, each: Each<'_, 'a>) -> Flow<()> {
+    pub fn iterate(&mut self, iterable: &Object, pace: &Pace, each: Each<'a>) -> Flow<()> {
         let mut run = |this: &mut Self, iterable: Object| {
             let source = this.source(&iterable)?;
-            this.run(&source, pace, each).map(|()| Object::NONE)
+            this.run(&source, pace, each.clone()).map(|()| Object::NONE)
         };
         self.split(iterable, &mut run).map(drop)
     }
 
-    fn run(&mut self, source: &Object, pace: &Pace, each: Each<'_, 'a>) -> Flow<()> {
+    fn run(&mut self, source: &Object, pace: &Pace, each: Each<'a>) -> Flow<()> {
         let Object::Record(kind, parts) = source else {
             return self.run_sequence(source, pace, each);
         };
@@ -189,91 +186,43 @@ impl<'a> Translator<'a> {
             );
         }
         match kind {
-            Kind::Product => self.run_product(parts, &[], pace, each),
+            Kind::Product => self.run_product(parts.clone(), Vec::new(), pace, each),
             Kind::Enumerate => {
                 let counter = self.allocate(Role::Variable(""), parts[1].clone());
-                self.run(&parts[0], pace, &mut |this, item| {
-                    let number = this.content(counter)?;
-                    let next = this.b.add(this.index(&number)?, this.b.int(1));
-                    this.set(counter, Object::number(this.b, next));
-                    each(this, Object::tuple([number, item]))
-                })
+                self.run(
+                    &parts[0],
+                    pace,
+                    Rc::new(move |this, item| {
+                        let number = this.content(counter)?;
+                        let next = this.b.add(this.index(&number)?, this.b.int(1));
+                        this.set(counter, Object::number(this.b, next));
+                        each(this, Object::tuple([number, item]))
+                    }),
+                )
             }
-            Kind::Generator => {
-                let Object::Ref(Class::Closure, id) = parts[0] else { return Err(Stop::Reported) };
-                let closure = self.closures[&id].clone();
-                let Body::Items(key, item, clauses) = closure.code.definition.body else {
-                    return Err(Stop::Reported);
-                };
-                let consumer = self.frame.clone();
-                let (frame, own) = self.new_frame(&closure);
-                self.in_frame(frame, own, |this| {
-                    this.run_clauses(clauses, Some(&parts[1]), &mut |this| {
-                        let item = match key {
-                            Some(key) => Object::tuple([this.evaluate(key)?, this.evaluate(item)?]),
-                            None => this.evaluate(item)?,
-                        };
-                        let context = this.allocate(Role::Local, Object::Dead);
-                        this.in_frame(consumer.clone(), context, |this| each(this, item))
-                    })
-                })
-            }
-            _ => refuse("`zip` cannot take a generator", "put its items in a list first"),
+            _ => self.run_generator(parts, each),
         }
     }
 
     fn run_product(
         &mut self,
-        factors: &[Object],
-        chosen: &[Object],
+        factors: Rc<[Object]>,
+        chosen: Vec<Object>,
         pace: &Pace,
-        each: Each<'_, 'a>,
+        each: Each<'a>,
     ) -> Flow<()> {
-        let Some((first, rest)) = factors.split_first() else {
-            return each(self, Object::tuple(chosen.iter().cloned()));
+        let Some(factor) = factors.get(chosen.len()).cloned() else {
+            return each(self, Object::tuple(chosen));
         };
-        self.run_sequence(first, pace, &mut |this, item| {
-            this.run_product(rest, &[chosen, &[item]].concat(), pace, each)
-        })
-    }
-
-    /// The clauses of a comprehension, of which the first may have had its iterable evaluated.
-    fn run_clauses(
-        &mut self,
-        clauses: &'a [Comprehension],
-        source: Option<&Object>,
-        item: &mut dyn FnMut(&mut Self) -> Flow<()>,
-    ) -> Flow<()> {
-        let Some((clause, inner)) = clauses.split_first() else { return item(self) };
-        let iterable = source.cloned().map_or_else(|| self.evaluate(&clause.iter), Ok)?;
-        let (pace, targets) =
-            (self.pace("for", Some(&clause.target)), Names::in_expression(&clause.target).bound);
-        let (scope, variables) = (&self.frame.code.scope, &self.frame.variables);
-        let slots = targets.iter().filter_map(|name| scope.slot(name));
-        let targets = slots.filter(|&slot| !scope.captured[slot]).map(|slot| variables[slot]);
-        let temporaries: Vec<_> = targets.map(|id| (id, self.peek(id).clone())).collect();
-        self.iterate(&iterable, &pace, &mut |this, value| {
-            this.assign(&clause.target, value)?;
-            this.run_conditions(&clause.ifs, &mut |this| this.run_clauses(inner, None, item))?;
-            this.end_trip(&temporaries);
-            Ok(())
-        })
-    }
-
-    fn run_conditions(
-        &mut self,
-        tests: &'a [Expr],
-        then: &mut dyn FnMut(&mut Self) -> Flow<()>,
-    ) -> Flow<()> {
-        let Some((test, rest)) = tests.split_first() else { return then(self) };
-        let holds = self.test(test)?;
-        self.branch(holds, &mut |this, holds| {
-            if holds { this.run_conditions(rest, then) } else { Ok(()) }
-        })
+        let own = pace.clone();
+        let rest = move |this: &mut Self, item| {
+            this.run_product(factors.clone(), [&chosen[..], &[item]].concat(), &own, each.clone())
+        };
+        self.run_sequence(&factor, pace, Rc::new(rest))
     }
 
     /// Runs over something whose items have positions: as a loop, unless they differ in type.
-    fn run_sequence(&mut self, sequence: &Object, pace: &Pace, each: Each<'_, 'a>) -> Flow<()> {
+    fn run_sequence(&mut self, sequence: &Object, pace: &Pace, each: Each<'a>) -> Flow<()> {
         let length = self.length(sequence)?;
         let count = self.b.as_int(length).map(|count| count.max(0) as usize);
         match count {
@@ -298,7 +247,7 @@ impl<'a> Translator<'a> {
         sequence: &Object,
         length: Value,
         pace: &Pace,
-        each: Each<'_, 'a>,
+        each: Each<'a>,
     ) -> Flow<()> {
         let b = self.b;
         let trips = pace.limit.map_or(length, |limit| b.min(length, limit));
@@ -328,7 +277,7 @@ impl<'a> Translator<'a> {
         count: usize,
         pace: &Pace,
         first: usize,
-        each: Each<'_, 'a>,
+        each: Each<'a>,
     ) -> Flow<()> {
         let b = self.b;
         for position in first..count {
@@ -336,8 +285,9 @@ impl<'a> Translator<'a> {
             let over =
                 pace.limit.map_or(self.stopped(), |limit| b.or(self.stopped(), b.ge(at, limit)));
             if self.known(over) != Some(false) {
-                return self
-                    .unless(over, &mut |this| this.unroll(sequence, count, pace, position, each));
+                return self.unless(over, &mut |this| {
+                    this.unroll(sequence, count, pace, position, each.clone())
+                });
             }
             let (item, copies) = (self.item_at(sequence, at)?, self.copies);
             let context = self.allocate(Role::Local, Object::Dead);

@@ -14,16 +14,22 @@ mod declarations;
 mod entries;
 mod expressions;
 mod form;
+mod generators;
 mod heap;
+mod items;
 mod library;
 mod lists;
 mod loops;
 mod module;
+mod natives;
 pub mod numpy;
 mod object;
 mod operands;
+mod operators;
 mod options;
+mod prelude;
 mod ragged;
+mod raising;
 mod resolver;
 mod results;
 mod scope;
@@ -101,7 +107,7 @@ pub fn translate(
         let layout = translator
             .attempt(|this| this.in_region(|this| this.kernel(function, call, &mut results)));
         translator.write_back();
-        let Translator { blockers, worth_trying, outside, demands, .. } = translator;
+        let Translator { blockers, worth_trying, outside, demands, .. } = { translator };
         if let (Ok(Some(layout)), true) = (layout, blockers.is_empty()) {
             let hidden = outside.hidden.into_iter().map(|(handle, ty, _)| (handle, ty)).collect();
             if fastmath {

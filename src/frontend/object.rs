@@ -116,12 +116,25 @@ pub enum Kind {
     Variant,
     /// The variant whose components these are. It is read as a list is.
     Components,
+    /// Only in a kernel's value: a class of the library, and the arguments that make one.
+    Call,
     /// The object whose method this is.
     Method(Arc<str>),
     /// Only in columns: whether there is a value rather than `None`, then the value.
     Optional,
+    /// Only in columns: whether there is an integer rather than this infinity, then the integer.
+    Finite {
+        negative: bool,
+    },
+    /// Only in columns: which of these constants it is.
+    Constant(Rc<[Object]>),
+    /// Only in columns: a list that stands for a sequence of this class.
+    Sequence(Class),
+    /// Only in columns: a flag that nothing reads, then a table's value for each of these keys.
+    Fields(Class, Rc<[Object]>),
 
-    /// In an iterator's cell: the comprehension's closure, then what its first clause runs over.
+    /// In an iterator's cell: the closure, then what a comprehension's first clause runs over, or
+    /// the first values of a function's variables.
     Generator,
     /// In an iterator's cell: the sequences.
     Zip,
@@ -138,6 +151,8 @@ pub enum Kind {
 pub enum Class {
     List,
     Deque,
+    /// A tuple whose length depends on the run. Its cell is that of a list which never changes.
+    Tuple,
     /// A dictionary whose keys are constants.
     Dict,
     /// An instance of the prelude's class with this name.
@@ -197,10 +212,34 @@ impl Object {
         }
     }
 
-    /// The cell of a list or a deque.
+    /// Whether it is a tuple, of a length that is known or not.
+    pub fn is_tuple(&self) -> bool {
+        self.as_tuple().is_some() || matches!(self, Self::Ref(Class::Tuple, _))
+    }
+
+    pub fn is_set(&self) -> bool {
+        matches!(self, Self::Ref(Class::Instance("Set"), _))
+    }
+
+    /// What it may be, given that it is wanted only if `holds`.
+    pub fn options_where(self, b: &Builder, holds: Value) -> Vec<(Value, Self)> {
+        match self {
+            Self::OneOf(inner) => {
+                inner.iter().map(|it| (b.and(holds, it.0), it.1.clone())).collect()
+            }
+            only => vec![(holds, only)],
+        }
+    }
+
+    /// The same cell as an object of another class.
+    pub fn relabelled(self, class: Class) -> Self {
+        self.as_list().map_or(self, |id| Self::Ref(class, id))
+    }
+
+    /// The cell of a list, or of a sequence that is stored as one.
     pub fn as_list(&self) -> Option<Id> {
         match self {
-            Self::Ref(Class::List | Class::Deque, id) => Some(*id),
+            Self::Ref(Class::List | Class::Deque | Class::Tuple, id) => Some(*id),
             _ => None,
         }
     }
@@ -250,7 +289,7 @@ impl Object {
             }
             Self::Scalar(scalar) => scalar.ty().name(),
             Self::Array(_) => "ndarray",
-            Self::Record(Kind::Tuple | Kind::Named(..), _) => "tuple",
+            Self::Record(Kind::Tuple | Kind::Named(..), _) | Self::Ref(Class::Tuple, _) => "tuple",
             Self::Record(Kind::Range, _) => "range",
             Self::Record(Kind::Slice, _) => "slice",
             Self::Record(Kind::Ragged { .. }, _) => "Ragged",
@@ -263,6 +302,7 @@ impl Object {
             Self::Ref(Class::Instance("Mapping"), _) => "dict",
             Self::Ref(Class::Instance("Set"), _) => "set",
             Self::Ref(Class::Instance("Recent"), _) => "deque",
+            Self::Ref(Class::Instance("View"), _) => "dict view",
             Self::Ref(Class::Iterator | Class::Instance("Cursor"), _) => "iterator",
             Self::Ref(Class::Instance(name), _) => name,
             _ => "object",
@@ -279,9 +319,20 @@ impl Scalar {
         if self.weak { Operand::Number(self.tensor) } else { Operand::Array(self.tensor) }
     }
 
-    /// Whether it is Python's `inf` or `-inf`, as a constant.
+    /// Whether it is `inf` or `-inf`, as a constant of Python's precision.
     pub fn is_infinity(self, b: &Builder) -> bool {
-        self.weak && b.as_constant(self.tensor.value).is_some_and(|it| it.to_f64().is_infinite())
+        self.infinity(b).is_some()
+    }
+
+    /// Whether it is negative, if it is such an infinity.
+    pub fn infinity(self, b: &Builder) -> Option<bool> {
+        let number = b.as_constant(self.tensor.value)?.to_f64();
+        (self.tensor.element == Element::F64 && number.is_infinite()).then_some(number < 0.0)
+    }
+
+    pub fn infinite(b: &Builder, negative: bool) -> Self {
+        let number = if negative { f64::NEG_INFINITY } else { f64::INFINITY };
+        ScalarType::FLOAT.of(b.constant(number.into()))
     }
 
     /// Its value as a type that its own has been joined into.
@@ -294,6 +345,10 @@ impl Scalar {
 }
 
 impl ScalarType {
+    pub const BOOL: Self = Self { element: Element::Bool, weak: true };
+    pub const INT: Self = Self { element: Element::I64, weak: true };
+    pub const FLOAT: Self = Self { element: Element::F64, weak: true };
+
     pub fn of(self, value: Value) -> Scalar {
         Scalar { tensor: Tensor { value, element: self.element }, weak: self.weak }
     }

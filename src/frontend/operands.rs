@@ -1,6 +1,6 @@
 //! Objects as the numeric library sees them, and what its outcomes do to the heap.
 
-use looplift_graph::Value;
+use looplift_graph::{ScalarOp, Value};
 
 use super::{
     calls::Arguments,
@@ -11,7 +11,24 @@ use super::{
     object::{Atom, Class, Kind, Object, Scalar},
     translator::{Flow, Stop, Translator, refuse, type_error},
 };
-use crate::ops;
+use crate::ops::{self, Tensor};
+
+/// NumPy's functions that give a 0-d array where the others give a scalar.
+const ALWAYS_ARRAYS: [&str; 13] = [
+    "array",
+    "asanyarray",
+    "asarray",
+    "empty",
+    "empty_like",
+    "full",
+    "full_like",
+    "ndarray",
+    "ones",
+    "ones_like",
+    "where",
+    "zeros",
+    "zeros_like",
+];
 
 impl Translator<'_> {
     pub fn call_numpy(
@@ -20,6 +37,16 @@ impl Translator<'_> {
         arguments: &Arguments,
         call: Callable,
     ) -> Flow<Object> {
+        for (at, argument) in arguments.positional.iter().enumerate() {
+            if let Some((finite, [floats, integers])) = self.with_infinities(argument)? {
+                return self.choose(finite, &mut |this, finite| {
+                    let mut arguments = arguments.clone();
+                    let items = if finite { integers } else { floats };
+                    arguments.positional[at] = Object::Array(this.new_array(items));
+                    this.call_numpy(name, &arguments, call)
+                });
+            }
+        }
         let all = arguments.all();
         self.split_all(&all, &mut |this| {
             let all: Vec<_> = all.iter().map(|it| this.narrow(it)).collect();
@@ -42,9 +69,43 @@ impl Translator<'_> {
                 {
                     Ok(Object::Array(this.new_row_major(items)))
                 }
+                (Outcome::New(Operand::Array(item)), short, first)
+                    if this.frame.code.globals.is_some() && item.rank(this.b) == 0 =>
+                {
+                    Ok(match (short, first) {
+                        ("reshape" | "squeeze", Some(Object::Array(source))) => {
+                            Object::Array(this.alias(source, item))
+                        }
+                        ("astype" | "copy", Some(Object::Array(_))) => {
+                            Object::Array(this.new_array(item))
+                        }
+                        _ if ALWAYS_ARRAYS.contains(&short) => Object::Array(this.new_array(item)),
+                        _ => this.object(Operand::Array(item)),
+                    })
+                }
                 (outcome, ..) => this.outcome(outcome, &all),
             }
         })
+    }
+
+    /// For a list of integers and infinities: whether it has only integers, then the array that
+    /// NumPy makes of it if not, and if so.
+    fn with_infinities(&self, object: &Object) -> Flow<Option<(Value, [Tensor; 2])>> {
+        let Some(Listed::Packed { run, .. }) =
+            object.as_list().map(|it| self.listed(it)).transpose()?
+        else {
+            return Ok(None);
+        };
+        let (b, mut integers) = (self.b, run.column.clone());
+        if !integers.drop_infinities() {
+            return Ok(None);
+        }
+        let floats = run.stacked(b)?;
+        let flat = ops::flatten(b, floats);
+        let infinity = b.number(b.dtype(flat.value), f64::INFINITY);
+        let is_finite = |at| b.lt(b.abs(b.read(flat.value, &[at])), infinity);
+        let finite = b.reduce(ScalarOp::And, flat.extent(b, 0), b.boolean(true), is_finite);
+        Ok(Some((finite, [floats, run.of(&integers).stacked(b)?])))
     }
 
     /// `operator.index(object)`.
@@ -90,7 +151,7 @@ impl Translator<'_> {
                     b.add(start, b.mul(at[0], step))
                 }))
             }
-            Object::Ref(Class::List | Class::Deque, list) => {
+            Object::Ref(Class::List | Class::Deque | Class::Tuple, list) => {
                 match (self.listed(list)?, self.heap.cell(list).declared.clone()) {
                     (listed, Some(Declared { element, shape })) if listed.is_untyped() => {
                         let extents = shape.into_iter().flatten().map(|it| it.unwrap_or(b.int(0)));

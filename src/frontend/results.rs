@@ -7,7 +7,7 @@ use super::{
     column::{Column, Run},
     heap::{Id, Role},
     lists::Listed,
-    object::{Atom, Class, Kind, Object, ScalarType, View},
+    object::{Atom, Class, Kind, Object, Scalar, ScalarType, View},
     translator::{Flow, Stop, Translator, refuse},
 };
 use crate::{
@@ -54,6 +54,17 @@ fn tuple(kind: &Kind, items: Vec<Layout>) -> Layout {
     }
 }
 
+/// The object of this class that has the items of a list.
+fn converted(class: Class, list: Layout) -> Layout {
+    let name = match class {
+        Class::List => return list,
+        Class::Tuple => "builtins.tuple",
+        Class::Deque => "collections.deque",
+        _ => "builtins.set",
+    };
+    Layout::Call(vec![Layout::Library(name.into()), list])
+}
+
 impl Translator<'_> {
     /// Refuses a value for its type, where the `return` can still be pointed at.
     pub fn check_returnable(&mut self, value: &Object) -> Flow<()> {
@@ -66,12 +77,20 @@ impl Translator<'_> {
             }
             Object::Record(Kind::Named(..), _) => unreturnable("an argument that has fields"),
             Object::Array(view) => self.read(view).map(drop),
-            Object::Ref(Class::List | Class::Dict | Class::Instance("Mapping"), id) => {
-                self.content(*id).map(drop)
-            }
+            Object::Ref(
+                Class::List
+                | Class::Tuple
+                | Class::Deque
+                | Class::Dict
+                | Class::Instance("Mapping" | "Recent" | "Set"),
+                id,
+            ) => self.content(*id).map(drop),
             Object::Atom(Atom::None | Atom::Str(_))
             | Object::Scalar(_)
-            | Object::Record(Kind::Ragged { .. } | Kind::Variant | Kind::Components, _) => Ok(()),
+            | Object::Record(
+                Kind::Ragged { .. } | Kind::Variant | Kind::Components | Kind::Call,
+                _,
+            ) => Ok(()),
             Object::Blocked(blocker) => Err(Stop::of(blocker.clone())),
             other => unreturnable(&format!("a {}", other.type_name())),
         }
@@ -137,14 +156,32 @@ impl Translator<'_> {
                 let list = self.list_of(components)?;
                 self.layout(&list, results)?
             }
+            Object::Record(Kind::Call, parts) => {
+                let mut part = |part: &Object| match part {
+                    Object::Atom(Atom::Library(name)) => Ok(Layout::Library(name.clone())),
+                    Object::Ref(Class::Closure, _) | Object::Atom(Atom::Function(_)) => refuse(
+                        "a kernel cannot return this `defaultdict`",
+                        "return `dict(...)` of it",
+                    ),
+                    _ => self.layout(part, results),
+                };
+                Layout::Call(parts.iter().map(&mut part).collect::<Flow<_>>()?)
+            }
             Object::Record(kind, items) => tuple(kind, each(self, items)?),
-            Object::Ref(Class::List, list) => match self.listed(*list)? {
-                Listed::Known(items) => Layout::List(each(self, &items)?),
-                Listed::Packed { run, .. } => {
-                    let count = results.add(run.length);
-                    Layout::Items { count, item: self.items_layout(&run, results)?.into() }
-                }
-            },
+            container @ Object::Ref(Class::Instance(_), _) => {
+                let made = self.call_method(container, "as_result", [].into())?;
+                self.layout(&made, results)?
+            }
+            &Object::Ref(class @ (Class::List | Class::Tuple | Class::Deque), list) => {
+                let items = match self.listed(list)? {
+                    Listed::Known(items) => Layout::List(each(self, &items)?),
+                    Listed::Packed { run, .. } => {
+                        let count = results.add(run.length);
+                        Layout::Items { count, item: self.items_layout(&run, results)?.into() }
+                    }
+                };
+                converted(class, items)
+            }
             dictionary @ Object::Ref(..) => {
                 let (keys, values): (Vec<_>, Vec<_>) =
                     self.named_values(dictionary)?.into_iter().unzip();
@@ -198,6 +235,41 @@ impl Translator<'_> {
                     present,
                     [self.items_layout(&run.of(&fields[1]), results)?, Layout::None].into(),
                 )
+            }
+            &Column::Tuple(Kind::Finite { negative }, ref fields) => {
+                let finite = results.add(fields[0].tensor(b, run.start, &[run.length]).value);
+                let infinity =
+                    results.scalar(ScalarType::FLOAT, Scalar::infinite(b, negative).tensor.value);
+                Layout::Either(
+                    finite,
+                    [self.items_layout(&run.of(&fields[1]), results)?, infinity].into(),
+                )
+            }
+            Column::Tuple(Kind::Constant(all), code) => {
+                let (codes, mut layout) = (code[0].tensor(b, run.start, &[run.length]).value, None);
+                for (code, constant) in (0..).zip(&**all) {
+                    let Some(text) = constant.as_str() else {
+                        return unreturnable(&format!("a {}", constant.type_name()));
+                    };
+                    let holds = b.map(&[run.length], |at| b.eq(b.read(codes, at), b.int(code)));
+                    layout = Some(either(holds, Layout::Str(text.clone()), layout, results));
+                }
+                layout.unwrap_or(Layout::None)
+            }
+            Column::Tuple(Kind::Fields(Class::Dict, keys), fields) => {
+                let names = keys.iter().filter_map(|it| it.as_str().cloned()).map(Layout::Str);
+                let values = fields[1..].iter().map(|it| self.items_layout(&run.of(it), results));
+                Layout::Dict(names.zip(values.collect::<Flow<Vec<_>>>()?).collect())
+            }
+            Column::Tuple(Kind::Sequence(class), list) => {
+                converted(*class, self.items_layout(&run.of(&list[0]), results)?)
+            }
+            // A set's first field is the list of its keys.
+            Column::Tuple(Kind::Fields(class @ Class::Instance("Set"), _), fields) => {
+                converted(*class, self.items_layout(&run.of(&fields[1]), results)?)
+            }
+            Column::Tuple(Kind::Fields(..) | Kind::Range | Kind::Slice, _) => {
+                return unreturnable(&format!("a list of {}", run.column.ty().describe()));
             }
             Column::Tuple(kind, fields) => tuple(
                 kind,

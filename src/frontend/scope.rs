@@ -30,6 +30,7 @@ pub struct Names<'a> {
     captured: Vec<&'a str>,
     /// Those declared `global` or `nonlocal`.
     foreign: Vec<&'a str>,
+    yields: bool,
 }
 
 impl<'a> Names<'a> {
@@ -107,6 +108,7 @@ impl<'a> Names<'a> {
                 }
                 self.item_written.extend(container.as_name_expr().map(|name| name.id.as_str()));
             }
+            Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
             Expr::Attribute(method) if UPDATES.contains(&method.attr.as_str()) => {
                 self.updated.extend(method.value.as_name_expr().map(|name| name.id.as_str()));
             }
@@ -161,6 +163,7 @@ pub struct Scope<'a> {
     slots: FxHashMap<&'a str, usize>,
     /// For each variable, whether an inner function or generator uses it.
     pub captured: Vec<bool>,
+    pub is_generator: bool,
     /// What is live between the trips of the loop that starts at each offset, and what the trips
     /// themselves read.
     loops: FxHashMap<TextSize, [Live; 2]>,
@@ -182,7 +185,13 @@ impl<'a> Scope<'a> {
             *slots.entry(name).or_insert(next) == next
         });
         let nothing = vec![false; names.len()];
-        let mut scope = Self { names, slots, captured: nothing.clone(), loops: <_>::default() };
+        let mut scope = Self {
+            names,
+            slots,
+            captured: nothing.clone(),
+            is_generator: used.yields,
+            loops: <_>::default(),
+        };
         let mut captured = nothing.clone();
         scope.mark(&mut captured, &used.captured, true);
         scope.captured = captured;

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use looplift_graph::{ErrorKind, ScalarOp, Value};
 
 use super::{
-    column::{Column, Item},
+    column::{Column, Item, ItemType},
+    heap::{Id, Role},
     lists::Listed,
     numpy,
     object::{Atom, Class, Kind, Object, Scalar},
@@ -89,28 +90,36 @@ impl Translator<'_> {
 
     /// The items of an iterable, whose number must be known.
     pub fn all_items(&mut self, iterable: &Object) -> Flow<Vec<Object>> {
-        let (b, sequence) = (self.b, self.sequence(iterable)?);
-        if let Some(items) = self.known_items(&sequence) {
-            return Ok(items.to_vec());
+        let sequence = self.sequence(iterable)?;
+        let message = "the number of these items must be known, and small, when compiling";
+        self.few_items(&sequence)?
+            .map_or_else(|| refuse(message, "use a list, or name each item"), Ok)
+    }
+
+    /// The items of a sequence, if their number is known and small.
+    pub fn few_items(&mut self, sequence: &Object) -> Flow<Option<Vec<Object>>> {
+        if let Some(items) = self.known_items(sequence) {
+            return Ok(Some(items.to_vec()));
         }
-        match b.as_int(self.length(&sequence)?) {
-            Some(count @ ..=MAX_ITEMS) => {
-                (0..count).map(|at| self.item_at(&sequence, b.int(at))).collect()
-            }
-            _ => refuse(
-                "the number of these items must be known, and small, when compiling",
-                "use a list, or name each item",
-            ),
-        }
+        let b = self.b;
+        let count = b.as_int(self.length(sequence)?).filter(|&count| count <= MAX_ITEMS);
+        count
+            .map(|count| (0..count).map(|at| self.item_at(sequence, b.int(at))).collect())
+            .transpose()
+    }
+
+    /// The type of `items`, if they are made of scalars and all have one form.
+    fn plain_type(&self, items: &[Object]) -> Option<ItemType> {
+        self.common_type(items)
+            .ok()
+            .filter(|ty| ty.is_plain() && items.iter().all(Object::is_plain))
     }
 
     /// Whether a loop over a sequence of `count` items needs, or deserves, a body for each.
     pub fn is_mixed(&self, sequence: &Object, count: usize) -> bool {
         match (sequence, self.known_items(sequence)) {
             (Object::Record(..), Some(_)) if count.saturating_mul(self.copies) <= FEW => true,
-            (_, Some(items)) => {
-                !items.iter().all(Object::is_plain) || self.common_type(&items).is_err()
-            }
+            (_, Some(items)) => self.plain_type(&items).is_none(),
             (Object::Record(Kind::Zip | Kind::Enumerate | Kind::Reversed, parts), _) => {
                 parts.iter().any(|part| self.is_mixed(part, count))
             }
@@ -124,10 +133,12 @@ impl Translator<'_> {
             Object::Array(view) if view.rank() > 0 => Ok(view.window.axes[0].extent),
             Object::Record(Kind::Tuple | Kind::Named(..), items) => Ok(b.int(items.len() as i64)),
             Object::Atom(Atom::Str(text)) => Ok(b.int(text.chars().count() as i64)),
-            Object::Ref(Class::List | Class::Deque, list) => Ok(match self.listed(*list)? {
-                Listed::Known(items) => b.int(items.len() as i64),
-                Listed::Packed { run, .. } => run.length,
-            }),
+            Object::Ref(Class::List | Class::Deque | Class::Tuple, list) => {
+                Ok(match self.listed(*list)? {
+                    Listed::Known(items) => b.int(items.len() as i64),
+                    Listed::Packed { run, .. } => run.length,
+                })
+            }
             Object::Record(Kind::Range, parts) => {
                 let [start, stop, step] =
                     [self.index(&parts[0])?, self.index(&parts[1])?, self.index(&parts[2])?];
@@ -155,6 +166,11 @@ impl Translator<'_> {
             }
             Object::Ref(Class::Dict | Class::Instance(_), _) => {
                 let length = self.call_method(object, "__len__", [].into())?;
+                self.index(&length)
+            }
+            Object::OneOf(_) => {
+                let length =
+                    self.split(object, &mut |this, it| Ok(Object::number(b, this.length(&it)?)))?;
                 self.index(&length)
             }
             _ if object.is_stored_string() => characters(),
@@ -202,6 +218,7 @@ impl Translator<'_> {
                 self.item_at(&parts[0], position)
             }
             Object::Record(_, items) => self.pick(items, position),
+            Object::OneOf(_) => self.split(sequence, &mut |this, it| this.item_at(&it, position)),
             _ => Err(Stop::Reported),
         }
     }
@@ -213,20 +230,14 @@ impl Translator<'_> {
             let out_of_range = || Stop::raise(ErrorKind::Index, "index out of range");
             return items.get(position as usize).cloned().ok_or_else(out_of_range);
         }
-        if let (true, Ok(ty)) = (items.iter().all(Object::is_plain), self.common_type(items)) {
+        if let Some(ty) = self.plain_type(items) {
             let items =
                 items.iter().map(|item| self.item(item, None)).collect::<Flow<Vec<Item>>>()?;
             return self.object_of(Column::of(b, &ty, &items)?.get(b, position), None);
         }
         let mut options = Vec::new();
         for (at, item) in items.iter().enumerate() {
-            let here = b.eq(position, b.int(at as i64));
-            match item {
-                Object::OneOf(inner) => {
-                    options.extend(inner.iter().map(|(flag, it)| (b.and(here, *flag), it.clone())))
-                }
-                _ => options.push((here, item.clone())),
-            }
+            options.extend(item.clone().options_where(b, b.eq(position, b.int(at as i64))));
         }
         Ok(self.narrow(&Object::OneOf(options.into())))
     }
@@ -235,7 +246,13 @@ impl Translator<'_> {
     /// branching on it.
     pub fn is_table(&self, items: &[Object]) -> bool {
         let lists = items.iter().all(|item| item.as_list().is_some());
-        (lists || items.len() > FEW) && self.common_type(items).is_ok_and(|ty| !ty.is_plain())
+        // In a column, a dictionary or an argument could no longer be changed.
+        let is_outside = |&cell: &Id| matches!(self.heap.cell(cell).role, Role::Argument { .. });
+        let stays = |it: &Object| {
+            matches!(it, Object::Ref(Class::Dict, _)) || self.parts_of(it).iter().any(is_outside)
+        };
+        (lists || (items.len() > FEW && !items.iter().any(stays)))
+            && self.common_type(items).is_ok_and(|ty| !ty.is_plain())
     }
 
     /// The position that an index stands for. Raises `IndexError` if there is none.
@@ -282,9 +299,34 @@ impl Translator<'_> {
                         return type_error("a value that is None cannot be used here");
                     }
                 }
-                this.subscript(&container, &this.narrow(index))
+                let index = this.spelt_out(&container, &this.narrow(index))?;
+                this.subscript(&container, &index)
             })
         })
+    }
+
+    /// `index`, unless it is a tuple of unknown length that indexes an array. That is taken to have
+    /// an item for each axis.
+    pub fn spelt_out(&mut self, container: &Object, index: &Object) -> Flow<Object> {
+        if !matches!(index, Object::Ref(Class::Tuple, _)) || matches!(container, Object::Ref(..)) {
+            return Ok(index.clone());
+        }
+        self.worth_trying.strict_indices = true;
+        let (Object::Array(view), true) = (container, self.strategy.strict_indices) else {
+            return refuse("the length of this index depends on the run", "name each of its items");
+        };
+        let (b, length, rank) = (self.b, self.length(index)?, view.rank() as i64);
+        self.ensure(
+            b.le(length, b.int(rank)),
+            ErrorKind::Index,
+            "too many indices for array",
+            &[],
+        )?;
+        let message = "a tuple whose length depends on the run must index every axis";
+        self.ensure(b.eq(length, b.int(rank)), ErrorKind::Runtime, message, &[])?;
+        Ok(Object::tuple(
+            (0..rank).map(|at| self.item_at(index, b.int(at))).collect::<Flow<Vec<_>>>()?,
+        ))
     }
 
     fn subscript(&mut self, container: &Object, index: &Object) -> Flow<Object> {
@@ -313,7 +355,7 @@ impl Translator<'_> {
                 self.prelude("items_at", [container.clone(), positions])
             }
             (
-                Object::Ref(Class::List, _)
+                Object::Ref(Class::List | Class::Tuple, _)
                 | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range, _),
                 Object::Record(Kind::Slice, bounds),
             ) => {
@@ -321,14 +363,15 @@ impl Translator<'_> {
                 let is_constant = positions.as_record().iter().all(|it| it.as_int(b).is_some());
                 let Some(items) = self.known_items(container).filter(|_| is_constant) else {
                     return match container {
-                        Object::Ref(..) => self.prelude("items_at", [container.clone(), positions]),
+                        Object::Ref(Class::List, _) => {
+                            self.prelude("items_at", [container.clone(), positions])
+                        }
                         Object::Record(Kind::Range, _) => {
                             self.prelude("subrange", [container.clone(), positions])
                         }
-                        _ => refuse(
-                            "a tuple's slice must have constant bounds",
-                            "use a list or an array",
-                        ),
+                        _ => Ok(self
+                            .prelude("items_at", [container.clone(), positions])?
+                            .relabelled(Class::Tuple)),
                     };
                 };
                 let positions = self.all_items(&positions)?;
@@ -336,18 +379,14 @@ impl Translator<'_> {
                     .iter()
                     .filter_map(|at| items.get(at.as_int(b)? as usize).cloned())
                     .collect();
-                Ok(if container.as_list().is_some() {
-                    self.new_list(items)
-                } else {
-                    Object::tuple(items)
-                })
+                Ok(if container.is_tuple() { Object::tuple(items) } else { self.new_list(items) })
             }
             (Object::Atom(Atom::Str(_)), _) => refuse(
                 "a string cannot be indexed by character",
                 "loop over it, or pass its bytes as an array of uint8",
             ),
             (
-                Object::Ref(Class::List | Class::Deque, _)
+                Object::Ref(Class::List | Class::Deque | Class::Tuple, _)
                 | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Components, _),
                 _,
             ) => {
@@ -367,7 +406,8 @@ impl Translator<'_> {
                     if this.narrow(value) == Object::NONE && !view.element.is_inexact() {
                         return type_error("None cannot be stored in an array of integers");
                     }
-                    let (index, value) = (this.operand(index)?, this.operand(value)?);
+                    let index = this.spelt_out(&container, &this.narrow(index))?;
+                    let (index, value) = (this.operand(&index)?, this.operand(value)?);
                     this.write(view, |root, window| numpy::store(b, root, window, &index, &value))
                         .map(|()| Object::NONE)
                 })
@@ -406,24 +446,22 @@ impl Translator<'_> {
     /// `sequence * count`.
     pub fn repeated(&mut self, sequence: &Object, count: Value) -> Flow<Object> {
         let (b, items) = (self.b, self.known_items(sequence));
-        let most = if sequence.as_list().is_some() { FEW as i64 } else { MAX_ITEMS };
-        let times = b.as_int(count).map(|count| count.max(0));
-        match (items, times) {
+        let most = if sequence.is_tuple() { MAX_ITEMS } else { FEW as i64 };
+        let list = match (items, b.as_int(count).map(|count| count.max(0))) {
             (Some(items), Some(times)) if times.saturating_mul(items.len() as i64) <= most => {
-                let items =
-                    items.iter().cycle().take(times as usize * items.len()).cloned().collect();
-                Ok(if sequence.as_list().is_some() {
-                    self.new_list(items)
-                } else {
-                    Object::tuple(items)
-                })
+                let items = items.iter().cycle().take(times as usize * items.len()).cloned();
+                if sequence.is_tuple() {
+                    return Ok(Object::tuple(items));
+                }
+                self.new_list(items.collect())
             }
-            _ if sequence.as_list().is_none() => {
-                refuse("a tuple can be repeated only by a small constant", "use a list")
-            }
-            (Some(items), _) if items.len() == 1 => self.list_of_copies(&items[0], count),
-            _ => self.prelude("repeated_list", [sequence.clone(), Object::number(b, count)]),
-        }
+            (Some(items), _) if items.len() == 1 => self.list_of_copies(&items[0], count)?,
+            _ => self.prelude("repeated_list", [sequence.clone(), Object::number(b, count)])?,
+        };
+        Ok(match *sequence {
+            Object::Ref(class, _) => list.relabelled(class),
+            _ => list.relabelled(Class::Tuple),
+        })
     }
 }
 

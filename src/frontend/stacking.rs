@@ -4,12 +4,24 @@
 use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values, Window};
 
 use super::{
-    column::{Column, Item, Run, Runs},
-    object::Kind,
+    column::{Column, Item, ItemType, Run, Runs},
+    object::{Kind, ScalarType},
 };
 use crate::ops::{self, Element, Error, Result, Tensor};
 
 impl Column {
+    /// Puts zeros in place of the infinities among its integers, and says if it can hold any.
+    pub fn drop_infinities(&mut self) -> bool {
+        match self {
+            Self::Tuple(Kind::Finite { .. }, fields) if matches!(fields[1], Self::Scalars(..)) => {
+                *self = fields.swap_remove(1);
+                true
+            }
+            Self::Runs(runs) => runs.inner.drop_infinities(),
+            _ => false,
+        }
+    }
+
     fn holds_rows(&self) -> bool {
         matches!(self, Self::Runs(_) | Self::Tuple(Kind::Ragged { .. }, _))
     }
@@ -21,13 +33,23 @@ impl Run {
         b.slice(all, &Window::packed(b, self.start, &[self.length]))
     }
 
-    /// The same entries, checked not to be `None`.
+    /// The same entries as NumPy sees them, checked not to be `None`.
     fn present(&self, b: &Builder) -> Self {
-        let Column::Tuple(Kind::Optional, fields) = &self.column else { return self.clone() };
+        let fields = match &self.column {
+            Column::Tuple(Kind::Optional, fields) => fields,
+            Column::Tuple(Kind::Sequence(_), list) => return self.of(&list[0]),
+            Column::Tuple(Kind::Finite { .. }, _) => {
+                let mut floats = self.column.clone();
+                let ty = ScalarType { element: Element::F64, weak: false };
+                floats.widen(b, &ItemType::Scalar(ty)).expect("floats hold integers");
+                return self.of(&floats);
+            }
+            _ => return self.clone(),
+        };
         let flags = fields[0].tensor(b, self.start, &[self.length]).value;
         let all = b.reduce(ScalarOp::And, self.length, b.boolean(true), |at| b.read(flags, &[at]));
         b.check(all, ErrorKind::Type, "a list that holds None cannot become an array", &[]);
-        self.of(&fields[1])
+        self.of(&fields[1]).present(b)
     }
 
     /// The extents that every entry has from axis `first` on; zeros if there is no entry.
@@ -53,6 +75,10 @@ impl Run {
             Column::Scalars(..) => Ok(run.column.tensor(b, run.start, &[run.length])),
             Column::Tuple(Kind::Ragged { .. }, _) => {
                 Err(Error::unsupported("a list of ragged arrays cannot become a plain array"))
+            }
+            Column::Tuple(Kind::Constant(_) | Kind::Fields(..) | Kind::Range | Kind::Slice, _) => {
+                let items = run.column.ty().describe();
+                Err(Error::unsupported(format!("a list of {items} cannot become an array")))
             }
             Column::Tuple(_, fields) => {
                 let fields = fields.iter().map(|field| run.of(field).stacked(b));

@@ -10,6 +10,7 @@ use super::{
     Resolver,
     boundary::Outside,
     control::Plan,
+    generators::Consumer,
     heap::{Heap, Id, Role, State},
     object::Object,
     scope::Scope,
@@ -93,6 +94,8 @@ pub struct Code<'a> {
 /// The variables of one call, or of one run of a comprehension.
 pub struct Frame<'a> {
     pub code: Rc<Code<'a>>,
+    /// The cell that its own are named after.
+    pub context: Id,
     pub variables: Vec<Id>,
     pub parent: Option<Rc<Frame<'a>>>,
 }
@@ -122,7 +125,8 @@ pub struct Strategy {
     pub exact: bool,
     /// Short loops of a constant length are unrolled.
     pub unrolls: bool,
-    /// An array's index that may be `None` at run time raises if it is, rather than add an axis.
+    /// An array's index raises at run time if it is `None`, or a tuple with too few items, rather
+    /// than give a result of another rank.
     pub strict_indices: bool,
 }
 
@@ -164,6 +168,11 @@ pub struct Translator<'a> {
     /// in any other option mean nothing.
     pub chosen: Value,
 
+    /// What takes the items of the generator function that is being translated.
+    pub consumer: Option<Rc<Consumer<'a>>>,
+    /// See [`Self::while_holding`].
+    pub held: Vec<(Id, bool)>,
+
     pub closures: FxHashMap<Id, Closure<'a>>,
     pub plans: FxHashMap<Id, Plan>,
     pub strategy: Strategy,
@@ -176,6 +185,18 @@ pub struct Translator<'a> {
     codes: FxHashMap<(*const Unit, TextRange, Option<Handle>), Rc<Code<'a>>>,
     pub shelf: &'a Shelf,
     fuel: usize,
+}
+
+impl Closure<'_> {
+    /// The cells that it needs of the frames around it.
+    pub fn captured(&self) -> impl Iterator<Item = Id> {
+        std::iter::successors(self.parent.as_ref(), |frame| frame.parent.as_ref()).flat_map(
+            |frame| {
+                let variables = frame.variables.iter().zip(&frame.code.scope.captured);
+                variables.filter(|it| *it.1).map(|it| *it.0).chain([frame.context])
+            },
+        )
+    }
 }
 
 impl Shelf {
@@ -202,7 +223,8 @@ impl<'a> Translator<'a> {
             outside: Outside::default(),
             heap: Heap::default(),
             state: State::default(),
-            frame: Frame { code, variables: Vec::new(), parent: None }.into(),
+            frame: Frame { code, context: Id::default(), variables: Vec::new(), parent: None }
+                .into(),
             exits: Exits::default(),
             context: Id::default(),
             at,
@@ -211,6 +233,8 @@ impl<'a> Translator<'a> {
             regions: 0,
             copies: 1,
             chosen: b.boolean(true),
+            consumer: None,
+            held: Vec::new(),
             closures: FxHashMap::default(),
             plans: FxHashMap::default(),
             strategy,

@@ -16,7 +16,7 @@ pub fn parameters(ty: &ArgumentType) -> Vec<Type> {
         Number(element) | Scalar(element) => vec![graph_type(*element, 0)],
         Array(element, rank) | ReadOnly(element, rank) => vec![graph_type(*element, *rank.max(&1))],
         Numbers(element) => vec![graph_type(*element, 1)],
-        Tuple(items) | Variant(items) => items.iter().flat_map(parameters).collect(),
+        Tuple(items) | List(items) | Variant(items) => items.iter().flat_map(parameters).collect(),
         Record(fields) | Dictionary(fields) => {
             fields.iter().flat_map(|field| parameters(&field.1)).collect()
         }
@@ -31,7 +31,7 @@ pub fn parameters(ty: &ArgumentType) -> Vec<Type> {
 /// Whether an argument shares a parameter, and so a gradient, with another.
 pub fn repeats_an_array(ty: &ArgumentType) -> bool {
     match ty {
-        ArgumentType::Tuple(items) => items.iter().any(repeats_an_array),
+        ArgumentType::Tuple(items) | ArgumentType::List(items) => items.iter().any(repeats_an_array),
         ArgumentType::Record(fields) | ArgumentType::Dictionary(fields) => {
             fields.iter().any(|field| repeats_an_array(&field.1))
         }
@@ -75,12 +75,9 @@ impl Chosen {
         };
         let element = match ty {
             None => return Ok(Layout::None),
-            Tuple(items) => {
-                return items
-                    .iter()
-                    .map(|ty| item(self, ty))
-                    .collect::<Result<_, _>>()
-                    .map(Layout::Tuple);
+            Tuple(items) | List(items) => {
+                let parts = items.iter().map(|ty| item(self, ty)).collect::<Result<_, _>>();
+                return parts.map(if matches!(ty, List(_)) { Layout::List } else { Layout::Tuple });
             }
             Record(fields) | Dictionary(fields) => {
                 let entries = fields

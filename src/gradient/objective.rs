@@ -134,8 +134,8 @@ impl Objective<'_> {
             ) => items(element, value, *kind, given[0]),
             (
                 Layout::Tuple(parts) | Layout::List(parts) | Layout::NamedTuple(_, parts),
-                Tuple(types),
-                _,
+                Tuple(types) | ArgumentType::List(types),
+_,
             ) if parts.len() == types.len() => each(&mut parts.iter().zip(types)),
             (Layout::NamedTuple(_, parts), Record(fields), _) if parts.len() == fields.len() => {
                 each(&mut parts.iter().zip(fields.iter().map(|field| &field.1)))

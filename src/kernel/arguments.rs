@@ -151,11 +151,14 @@ impl<'a> IntoArgument<'a> for &'a Value {
             {
                 Ok(call.numbers(Array::from_numbers(&numbers)))
             }
-            Value::Tuple(items) | Value::List(items) => items
-                .iter()
-                .map(|item| item.flatten(call))
-                .collect::<Result<_>>()
-                .map(ArgumentType::Tuple),
+            Value::Tuple(items) | Value::List(items) => {
+                let types = items.iter().map(|item| item.flatten(call)).collect::<Result<_>>()?;
+                Ok(if matches!(self, Value::List(_)) {
+                    ArgumentType::List(types)
+                } else {
+                    ArgumentType::Tuple(types)
+                })
+            }
             Value::Dict(_) => Err(Error::wrong_type("kernels cannot take a dictionary")),
         }
     }

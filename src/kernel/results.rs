@@ -54,15 +54,33 @@ impl Assembler for Values<'_, '_> {
     fn make(&self, piece: Piece<'_, Value, Array>) -> Result<Value> {
         Ok(match piece {
             Piece::None => Value::None,
-            Piece::Str(text) => Value::Str(text.into()),
+            Piece::Str(text) | Piece::Library(text) => Value::Str(text.into()),
             Piece::Number(number) => Value::Number(number),
             Piece::Scalar(number) => Value::Scalar(number),
             Piece::Array(array) => Value::Array(array),
             Piece::Ragged(values, splits) => Value::Ragged(Ragged { values, splits }),
             Piece::Tuple(items) | Piece::NamedTuple(_, items) => Value::Tuple(items),
             Piece::Variant(parts) => Value::Variant(Variant::from_parts(parts)?.into()),
+            Piece::Call(parts) => container(parts),
             Piece::List(items) => Value::List(items),
             Piece::Dict(entries) => Value::Dict(entries),
         })
+    }
+}
+
+/// The nearest value to a container of Python's, from its class's name and its arguments.
+fn container(parts: Vec<Value>) -> Value {
+    let pair = |pair| match pair {
+        Value::Tuple(pair) => <[Value; 2]>::try_from(pair).ok().map(Into::into),
+        _ => None,
+    };
+    let mut parts = parts.into_iter();
+    match (parts.next(), parts.find(|it| matches!(it, Value::List(_) | Value::Dict(_)))) {
+        (Some(Value::Str(class)), Some(Value::List(items))) => match &*class {
+            "builtins.tuple" => Value::Tuple(items),
+            "builtins.dict" => Value::Dict(items.into_iter().filter_map(pair).collect()),
+            _ => Value::List(items),
+        },
+        (_, contents) => contents.unwrap_or(Value::None),
     }
 }

@@ -4,34 +4,14 @@
 //! arrays or lists as runs of an inner column. A list that is only appended to never reads where
 //! its runs start, so the graph keeps just flat values and extents, which is a ragged array.
 
+mod item;
 mod runs;
 
 use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values, Window};
 
-use super::object::{Kind, Scalar, ScalarType};
-use crate::ops::{self, Element, Error, Pile, Result, Tensor};
-
-/// The type of a list's entries.
-#[derive(Clone, Debug, PartialEq)]
-pub enum ItemType {
-    /// No entry has shown it.
-    Unknown,
-    Scalar(ScalarType),
-    Tuple(Kind, Vec<ItemType>),
-    Array(Element, usize),
-    List(Box<ItemType>),
-}
-
-/// An entry, by value.
-#[derive(Clone)]
-pub enum Item {
-    /// What stands beside a `None`.
-    Blank,
-    Scalar(Scalar),
-    Tuple(Kind, Vec<Item>),
-    Array(Tensor),
-    List(Run),
-}
+pub use self::item::{Item, ItemType};
+use super::object::{Kind, ScalarType};
+use crate::ops::{self, Element, Pile, Result, Tensor};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Column {
@@ -64,116 +44,6 @@ pub struct Run {
     pub column: Column,
     pub start: Value,
     pub length: Value,
-}
-
-const FLAG: ScalarType = ScalarType { element: Element::Bool, weak: true };
-
-impl ItemType {
-    /// The type that holds entries of both types.
-    pub fn join(&self, b: &Builder, other: &Self) -> Result<Self> {
-        use ItemType::*;
-        Ok(match (self, other) {
-            (Unknown, it) | (it, Unknown) => it.clone(),
-            (Scalar(first), Scalar(second)) => Scalar(first.join(b, *second)?),
-            (List(first), List(second)) => List(first.join(b, second)?.into()),
-            (Tuple(kind, first), Tuple(same, second))
-                if kind == same && first.len() == second.len() =>
-            {
-                let fields = first.iter().zip(second).map(|(first, second)| first.join(b, second));
-                Tuple(kind.clone(), fields.collect::<Result<_>>()?)
-            }
-            (Tuple(Kind::Optional, fields), it) | (it, Tuple(Kind::Optional, fields)) => {
-                Tuple(Kind::Optional, vec![Scalar(FLAG), fields[1].join(b, it)?])
-            }
-            _ if self == other => self.clone(),
-            _ => {
-                let [first, second] = [self, other].map(Self::describe);
-                return Err(Error::unsupported(format!(
-                    "a list that grows or is indexed at run time holds both {first} and {second}"
-                )));
-            }
-        })
-    }
-
-    pub fn describe(&self) -> String {
-        match self {
-            Self::Unknown | Self::Tuple(Kind::Optional, _) => "`None`".into(),
-            Self::Scalar(scalar) => format!("{} scalars", scalar.name()),
-            Self::Tuple(Kind::Ragged { .. }, fields) => {
-                format!("{} under {} as splits", fields[0].describe(), fields[1].describe())
-            }
-            Self::Tuple(_, fields) => format!("tuples of {}", fields.len()),
-            Self::Array(element, rank) => format!("{rank}-d {element} arrays"),
-            Self::List(_) => "lists".into(),
-        }
-    }
-
-    /// Whether no entry is, or holds, anything that can be changed.
-    pub fn is_plain(&self) -> bool {
-        match self {
-            Self::Unknown | Self::Scalar(_) => true,
-            Self::Tuple(_, fields) => fields.iter().all(Self::is_plain),
-            Self::Array(..) | Self::List(_) => false,
-        }
-    }
-
-    pub fn depth(&self) -> usize {
-        match self {
-            Self::Tuple(_, fields) => 1 + fields.iter().map(Self::depth).max().unwrap_or(0),
-            Self::List(inner) => 1 + inner.depth(),
-            _ => 0,
-        }
-    }
-}
-
-impl Item {
-    pub fn none(b: &Builder) -> Self {
-        Self::Tuple(Kind::Optional, vec![Self::Scalar(FLAG.of(b.boolean(false))), Self::Blank])
-    }
-
-    pub fn ty(&self, b: &Builder) -> ItemType {
-        match self {
-            Self::Blank => ItemType::Unknown,
-            Self::Scalar(scalar) => ItemType::Scalar(scalar.ty()),
-            Self::Tuple(kind, fields) => {
-                ItemType::Tuple(kind.clone(), fields.iter().map(|field| field.ty(b)).collect())
-            }
-            Self::Array(tensor) => ItemType::Array(tensor.element, tensor.rank(b)),
-            Self::List(run) => ItemType::List(run.column.ty().into()),
-        }
-    }
-
-    /// Its part for each field of a column of tuples.
-    fn fields(&self, b: &Builder, kind: &Kind, count: usize) -> Vec<Self> {
-        match self {
-            Self::Tuple(own, fields) if own == kind => fields.clone(),
-            Self::Blank => vec![Self::Blank; count],
-            _ => vec![Self::Scalar(FLAG.of(b.boolean(true))), self.clone()],
-        }
-    }
-
-    fn extents(&self, b: &Builder) -> Shape {
-        match self {
-            Self::Array(tensor) => tensor.shape(b),
-            Self::List(run) => Shape::from_slice(&[run.length]),
-            _ => Shape::new(),
-        }
-    }
-
-    /// The same item in storage of its own, so that its list's can be changed in place.
-    pub fn copy(&self, b: &Builder) -> Result<Self> {
-        Ok(match self {
-            Self::Array(it) => {
-                Self::Array(it.with(b.map(&b.shape(it.value), |at| b.read(it.value, at))))
-            }
-            Self::List(run) => Self::List(run.copy(b)?.whole(b)),
-            Self::Tuple(kind, fields) => Self::Tuple(
-                kind.clone(),
-                fields.iter().map(|it| it.copy(b)).collect::<Result<_>>()?,
-            ),
-            Self::Blank | Self::Scalar(_) => self.clone(),
-        })
-    }
 }
 
 /// The window onto a column's scalars for items with this shape, from entry `start` on.
@@ -216,16 +86,14 @@ impl Column {
         let mut column = Self::empty(b, ty);
         match &mut column {
             Self::Scalars(ty, scalars) if !items.is_empty() => {
-                let widened = |item: &Item| match item {
-                    Item::Scalar(scalar) => scalar.widened(b, *ty),
-                    _ => Ok(ops::zeros(b, ty.element, &[])),
-                };
-                let items = items.iter().map(widened).collect::<Result<Vec<_>>>()?;
+                let items = items.iter().map(|it| it.scalar(b, *ty)).collect::<Result<Vec<_>>>()?;
                 *scalars = Pile::of(b, ops::pack(b, ty.element, &[items.len()], &items)).scalars;
             }
             Self::Tuple(kind, fields) => {
-                let rows: Vec<_> =
-                    items.iter().map(|it| it.fields(b, kind, fields.len())).collect();
+                let rows = items
+                    .iter()
+                    .map(|it| it.fields(b, kind, fields))
+                    .collect::<Result<Vec<_>>>()?;
                 for (k, field) in fields.iter_mut().enumerate() {
                     let items: Vec<_> = rows.iter().map(|row| row[k].clone()).collect();
                     *field = Self::of(b, &field.ty(), &items)?;
@@ -319,6 +187,12 @@ impl Column {
         }
     }
 
+    /// Whether the runs at the end of a path are parts of its own entries, not of lists inside them.
+    pub fn is_outermost(&mut self, path: &[usize]) -> bool {
+        (0..path.len())
+            .all(|end| matches!(self.descend(&path[..end]).values_of_optional(), Self::Tuple(..)))
+    }
+
     /// Paths skip this step, so that they stay valid when a list first holds `None`.
     fn values_of_optional(&mut self) -> &mut Self {
         match self {
@@ -348,10 +222,16 @@ impl Column {
             (Self::Tuple(own, fields), ItemType::Tuple(kind, to)) if own == kind => {
                 fields.iter_mut().zip(to).try_for_each(|(field, to)| field.widen(b, to))?;
             }
-            (_, ItemType::Tuple(Kind::Optional, to)) => {
+            (_, ItemType::Tuple(kind @ (Kind::Optional | Kind::Finite { .. }), to)) => {
                 self.widen(b, &to[1])?;
-                let present = Self::Scalars(FLAG, b.map(&[self.length(b)], |_| b.boolean(true)));
-                *self = Self::Tuple(Kind::Optional, vec![present, self.clone()]);
+                let present = b.map(&[self.length(b)], |_| b.boolean(true));
+                let fields = vec![Self::Scalars(ScalarType::BOOL, present), self.clone()];
+                *self = Self::Tuple(kind.clone(), fields);
+            }
+            // Its entries take another form, which storing them gives.
+            (Self::Tuple(..), _) => {
+                let own = std::mem::replace(self, Self::empty(b, to));
+                self.push_each(b, own.length(b), &|at| own.get(b, at))?;
             }
             (Self::Runs(runs), ItemType::List(to)) => runs.inner.widen(b, to)?,
             _ => {}
@@ -434,12 +314,12 @@ impl Column {
     /// Adds an item, whose type the column's includes; likewise for the methods that follow.
     pub fn push(&mut self, b: &Builder, item: &Item) -> Result<()> {
         match (&mut *self, item) {
-            (Self::Scalars(ty, all), Item::Scalar(scalar)) => {
-                *all = appended(b, *all, scalar.widened(b, *ty)?.value);
+            (Self::Scalars(ty, all), Item::Scalar(_) | Item::Tuple(..)) => {
+                *all = appended(b, *all, item.scalar(b, *ty)?.value);
             }
             (Self::Scalars(_, all), Item::Array(tensor)) => *all = appended(b, *all, tensor.value),
             (Self::Tuple(kind, fields), _) => {
-                let parts = item.fields(b, kind, fields.len());
+                let parts = item.fields(b, kind, fields)?;
                 fields.iter_mut().zip(&parts).try_for_each(|(field, part)| field.push(b, part))?;
             }
             (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
@@ -472,19 +352,21 @@ impl Column {
                 let pile = Pile { scalars: *all, element: ty.element };
                 let scalar = |at: &[Value]| match item(at[0]) {
                     Item::Scalar(scalar) => ops::cast_item(b, scalar.tensor, ty.element),
-                    _ => ops::zeros(b, ty.element, &[]),
+                    other => other.scalar(b, *ty).expect("floats hold integers and infinities"),
                 };
                 *all = pile.add(b, &[count], scalar).scalars;
             }
-            Self::Tuple(kind, fields) => {
-                let width = fields.len();
+            Self::Tuple(kind, fields) if !matches!(kind, Kind::Sequence(_)) => {
+                let before = fields.clone();
+                let parts =
+                    |at| item(at).fields(b, kind, &before).expect("only sequences can fail");
                 for (k, field) in fields.iter_mut().enumerate() {
-                    field.push_each(b, count, &|at| {
-                        item(at).fields(b, kind, width).swap_remove(k)
-                    })?;
+                    field.push_each(b, count, &|at| parts(at).swap_remove(k))?;
                 }
             }
-            Self::Runs(_) => self.repeat(b, count, |column, at| column.push(b, &item(at)))?,
+            Self::Tuple(..) | Self::Runs(_) => {
+                self.repeat(b, count, |column, at| column.push(b, &item(at)))?
+            }
             Self::Blank(_) => self.pad(b, count),
         }
         Ok(())
@@ -499,8 +381,8 @@ impl Column {
     /// Replaces an entry. Given an array, a column of scalars replaces as many as that has.
     pub fn set(&mut self, b: &Builder, position: Value, item: &Item) -> Result<()> {
         match (&mut *self, item) {
-            (Self::Scalars(ty, _), Item::Scalar(scalar)) => {
-                let items = Item::Array(scalar.widened(b, *ty)?);
+            (Self::Scalars(ty, _), Item::Scalar(_) | Item::Tuple(..)) => {
+                let items = Item::Array(item.scalar(b, *ty)?);
                 self.set(b, position, &items)?;
             }
             (Self::Scalars(ty, all), Item::Array(items)) => {
@@ -508,7 +390,7 @@ impl Column {
                 *all = b.update(*all, &window, |at| b.read(items.value, at));
             }
             (Self::Tuple(kind, fields), _) => {
-                let parts = item.fields(b, kind, fields.len());
+                let parts = item.fields(b, kind, fields)?;
                 fields
                     .iter_mut()
                     .zip(&parts)

@@ -1,0 +1,234 @@
+//! Objects as the entries of a packed list, and entries as objects.
+
+use looplift_graph::{ErrorKind, Value};
+
+use super::{
+    column::{Column, Item, ItemType},
+    heap::{Id, Role},
+    object::{Atom, Class, Entry, Kind, Object, Scalar, ScalarType},
+    translator::{Flow, Stop, Translator, refuse},
+};
+use crate::{error::Diagnostic, ops};
+
+/// A failure to find one type for a list's items.
+pub fn mixed(error: ops::Error) -> Stop {
+    Stop::Blocked(
+        Diagnostic::new(error.message)
+            .help("give all its items one dtype and rank, or use a tuple"),
+    )
+}
+
+/// Whether a table of this class can be an entry. The prelude's containers change only inside
+/// their fields, and a dictionary that is read from a list cannot be changed.
+fn is_storable(class: Class) -> bool {
+    matches!(class, Class::Dict | Class::Instance("Set" | "Mapping" | "Keys" | "Recent"))
+}
+
+impl Translator<'_> {
+    pub fn common_type(&self, items: &[Object]) -> Flow<ItemType> {
+        items.iter().try_fold(ItemType::Unknown, |all, it| {
+            all.join(self.b, &self.item_type(it)?).map_err(mixed)
+        })
+    }
+
+    /// The type of the items in the content of a list's cell.
+    pub fn item_type_in(&self, content: &Object) -> Flow<ItemType> {
+        match content {
+            Object::Packed(column, _) => Ok(column.ty()),
+            Object::Entry(entry) if let Item::List(run) = self.entry_item(entry)? => {
+                Ok(run.column.ty())
+            }
+            _ => self.common_type(content.as_record()),
+        }
+    }
+
+    fn item_type(&self, object: &Object) -> Flow<ItemType> {
+        Ok(match self.narrow(object) {
+            Object::Scalar(scalar) => Item::Scalar(scalar).ty(self.b),
+            Object::Array(view) if view.rank() > 0 => ItemType::Array(view.element, view.rank()),
+            Object::Array(view) => {
+                ItemType::Scalar(ScalarType { element: view.element, weak: false })
+            }
+            Object::Atom(atom) => self.constant_item(atom).ty(self.b),
+            Object::Record(Kind::Tuple, fields) if fields.is_empty() => {
+                ItemType::sequence(Class::Tuple, ItemType::Unknown)
+            }
+            Object::Ref(class, table) if is_storable(class) => {
+                let (keys, values): (Vec<_>, Vec<_>) = self.entries(table)?.into_iter().unzip();
+                let fields = values.iter().map(|it| self.item_type(it));
+                let fields = [Ok(ItemType::Scalar(ScalarType::BOOL))].into_iter().chain(fields);
+                ItemType::Tuple(Kind::Fields(class, keys.into()), fields.collect::<Flow<_>>()?)
+            }
+            Object::OneOf(options) => {
+                self.common_type(&options.iter().map(|it| it.1.clone()).collect::<Vec<_>>())?
+            }
+            Object::Record(
+                kind @ (Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Slice),
+                fields,
+            ) if !fields.is_empty() => ItemType::Tuple(
+                kind,
+                fields.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
+            ),
+            Object::Record(Kind::Ragged { .. }, parts) => ItemType::Tuple(
+                Kind::Ragged { whole: true },
+                parts.iter().map(|it| self.item_type(it)).collect::<Flow<_>>()?,
+            ),
+            Object::Ref(class @ (Class::List | Class::Deque | Class::Tuple), list) => {
+                ItemType::sequence(class, self.item_type_in(&self.content(list)?)?)
+            }
+            Object::Blocked(blocker) => return Err(Stop::of(blocker)),
+            other => {
+                let message = format!(
+                    "a list that grows or is indexed at run time cannot hold a {}",
+                    other.type_name()
+                );
+                return refuse(message, "keep numbers, arrays or containers of them in it");
+            }
+        })
+    }
+
+    fn constant_item(&self, atom: Atom) -> Item {
+        match atom {
+            Atom::None => Item::none(self.b),
+            _ => {
+                let code = Item::Scalar(ScalarType::INT.of(self.b.int(0)));
+                Item::Tuple(Kind::Constant([Object::Atom(atom)].into()), vec![code])
+            }
+        }
+    }
+
+    /// The value of an object, which is about to be stored in the column of `holder`, if any.
+    pub fn item(&mut self, object: &Object, holder: Option<Id>) -> Flow<Item> {
+        let b = self.b;
+        let (item, cell) = match self.narrow(object) {
+            Object::Scalar(scalar) => return Ok(Item::Scalar(scalar)),
+            Object::Array(view) if view.rank() > 0 => (Item::Array(self.read(&view)?), view.root),
+            Object::Array(view) => {
+                (Item::Scalar(Scalar { tensor: self.read(&view)?, weak: false }), view.root)
+            }
+            Object::Atom(atom) => return Ok(self.constant_item(atom)),
+            Object::Ref(Class::List, list) => (Item::List(self.run_of(list, holder)?), list),
+            Object::Ref(class @ (Class::Deque | Class::Tuple), list) => {
+                let run = self.run_of(list, holder)?;
+                let is_fixed = class == Class::Tuple && run.column.ty().is_plain();
+                let item = Item::Tuple(Kind::Sequence(class), vec![Item::List(run)]);
+                if is_fixed {
+                    return if holder == Some(self.owner(list)) {
+                        Ok(item.copy(b)?)
+                    } else {
+                        Ok(item)
+                    };
+                }
+                (item, list)
+            }
+            Object::Record(Kind::Tuple, fields) if fields.is_empty() => {
+                let nothing = Item::List(Column::Blank(b.int(0)).whole(b));
+                return Ok(Item::Tuple(Kind::Sequence(Class::Tuple), vec![nothing]));
+            }
+            Object::Ref(class, table) if is_storable(class) => {
+                let (keys, values): (Vec<_>, Vec<_>) = self.entries(table)?.into_iter().unzip();
+                let fields = values.iter().map(|it| self.item(it, holder));
+                let fields = [Ok(Item::flag(b.boolean(true)))].into_iter().chain(fields);
+                let item =
+                    Item::Tuple(Kind::Fields(class, keys.into()), fields.collect::<Flow<_>>()?);
+                if self.heap.cell(table).role == Role::Frozen {
+                    return Ok(item);
+                }
+                (item, table)
+            }
+            Object::OneOf(options) => {
+                let item = |(holds, option): &(Value, Object)| {
+                    self.as_option(*holds, |this| this.item(option, holder))
+                };
+                let items = options.iter().map(item).collect::<Flow<Vec<_>>>()?;
+                let chosen = (0..)
+                    .zip(&*options)
+                    .fold(b.int(0), |other, (at, it)| b.select(it.0, b.int(at), other));
+                return Ok(Column::of(b, &self.item_type(object)?, &items)?.get(b, chosen));
+            }
+            Object::Record(
+                kind @ (Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Slice),
+                fields,
+            ) if !fields.is_empty() => {
+                return Ok(Item::Tuple(
+                    kind,
+                    fields.iter().map(|it| self.item(it, holder)).collect::<Flow<_>>()?,
+                ));
+            }
+            ref ragged @ Object::Record(Kind::Ragged { .. }, _) => {
+                let (values, splits) = self.ragged_parts(ragged)?;
+                let parts = [self.item(&values, holder)?, Item::Array(self.read(&splits)?)];
+                return Ok(Item::Tuple(Kind::Ragged { whole: true }, parts.into()));
+            }
+            other => {
+                return self.item_type(&other).map(|_| Item::none(b));
+            }
+        };
+        let Some(holder) = holder else { return Ok(item) };
+        if cell == holder {
+            return refuse("a list cannot hold itself", "append a copy");
+        }
+        let part = self.standing_for(cell);
+        self.state.links.holds(holder, part, true);
+        Ok(if self.owner(cell) == holder { item.copy(b)? } else { item })
+    }
+
+    /// The object for an item: a name for `place` if that is given, else one of its own.
+    pub fn object_of(&mut self, item: Item, place: Option<Entry>) -> Flow<Object> {
+        let content = match (&item, place) {
+            (Item::Blank, _) => {
+                return Err(Stop::raise(ErrorKind::Index, "list index out of range"));
+            }
+            (Item::Scalar(scalar), _) => return Ok(Object::Scalar(*scalar)),
+            (Item::Tuple(kind, fields), place) => return self.compound(kind, fields, place),
+            (_, Some(entry)) => Object::Entry(entry),
+            (Item::Array(tensor), None) => Object::Buffer(*tensor),
+            (Item::List(run), None) => Object::Packed(run.column.clone(), run.start),
+        };
+        let id = self.allocate(Role::Local, Object::Dead);
+        self.set(id, content);
+        Ok(match item {
+            Item::Array(tensor) => Object::Array(self.whole_view(id, tensor)),
+            _ => Object::Ref(Class::List, id),
+        })
+    }
+
+    /// The object for an item that has fields.
+    fn compound(&mut self, kind: &Kind, fields: &[Item], place: Option<Entry>) -> Flow<Object> {
+        let b = self.b;
+        let options = match (kind, fields) {
+            (Kind::Optional | Kind::Finite { .. }, [Item::Scalar(present), value]) => {
+                let other = match *kind {
+                    Kind::Finite { negative } => Object::Scalar(Scalar::infinite(b, negative)),
+                    _ => Object::NONE,
+                };
+                let present = present.tensor.value;
+                let mut options = vec![(b.not(present), other)];
+                if !matches!(value, Item::Blank) {
+                    options.extend(self.object_of(value.clone(), place)?.options_where(b, present));
+                }
+                options
+            }
+            (Kind::Constant(all), [Item::Scalar(code)]) => (0..)
+                .map(|at| b.eq(code.tensor.value, b.int(at)))
+                .zip(all.iter().cloned())
+                .collect(),
+            _ => {
+                let field = |(k, field): (usize, &Item)| {
+                    let inside = |it: &Entry| Entry { path: [&it.path[..], &[k]].concat(), ..*it };
+                    self.object_of(field.clone(), place.as_ref().map(inside))
+                };
+                let mut parts = fields.iter().enumerate().map(field).collect::<Flow<Vec<_>>>()?;
+                return Ok(match kind {
+                    Kind::Sequence(class) => parts.remove(0).relabelled(*class),
+                    Kind::Fields(class, keys) => {
+                        let table = Object::record(Kind::Table(keys.clone()), parts.split_off(1));
+                        Object::Ref(*class, self.allocate(Role::Frozen, table))
+                    }
+                    _ => Object::record(kind.clone(), parts),
+                });
+            }
+        };
+        Ok(self.narrow(&Object::OneOf(options.into())))
+    }
+}

@@ -1,0 +1,279 @@
+//! Binary operators and comparisons, on objects of every class.
+
+use looplift_graph::{Builder, Value};
+use ruff_python_ast::{self as ast, CmpOp, Expr};
+
+use super::{
+    heap::Role,
+    numpy::{self, Operator},
+    object::{Atom, Class, Kind, Object, Scalar},
+    translator::{Flow, REWRITE, Translator, refuse, type_error},
+};
+
+pub fn operator(operator: ast::Operator) -> Operator {
+    use ast::Operator::*;
+    match operator {
+        Add => Operator::Add,
+        Sub => Operator::Sub,
+        Mult => Operator::Mul,
+        MatMult => Operator::MatMul,
+        Div => Operator::Div,
+        Mod => Operator::Mod,
+        Pow => Operator::Pow,
+        LShift => Operator::Shl,
+        RShift => Operator::Shr,
+        BitOr => Operator::Or,
+        BitXor => Operator::Xor,
+        BitAnd => Operator::And,
+        FloorDiv => Operator::FloorDiv,
+    }
+}
+
+/// The methods of a set that do what an operator does, and its augmented form if it has one.
+pub fn set_methods(operator: Operator) -> Option<(&'static str, Option<&'static str>)> {
+    Some(match operator {
+        Operator::Or => ("union", Some("update")),
+        Operator::And => ("intersection", Some("intersection_update")),
+        Operator::Sub => ("difference", Some("difference_update")),
+        Operator::Xor => ("symmetric_difference", Some("symmetric_difference_update")),
+        Operator::Le => ("issubset", None),
+        Operator::Ge => ("issuperset", None),
+        Operator::Lt => ("__lt__", None),
+        Operator::Gt => ("__gt__", None),
+        Operator::Eq => ("__eq__", None),
+        Operator::Ne => ("__ne__", None),
+        _ => return None,
+    })
+}
+
+/// If one term is an infinity and the other an integer, the terms with zero for that integer.
+fn absorbed(b: &Builder, mut terms: [Scalar; 2]) -> Option<[Scalar; 2]> {
+    let other = &mut terms[1 - terms.iter().position(|it| it.is_infinity(b))?];
+    other.tensor.value = b.zero(other.tensor.element.storage());
+    other.tensor.element.is_integer().then_some(terms)
+}
+
+impl<'a> Translator<'a> {
+    pub fn comparisons(
+        &mut self,
+        left: &Object,
+        ops: &'a [CmpOp],
+        operands: &'a [Expr],
+    ) -> Flow<Object> {
+        let b = self.b;
+        let right = match (&operands[0], ops[0]) {
+            (Expr::Set(items), CmpOp::In | CmpOp::NotIn) => {
+                Object::tuple(self.evaluate_all(&items.elts)?)
+            }
+            (operand, _) => self.evaluate(operand)?,
+        };
+        let result = match ops[0] {
+            CmpOp::Is => Object::number(b, self.identical(left, &right)?),
+            CmpOp::IsNot => Object::number(b, b.not(self.identical(left, &right)?)),
+            CmpOp::Eq => self.binary(Operator::Eq, left, &right)?,
+            CmpOp::NotEq => self.binary(Operator::Ne, left, &right)?,
+            CmpOp::Lt => self.binary(Operator::Lt, left, &right)?,
+            CmpOp::LtE => self.binary(Operator::Le, left, &right)?,
+            CmpOp::Gt => self.binary(Operator::Gt, left, &right)?,
+            CmpOp::GtE => self.binary(Operator::Ge, left, &right)?,
+            CmpOp::In => self.binary(Operator::In, left, &right)?,
+            CmpOp::NotIn => {
+                let found = self.binary(Operator::In, left, &right)?;
+                Object::number(b, b.not(self.truth(&found)?))
+            }
+        };
+        if ops.len() == 1 {
+            return Ok(result);
+        }
+        let holds = self.truth(&result)?;
+        self.choose(holds, &mut |this, holds| match holds {
+            true => this.comparisons(&right, &ops[1..], &operands[1..]),
+            false => Ok(result.clone()),
+        })
+    }
+
+    /// `left is right`.
+    fn identical(&self, left: &Object, right: &Object) -> Flow<Value> {
+        let b = self.b;
+        let is_copy = |id| self.heap.cell(id).role == Role::Frozen;
+        let apart = |first, second| {
+            first != second
+                && self.owner(first) != self.owner(second)
+                && !self.state.links.0.contains_key(&(first, second))
+        };
+        Ok(match (&self.narrow(left), &self.narrow(right)) {
+            (Object::OneOf(options), other) | (other, Object::OneOf(options)) => {
+                let either = |any, it: &(Value, Object)| {
+                    Ok(b.or(any, b.and(it.0, self.identical(&it.1, other)?)))
+                };
+                return options.iter().try_fold(b.boolean(false), either);
+            }
+            (Object::Scalar(first), Object::Scalar(second))
+                if [left, right].iter().any(|it| it.type_name() == "bool") =>
+            {
+                if first.ty() == second.ty() {
+                    b.eq(first.tensor.value, second.tensor.value)
+                } else {
+                    b.boolean(false)
+                }
+            }
+            (Object::Array(first), Object::Array(second))
+                if std::rc::Rc::ptr_eq(&first.window, &second.window) =>
+            {
+                b.boolean(true)
+            }
+            (Object::Array(first), Object::Array(second)) if apart(first.root, second.root) => {
+                b.boolean(false)
+            }
+            (Object::Ref(_, first), Object::Ref(_, second))
+                if first == second
+                    || (apart(*first, *second) && !is_copy(*first) && !is_copy(*second)) =>
+            {
+                b.boolean(first == second)
+            }
+            (first @ Object::Atom(_), second) | (second, first @ Object::Atom(_)) => {
+                b.boolean(first == second)
+            }
+            (first, second) if first.type_name() != second.type_name() => b.boolean(false),
+            _ => {
+                return refuse(
+                    "whether these are one object is not known",
+                    "compare their values with `==`",
+                );
+            }
+        })
+    }
+
+    pub fn binary(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
+        // Characters are compared without a branch for each pair that they could be.
+        if matches!(operator, Operator::Eq | Operator::Ne)
+            && self.is_text(left)
+            && self.is_text(right)
+        {
+            let same = self.identical(left, right)?;
+            let holds = if operator == Operator::Eq { same } else { self.b.not(same) };
+            return Ok(Object::number(self.b, holds));
+        }
+        self.split(left, &mut |this, left| {
+            this.split(right, &mut |this, right| this.operate(operator, &left, &right))
+        })
+    }
+
+    /// Whether it is, or has among its items, a list whose length is not known.
+    fn holds_grown_list(&self, object: &Object) -> bool {
+        match (self.narrow(object), self.known_items(object)) {
+            (Object::OneOf(options), _) => options.iter().any(|it| self.holds_grown_list(&it.1)),
+            (_, Some(items)) => items.iter().any(|it| self.holds_grown_list(it)),
+            (object, None) => object.as_list().is_some(),
+        }
+    }
+
+    fn operate(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
+        use Operator::*;
+        let both = || [left.clone(), right.clone()];
+        let is_sequence = |it: &Object| it.as_list().is_some() || it.as_tuple().is_some();
+        let is_numpy = |it: &Object| {
+            matches!(it, Object::Array(_) | Object::Scalar(Scalar { weak: false, .. }))
+        };
+        // The numeric library would compare a list that has grown as an array.
+        let by_items = both().iter().any(|it| self.holds_grown_list(it));
+        let alike =
+            is_sequence(left) && is_sequence(right) && left.type_name() == right.type_name();
+        let both_lists = alike && !left.is_tuple();
+        match (operator, left, right) {
+            (In, ..) if by_items && is_sequence(right) => {
+                return self.call_method(right, "__contains__", [left.clone()].into());
+            }
+            (Lt | Le | Gt | Ge, ..) if by_items && alike => {
+                let (low, high) =
+                    if matches!(operator, Lt | Le) { (left, right) } else { (right, left) };
+                let or_equal = Object::number(self.b, self.b.boolean(matches!(operator, Le | Ge)));
+                return self.prelude("precedes", [low.clone(), high.clone(), or_equal]);
+            }
+            (In, _, Object::Ref(..) | Object::Record(Kind::Range, _)) => {
+                return self.call_method(right, "__contains__", [left.clone()].into());
+            }
+            _ if left.is_ragged() || right.is_ragged() => {
+                return self.ragged_binary(operator, left, right);
+            }
+            (In, ..) => {}
+            _ if left.is_set()
+                && right.is_set()
+                && let Some((method, _)) = set_methods(operator) =>
+            {
+                return self.call_method(left, method, [right.clone()].into());
+            }
+            (Eq | Ne, ..) if is_sequence(left) && is_sequence(right) && !alike => {
+                return Ok(Object::number(self.b, self.b.boolean(operator == Ne)));
+            }
+            // An infinity absorbs an integer, and as a constant it stays apart from integers.
+            (Add | Sub, &Object::Scalar(first), &Object::Scalar(second))
+                if let Some([first, second]) = absorbed(self.b, [first, second]) =>
+            {
+                let result = numpy::binary(self.b, operator, &first.operand(), &second.operand())?;
+                return Ok(self.object(result));
+            }
+            (Eq | Ne, Object::Atom(Atom::None), other)
+            | (Eq | Ne, other, Object::Atom(Atom::None))
+                if !matches!(other, Object::Array(_)) =>
+            {
+                return Ok(Object::number(
+                    self.b,
+                    self.b.boolean((left == right) == (operator == Eq)),
+                ));
+            }
+            (Eq | Ne, ..) if both_lists || (by_items && alike) => {
+                let equal = self.prelude("equal_items", both())?;
+                return self.binary(
+                    operator,
+                    &equal,
+                    &Object::number(self.b, self.b.boolean(true)),
+                );
+            }
+            _ if both().iter().any(Object::is_stored_string) => {
+                return refuse("strings can be moved but not computed on", REWRITE);
+            }
+            (Eq | Ne, Object::Scalar(_), Object::Atom(Atom::Str(_)))
+            | (Eq | Ne, Object::Atom(Atom::Str(_)), Object::Scalar(_)) => {
+                return Ok(Object::number(self.b, self.b.boolean(operator == Ne)));
+            }
+            _ if both().contains(&Object::NONE) && !matches!(operator, Eq | Ne) => {
+                let [left, right] = [left, right].map(Object::type_name);
+                return type_error(format!("unsupported operand types: '{left}' and '{right}'"));
+            }
+            (Add, Object::Ref(Class::List, _), Object::Ref(Class::List, _)) => {
+                return self.prelude("joined_lists", both());
+            }
+            (Add, ..) if let (Some(first), Some(second)) = (left.as_tuple(), right.as_tuple()) => {
+                return self.bounded(Object::tuple(first.iter().chain(&**second).cloned()));
+            }
+            (Add, ..) if left.is_tuple() && right.is_tuple() => {
+                return Ok(self.prelude("joined_lists", both())?.relabelled(Class::Tuple));
+            }
+            (Mul, sequence, count @ Object::Scalar(_))
+            | (Mul, count @ Object::Scalar(_), sequence)
+                if is_sequence(sequence) =>
+            {
+                let count = self.index(count)?;
+                return self.repeated(sequence, count);
+            }
+            // Only beside an array does a list stand for one.
+            _ if both()
+                .iter()
+                .any(|it| it.is_list_or_range() && self.known_items(it).is_none())
+                && !both().iter().any(is_numpy) =>
+            {
+                return refuse(
+                    "this operator is not supported on lists and ranges",
+                    "make an array with `np.array`",
+                );
+            }
+            _ => {}
+        }
+        self.split_all(&both(), &mut |this| {
+            let result =
+                numpy::binary(this.b, operator, &this.operand(left)?, &this.operand(right)?)?;
+            Ok(this.object(result))
+        })
+    }
+}

@@ -1,0 +1,136 @@
+"""Small parts of the standard library: `math`, `operator`, `functools` and `copy`."""
+
+import collections
+import math
+
+import numpy as np
+import prelude
+
+
+def math__modf(x, /):
+    fraction, whole = np.modf(float(x))
+    return float(fraction), float(whole)
+
+
+def math__prod(items, /, *, start=1):
+    for item in items:
+        start = start * item
+    return start
+
+
+def math__fsum(items, /):
+    total = lost = 0.0
+    for item in items:
+        item = float(item)
+        rounded = total + item
+        lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
+        if not math.isfinite(rounded):
+            if math.isfinite(total) and math.isfinite(item):
+                raise OverflowError("intermediate overflow in fsum")
+            if math.isinf(total) and item == -total:
+                raise ValueError("-inf + inf in fsum")
+        total = rounded
+    return total + lost if math.isfinite(total) else total
+
+
+def math__hypot__starred(items):
+    length = 0.0
+    for item in items:
+        length = math.hypot(length, item)
+    return length
+
+
+def operator__itemgetter(index, /):
+    return lambda item: item[index]
+
+
+def operator__add(a, b, /):
+    return a + b
+
+
+def operator__sub(a, b, /):
+    return a - b
+
+
+def operator__mul(a, b, /):
+    return a * b
+
+
+def operator__truediv(a, b, /):
+    return a / b
+
+
+def operator__floordiv(a, b, /):
+    return a // b
+
+
+def operator__mod(a, b, /):
+    return a % b
+
+
+def operator__and_(a, b, /):
+    return a & b
+
+
+def operator__or_(a, b, /):
+    return a | b
+
+
+def operator__xor(a, b, /):
+    return a ^ b
+
+
+def operator__lt(a, b, /):
+    return a < b
+
+
+def operator__le(a, b, /):
+    return a <= b
+
+
+def operator__eq(a, b, /):
+    return a == b
+
+
+def operator__ne(a, b, /):
+    return a != b
+
+
+def operator__ge(a, b, /):
+    return a >= b
+
+
+def operator__gt(a, b, /):
+    return a > b
+
+
+def functools__reduce(function, items, initial=None):
+    for item in items:
+        initial = item if initial is None else function(initial, item)
+    if initial is None:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+def functools__partial(function, /, *first, **named):
+    return lambda *rest, **more: function(*first, *rest, **{**named, **more})
+
+
+def copy__copy(x):
+    return x.copy() if isinstance(x, (np.ndarray, list, dict, set, collections.deque)) else x
+
+
+def copy__deepcopy(x):
+    if prelude.repeats_a_part(x):
+        prelude.refuse("this may hold one object in several places", "copy each part yourself")
+    return deep_copy(x)
+
+
+def deep_copy(x):
+    if isinstance(x, list):
+        return [deep_copy(item) for item in x]
+    if isinstance(x, np.ndarray):
+        return x.copy()
+    if not isinstance(x, (int, float, complex, np.generic)) and x is not None:
+        prelude.refuse("`deepcopy` takes numbers, arrays and lists", "copy each part yourself")
+    return x

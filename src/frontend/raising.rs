@@ -1,0 +1,118 @@
+//! `raise` and `assert`, and their messages.
+
+use looplift_graph::{ErrorKind, Template, Value};
+use ruff_python_ast::{self as ast, Expr, InterpolatedStringElement};
+use ruff_text_size::Ranged;
+
+use super::{
+    object::{Atom, Object},
+    translator::{Flow, Translator, refuse},
+};
+
+impl<'a> Translator<'a> {
+    pub fn raise_unless(&mut self, condition: Value, raise: &'a ast::StmtRaise) -> Flow<()> {
+        if self.known(condition) == Some(true) {
+            return Ok(());
+        }
+        let (class, message) = match raise.exc.as_deref() {
+            Some(Expr::Call(call)) => (&*call.func, call.arguments.args.first()),
+            Some(class) => (class, None),
+            None => return refuse("there is no exception to raise again", "name its class"),
+        };
+        let Object::Atom(Atom::Exception(name)) = self.evaluate(class)? else {
+            return refuse(
+                "only an exception class, or a call of one, can be raised",
+                "write `raise ValueError(...)`",
+            );
+        };
+        let in_generator =
+            self.calls.iter().any(|it| it.globals.is_some() && it.scope.is_generator);
+        let name =
+            if in_generator && &*name == "StopIteration" { "RuntimeError".into() } else { name };
+        use ErrorKind::*;
+        let known = [Index, Value, Type, ZeroDivision, Overflow, Assertion, Memory, Runtime];
+        let kind = known.into_iter().find(|kind| kind.name() == &*name).unwrap_or(Named(name));
+        self.check(condition, kind, message)
+    }
+
+    /// Raises with `message` unless `condition` holds. The message is evaluated only if it raises.
+    pub fn check(
+        &mut self,
+        condition: Value,
+        kind: ErrorKind,
+        message: Option<&'a Expr>,
+    ) -> Flow<()> {
+        let pieces = self.pieces(message);
+        let is_scalar = |piece: &Result<_, &Expr>| match piece {
+            Err(Expr::Name(name)) => {
+                self.variable(&name.id).is_some_and(|id| matches!(self.peek(id), Object::Scalar(_)))
+            }
+            other => other.is_ok(),
+        };
+        let at_hand = pieces.iter().all(is_scalar);
+        let check = |this: &mut Self, condition| {
+            let (mut text, mut details) = (String::new(), Vec::new());
+            for piece in &pieces {
+                match piece {
+                    Ok(literal) => text += &Template::escape(literal),
+                    Err(expression) => {
+                        let value = this.evaluate(expression)?;
+                        this.format(&value, &mut text, &mut details);
+                    }
+                }
+            }
+            this.ensure(condition, kind.clone(), text, &details)
+        };
+        if at_hand {
+            check(self, condition)?;
+            self.assume(condition, true);
+            return Ok(());
+        }
+        self.branch(self.b.not(condition), &mut |this, fails| match fails {
+            true => check(this, this.b.boolean(false)),
+            false => Ok(()),
+        })
+    }
+
+    /// The literal text of a message, and the expressions between.
+    fn pieces(&self, message: Option<&'a Expr>) -> Vec<Result<String, &'a Expr>> {
+        match message {
+            None => Vec::new(),
+            Some(Expr::StringLiteral(text)) => vec![Ok(text.value.to_str().into())],
+            Some(Expr::FString(text)) => {
+                let element = |element: &'a InterpolatedStringElement| match element {
+                    InterpolatedStringElement::Literal(it) => Ok(it.value.to_string()),
+                    InterpolatedStringElement::Interpolation(it) => Err(&*it.expression),
+                };
+                let part = |part: &'a ast::FStringPart| match part {
+                    ast::FStringPart::Literal(it) => vec![Ok(it.value.to_string())],
+                    ast::FStringPart::FString(it) => it.elements.iter().map(element).collect(),
+                };
+                text.value.iter().flat_map(part).collect()
+            }
+            Some(name @ Expr::Name(_)) => vec![Err(name)],
+            // Kernels cannot build strings, so the code that would stands for its result.
+            Some(other) => vec![Ok(self.frame.code.unit.text(other.range()).into())],
+        }
+    }
+
+    fn format(&self, value: &Object, text: &mut String, details: &mut Vec<Value>) {
+        match (value, value.as_tuple()) {
+            (Object::Scalar(scalar), _) if !scalar.tensor.element.is_complex() => {
+                *text += "{}";
+                details.push(scalar.tensor.value);
+            }
+            (Object::Atom(Atom::Str(literal)), _) => *text += &Template::escape(literal),
+            (Object::Atom(Atom::DType(element)), _) => *text += element.name(),
+            (Object::Atom(Atom::None), _) => *text += "None",
+            (_, Some(items)) => {
+                for (position, item) in items.iter().enumerate() {
+                    *text += if position == 0 { "(" } else { ", " };
+                    self.format(item, text, details);
+                }
+                *text += ["()", ",)", ")"][items.len().min(2)];
+            }
+            _ => *text += &format!("<{}>", value.type_name()),
+        }
+    }
+}
