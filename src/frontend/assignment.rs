@@ -32,10 +32,12 @@ impl<'a> Translator<'a> {
             Object::Blocked(Some(ref blocker))
                 if let Some(rest) = blocker.message.strip_prefix("this changes") =>
             {
-                Err(Stop::Blocked(Diagnostic {
-                    message: format!("`{name}` changes{rest}"),
-                    ..(**blocker).clone()
-                }))
+                let message = format!("`{name}` changes{rest}");
+                // The fault is the variable's, however often it is used.
+                match self.blockers.iter().any(|it| it.message == message) {
+                    true => Err(Stop::Reported),
+                    false => Err(Stop::Blocked(Diagnostic { message, ..(**blocker).clone() })),
+                }
             }
             Object::Blocked(blocker) => Err(Stop::of(blocker)),
             Object::Unset => Err(Stop::raise(ErrorKind::UnboundLocal, unbound())),

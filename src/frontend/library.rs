@@ -76,6 +76,13 @@ impl<'a> Translator<'a> {
     pub fn check_callable(&self, callee: &Object) -> Flow<()> {
         match callee {
             Object::Atom(Atom::Library(name)) if !is_function(name) => unsupported(name),
+            Object::Atom(Atom::Namespace(_)) => refuse(
+                format!(
+                    "`{}` is a class or an object, not a plain function",
+                    self.at.unit.text(self.at.range)
+                ),
+                "call a `def`, or use a named tuple",
+            ),
             _ => Ok(()),
         }
     }

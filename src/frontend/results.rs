@@ -41,7 +41,7 @@ impl Results {
 fn unreturnable<T>(what: &str) -> Flow<T> {
     refuse(
         format!("a kernel cannot return {what}"),
-        "return numbers, arrays, ragged arrays, or tuples or lists of them",
+        "return numbers, arrays, ragged arrays, or containers of them",
     )
 }
 
@@ -92,6 +92,10 @@ impl Translator<'_> {
                 _,
             ) => Ok(()),
             Object::Blocked(blocker) => Err(Stop::of(blocker.clone())),
+            Object::Ref(Class::Iterator, _) => refuse(
+                "a kernel cannot return an iterator or a generator",
+                "return a list of its items",
+            ),
             other => unreturnable(&format!("a {}", other.type_name())),
         }
     }

@@ -393,6 +393,10 @@ impl Translator<'_> {
                 let position = self.position(container, index)?;
                 self.item_at(container, position)
             }
+            (Object::Record(Kind::Method(name), owner), _) => refuse(
+                format!("a {} has no attribute `{name}` that can be indexed", owner[0].type_name()),
+                "check the attribute's name",
+            ),
             _ => type_error(format!("'{}' object is not subscriptable", container.type_name())),
         }
     }

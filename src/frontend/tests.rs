@@ -32,7 +32,7 @@ def kernel(x):
     for value in y:
         print(value, missing)
     with open('log') as log:
-        yield y
+        label = f'{y}'
 "
     ));
 }

@@ -31,7 +31,9 @@ pub fn parameters(ty: &ArgumentType) -> Vec<Type> {
 /// Whether an argument shares a parameter, and so a gradient, with another.
 pub fn repeats_an_array(ty: &ArgumentType) -> bool {
     match ty {
-        ArgumentType::Tuple(items) | ArgumentType::List(items) => items.iter().any(repeats_an_array),
+        ArgumentType::Tuple(items) | ArgumentType::List(items) => {
+            items.iter().any(repeats_an_array)
+        }
         ArgumentType::Record(fields) | ArgumentType::Dictionary(fields) => {
             fields.iter().any(|field| repeats_an_array(&field.1))
         }

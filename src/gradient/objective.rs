@@ -135,7 +135,7 @@ impl Objective<'_> {
             (
                 Layout::Tuple(parts) | Layout::List(parts) | Layout::NamedTuple(_, parts),
                 Tuple(types) | ArgumentType::List(types),
-_,
+                _,
             ) if parts.len() == types.len() => each(&mut parts.iter().zip(types)),
             (Layout::NamedTuple(_, parts), Record(fields), _) if parts.len() == fields.len() => {
                 each(&mut parts.iter().zip(fields.iter().map(|field| &field.1)))
