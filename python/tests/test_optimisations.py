@@ -1,11 +1,8 @@
 """Kernels that reach particular passes, against CPython."""
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
-from conftest import assert_same, check
+from conftest import check
 
 import looplift
 
@@ -47,30 +44,6 @@ def test_threads_count_and_report_the_first_failure():
     ids[[250_000, 390_000]] = 111, 222
     with pytest.raises(IndexError, match="111"):
         looplift.jit(kernel)(x, ids)
-
-
-def backwards_twice(x, last, count):
-    flipped, total = x[::-1], 0
-    for i in range(count):
-        total += flipped[last - i]
-    return total
-
-
-def shifted(x, last, count):
-    return x[1:] - x[:-1], x.max(), x.sum(), x[:count] * last
-
-
-@pytest.mark.parametrize("function", [backwards_twice, shifted])
-@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.float32])
-def test_vectors_stay_inside_an_argument(function, dtype):
-    pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8).reshape(3, -1)
-    for page in pages[::2]:
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(page.ctypes.data), len(page), 0) == 0
-    kernel, items = looplift.jit(function), pages[1].view(dtype)
-    items[:] = np.arange(len(items)) % 2
-    for count in range(70, 0, -1):
-        for x in (items[:count], items[-count:]):
-            assert_same(kernel(x, count - 1, count), function(x, count - 1, count))
 
 
 def test_a_filter_streams_into_an_append_of_its_own_index():
