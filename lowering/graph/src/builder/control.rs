@@ -200,7 +200,7 @@ impl Builder {
     pub fn within<R>(&self, branch: Branch, build: impl FnOnce() -> R) -> R {
         let depth = self.graph()[branch.0].depth as usize;
         assert_eq!(self.open.borrow().len(), depth, "a branch is built where it was made");
-        self.open.borrow_mut().push(Open { region: branch.0, repeats: false });
+        self.open.borrow_mut().push(Open { region: branch.0, repeats: false, hoisted: 0 });
         let result = build();
         self.open.borrow_mut().truncate(depth);
         result

@@ -38,7 +38,13 @@ enum Key {
 struct Open {
     region: RegionId,
     repeats: bool,
+    /// How many operations have been moved out of it.
+    hoisted: u32,
 }
+
+/// The most operations moved out of one loop. Each is live throughout it, so without a bound the
+/// time to allocate registers grows with the square of a long body.
+const MOST_HOISTED: u32 = 200;
 
 /// Builds a [`Graph`].
 pub struct Builder {
@@ -80,7 +86,7 @@ impl Builder {
         graph.regions.push(Region::default());
         Self {
             graph: RefCell::new(graph),
-            open: RefCell::new(vec![Open { region: Graph::BODY, repeats: false }]),
+            open: RefCell::new(vec![Open { region: Graph::BODY, repeats: false, hoisted: 0 }]),
             constants: RefCell::default(),
             sources: RefCell::default(),
             known: RefCell::default(),
@@ -313,13 +319,16 @@ impl Builder {
 
     /// The region for an operation that is safe to evaluate anywhere.
     fn home_of(&self, inputs: &[Value]) -> RegionId {
-        let (graph, open) = (self.graph(), self.open.borrow());
+        let (graph, mut open) = (self.graph(), self.open.borrow_mut());
         let depths = inputs.iter().map(|&input| graph.depth(input));
         let needed = depths.fold(self.function_depth.get(), u32::max) as usize;
         let invariant_in = (needed + 1..open.len()).find(|&depth| open[depth].repeats);
         match invariant_in {
-            Some(depth) if self.hoisting.get() => open[depth - 1].region,
-            _ => self.current(),
+            Some(depth) if self.hoisting.get() && open[depth].hoisted < MOST_HOISTED => {
+                open[depth].hoisted += 1;
+                open[depth - 1].region
+            }
+            _ => open[open.len() - 1].region,
         }
     }
 
@@ -328,7 +337,7 @@ impl Builder {
         let region = RegionId(graph.regions.len() as u32);
         let depth = self.open.borrow().len() as u32;
         graph.regions.push(Region { depth, ..Region::default() });
-        self.open.borrow_mut().push(Open { region, repeats });
+        self.open.borrow_mut().push(Open { region, repeats, hoisted: 0 });
         region
     }
 
