@@ -47,6 +47,7 @@ pub mod frontend;
 #[doc(hidden)]
 pub mod gradient;
 mod kernel;
+mod limits;
 #[cfg(feature = "models")]
 mod models;
 pub mod ops;

@@ -14,11 +14,7 @@ use super::{
     syntax::{Body, Definition},
     translator::{Closure, Exits, Flow, Frame, REWRITE, Stop, Translator, refuse, type_error},
 };
-
-use crate::signature::Handle;
-
-/// How deeply calls may nest.
-const MAX_CALLS: usize = 64;
+use crate::{limits::CALL_NESTING, signature::Handle};
 
 #[derive(Clone, Default)]
 pub struct Arguments {
@@ -306,8 +302,8 @@ impl<'a> Translator<'a> {
         translate: impl FnOnce(&mut Self) -> Flow<Object>,
     ) -> Flow<Object> {
         let code = &closure.code;
-        if self.calls.len() == MAX_CALLS {
-            return refuse(format!("calls nest more than {MAX_CALLS} deep here"), "use a loop");
+        if self.calls.len() == CALL_NESTING {
+            return refuse(format!("calls nest more than {CALL_NESTING} deep here"), "use a loop");
         }
         let frame = self.new_frame(closure);
         self.calls.push(code.clone());

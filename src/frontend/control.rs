@@ -7,6 +7,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
+    ops::Range,
     rc::Rc,
     sync::Arc,
 };
@@ -19,9 +20,7 @@ use super::{
     object::{Class, Object},
     translator::{Flow, Stop, Translator, refuse, type_error},
 };
-
-/// How deeply branches and loops may nest, counting those that early exits and calls add.
-const MAX_REGIONS: usize = 200;
+use crate::limits::{ITEMS_PER_EXPRESSION, REGION_NESTING};
 
 /// The cells that differ between paths.
 type Forms = BTreeMap<Id, Form>;
@@ -183,6 +182,7 @@ impl<'a> Translator<'a> {
         let first = run(self, branches[0], true)?;
         // What follows a side that always raises needs no region of its own.
         let raised = first.raised;
+        self.state.elsewhere.extend((!raised).then(|| join.mark..self.heap.mark()));
         let second = if raised { before.clone() } else { run(self, branches[1], false)? };
         self.move_to(at);
         let joined = self.join_sides(condition, branches, [first, second], &before, &mut join);
@@ -207,10 +207,13 @@ impl<'a> Translator<'a> {
         &mut self,
         translate: impl FnOnce(&mut Self) -> Flow<T>,
     ) -> Flow<Option<T>> {
-        if self.regions == MAX_REGIONS {
-            let message = format!("branches and loops nest more than {MAX_REGIONS} deep here");
+        if self.regions == REGION_NESTING {
+            let message = format!("branches and loops nest more than {REGION_NESTING} deep here");
             return refuse(message, "use a table, or a loop, instead of many conditions");
         }
+        self.spend(
+            self.state.changed.len().max(self.frame.variables.len()) / ITEMS_PER_EXPRESSION,
+        )?;
         self.regions += 1;
         let outcome = super::with_stack(|| translate(self));
         self.regions -= 1;
@@ -535,7 +538,13 @@ impl<'a> Translator<'a> {
     /// What still applies of the plan that this loop had when it was last translated.
     fn recall(&mut self, join: &Join) -> Plan {
         let mut plan = self.plans.remove(&join.site).unwrap_or_default();
-        let exists = |id| self.heap.is_older(id, join.mark);
+        let made_in = |id, it: &Range<Mark>| {
+            self.heap.is_older(id, it.end) && !self.heap.is_older(id, it.start)
+        };
+        let exists = |id| {
+            self.heap.is_older(id, join.mark)
+                && !self.state.elsewhere.iter().any(|it| made_in(id, it))
+        };
         plan.forms
             .retain(|&id, form| exists(id) && !form.is_blocked() && form.refers_only_to(&exists));
         // Carrying an entry would detach it from its list.

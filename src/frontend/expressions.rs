@@ -12,11 +12,19 @@ use super::{
     syntax::Definition,
     translator::{Flow, REWRITE, Stop, Translator, refuse, type_error},
 };
-use crate::ops::{Element, Tensor};
+use crate::{
+    limits::KERNEL_RANK,
+    ops::{Element, Tensor},
+};
 
 impl<'a> Translator<'a> {
     pub fn evaluate(&mut self, expression: &'a Expr) -> Flow<Object> {
-        self.within(expression.range(), |this| this.expression(expression))
+        self.within(expression.range(), |this| match this.expression(expression)? {
+            Object::Array(view) if view.rank() > KERNEL_RANK => {
+                refuse(format!("this has more than {KERNEL_RANK} axes"), "use fewer")
+            }
+            value => Ok(value),
+        })
     }
 
     fn expression(&mut self, expression: &'a Expr) -> Flow<Object> {
@@ -315,7 +323,10 @@ impl<'a> Translator<'a> {
         while let Some((part, depth)) = pending.pop() {
             seen += 1;
             if depth > 64 || seen > 1 << 20 {
-                return refuse("this nests too deeply, or holds itself", "use an array");
+                return refuse(
+                    "this is too large, nests too deeply, or holds itself",
+                    "use an array",
+                );
             }
             match part {
                 Object::Record(_, parts) => pending.extend(parts.iter().map(|it| (it, depth + 1))),

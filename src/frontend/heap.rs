@@ -7,7 +7,7 @@
 //! of one of several others. Such cells are linked. Changing one blocks those it is linked to, so
 //! a program compiles exactly when it could not tell the copy from the original.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use looplift_graph::{ErrorKind, Value, Window};
 use rustc_hash::FxHashMap;
@@ -199,6 +199,8 @@ pub struct State {
     pub links: Links,
     /// Conditions whose outcome led here.
     pub facts: Vec<(Value, bool)>,
+    /// When the other sides of the branches around here made their cells, which still exist.
+    pub elsewhere: Vec<Range<Mark>>,
     /// Whether the path has ended in an exception, so that only writes to arguments matter.
     pub raised: bool,
 }

@@ -16,7 +16,7 @@ use super::{
     object::{Class, Entry, Kind, Object},
     translator::{Flow, Stop, Translator},
 };
-use crate::ops;
+use crate::{limits::ITEMS_PER_EXPRESSION, ops};
 
 /// What a list holds now.
 pub enum Listed {
@@ -177,7 +177,7 @@ impl Translator<'_> {
         self.prepare_change(list, false)?;
         let mut items = items.to_vec();
         edit(&mut items);
-        self.spend(items.len() / 16)?;
+        self.spend(items.len() / ITEMS_PER_EXPRESSION)?;
         self.replace(list, Object::record(Kind::List, items))
     }
 

@@ -232,7 +232,7 @@ impl<'a> Translator<'a> {
             return super::with_stack(|| self.clauses(others, rest));
         }
         self.branch(holds, &mut |this, holds| {
-            if holds { this.block(body) } else { this.clauses(others, rest) }
+            if holds { this.block(body) } else { super::with_stack(|| this.clauses(others, rest)) }
         })
     }
 

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use ruff_python_ast::{
     Comprehension, Expr, Parameters, Pattern, PySourceType, Stmt,
+    token::TokenKind,
     visitor::{self, Visitor},
 };
+use ruff_python_parser::Mode;
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::Source;
-use crate::error::{Diagnostic, Location};
-
-/// How deeply statements and expressions may nest in the text. Walking a tree recurses.
-const MAX_NESTING: usize = 250;
+use crate::{
+    error::{Diagnostic, Location},
+    limits::{self, TEXT_NESTING},
+};
 
 /// A parsed piece of a file.
 #[derive(Debug)]
@@ -72,8 +74,11 @@ impl<'a> Definition<'a> {
 impl Unit {
     /// Parses whole statements, possibly indented, that start on this line of a file.
     pub fn parse(file: Arc<str>, text: &str, first_line: u32) -> Result<Self, Diagnostic> {
-        if u32::try_from(text.len() * 2).is_err() {
-            return Err(Diagnostic::new("the file is too large").within(file));
+        let refuse = |why| Diagnostic::new(format!("cannot read the file: {why}")).within(&*file);
+        limits::check_size(text.len() as u64, limits::SOURCE_BYTES)
+            .map_err(|why| refuse(why.to_string()))?;
+        if is_unparsably_deep(text) {
+            return Err(refuse(format!("something in it nests more than {TEXT_NESTING} deep")));
         }
         let is_code = |line: &&str| !matches!(line.trim_start().chars().next(), None | Some('#'));
         let indented = text.lines().find(is_code).is_some_and(|line| line.starts_with([' ', '\t']));
@@ -87,9 +92,9 @@ impl Unit {
         let mut nesting = Nesting::default();
         nesting.visit_body(parsed.suite());
         if let Some(range) = nesting.too_deep {
-            // Dropping a tree recurses too, at most once for each byte of its text.
-            stacker::grow((1 << 20) + 512 * unit.text.len(), || drop(parsed));
-            let blocker = Diagnostic::new(format!("this nests more than {MAX_NESTING} deep"));
+            // Dropping a tree recurses too, at most once for each token of a run.
+            stacker::grow((1 << 20) + 1024 * LONGEST_RUN, || drop(parsed));
+            let blocker = Diagnostic::new(format!("this nests more than {TEXT_NESTING} deep"));
             return Err(blocker.help("name some of its parts").at(unit.locate(range)));
         }
         if let Some(error) = parsed.errors().first() {
@@ -147,6 +152,38 @@ impl Unit {
     }
 }
 
+/// The parser takes kilobytes of stack for each level, and a level may be a single token.
+const LONGEST_RUN: usize = 10_000;
+
+/// Whether some token may lie below that many others: those that lead up to it in its statement,
+/// apart from earlier items of a list.
+fn is_unparsably_deep(text: &str) -> bool {
+    if text.len() <= LONGEST_RUN {
+        return false;
+    }
+    let mut tokens = ruff_python_parser::lexer::lex(text, Mode::Module);
+    // The depth at which the next item would start, within each open bracket.
+    let (mut depth, mut starts) = (0, vec![0]);
+    while depth <= LONGEST_RUN {
+        depth += 1;
+        let innermost = starts.len() - 1;
+        match tokens.next_token() {
+            TokenKind::EndOfFile => return false,
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => starts.push(depth),
+            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace if innermost > 0 => {
+                depth = starts.remove(innermost);
+            }
+            // Its parameters have commas that end no item.
+            TokenKind::Lambda => starts[innermost] += 1,
+            TokenKind::Comma | TokenKind::Semi => depth = starts[innermost],
+            TokenKind::Newline => (depth, starts[0]) = (0, 0),
+            TokenKind::Comment | TokenKind::NonLogicalNewline | TokenKind::String => depth -= 1,
+            _ => {}
+        }
+    }
+    true
+}
+
 #[derive(Default)]
 struct Nesting {
     depth: usize,
@@ -156,7 +193,7 @@ struct Nesting {
 impl Nesting {
     fn enter(&mut self, range: TextRange, walk: impl FnOnce(&mut Self)) {
         self.depth += 1;
-        if self.depth > MAX_NESTING {
+        if self.depth > TEXT_NESTING {
             self.too_deep.get_or_insert(range);
         } else {
             super::with_stack(|| walk(self));

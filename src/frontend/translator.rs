@@ -18,12 +18,10 @@ use super::{
 };
 use crate::{
     error::{Diagnostic, Location},
+    limits::{BLOCKERS, EXPRESSIONS, GRAPH_VALUES},
     ops,
     signature::Handle,
 };
-
-/// How many expressions may be translated, counting each time that one is inlined or tried again.
-const FUEL: usize = 300_000;
 
 /// Why a piece of code has no value.
 #[derive(Debug)]
@@ -243,7 +241,7 @@ impl<'a> Translator<'a> {
             demands: Vec::new(),
             codes: FxHashMap::default(),
             shelf,
-            fuel: FUEL,
+            fuel: EXPRESSIONS,
         };
         b.set_place(b.place_in(&at.unit.file, at.unit.line(at.range.start())));
         translator.context = translator.allocate(Role::Local, Object::Dead);
@@ -316,7 +314,8 @@ impl<'a> Translator<'a> {
             return Err(Stop::Reported);
         }
         self.fuel = self.fuel.saturating_sub(fuel);
-        if self.fuel == 0 {
+        if self.fuel == 0 || self.b.graph().value_count() > GRAPH_VALUES {
+            self.fuel = 0;
             let blocker = Diagnostic::new("the kernel is too large once its calls are inlined");
             self.report(blocker.help("split it into several kernels"));
             return Err(Stop::Reported);
@@ -332,6 +331,9 @@ impl<'a> Translator<'a> {
         let blocker = blocker.at(self.location());
         if !self.blockers.iter().any(|known| known.location == blocker.location) {
             self.blockers.push(blocker);
+        }
+        if self.blockers.len() == BLOCKERS {
+            self.fuel = 0;
         }
     }
 

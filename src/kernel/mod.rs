@@ -6,7 +6,7 @@ mod results;
 
 use std::{
     cell::Cell,
-    fmt, fs,
+    fmt, io,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     path::Path,
     sync::{Arc, Mutex, OnceLock, PoisonError},
@@ -23,6 +23,7 @@ use crate::{
     error::{Diagnostic, Result},
     frontend::{CallTypes, ModuleResolver, translate},
     gradient::{By, Derivative, Form, cotangents, derive, primal_types},
+    limits,
     signature::{ArgumentType, Handle, Layout},
     value::FromValue,
 };
@@ -72,7 +73,9 @@ impl Kernel {
     pub fn from_file(path: impl AsRef<Path>, name: &str) -> Result<Self> {
         let file = path.as_ref().display().to_string();
         let unreadable = |why| Diagnostic::new(format!("cannot read {file}: {why}"));
-        Self::in_module(&file, &fs::read_to_string(path).map_err(unreadable)?, name)
+        let text = limits::read(path.as_ref(), limits::SOURCE_BYTES)
+            .and_then(|bytes| io::read_to_string(&bytes[..]));
+        Self::in_module(&file, &text.map_err(unreadable)?, name)
     }
 
     fn in_module(file: &str, text: &str, name: &str) -> Result<Self> {

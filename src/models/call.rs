@@ -7,11 +7,14 @@ use looplift_graph::{Builder, DType, ErrorKind, Value, Values};
 use super::{
     datum::Datum,
     fold::SMALL,
-    net::{Attribute, MAX_RANK, Node},
+    net::{Attribute, Node},
     problem::{Result, mismatch, refuse, unknown},
     translate::Translator,
 };
-use crate::ops::{self, Element, Tensor};
+use crate::{
+    limits::model::RANK,
+    ops::{self, Element, Tensor},
+};
 
 /// The translation of an operator.
 #[derive(Clone, Copy)]
@@ -135,8 +138,8 @@ impl Call<'_> {
     pub fn indices(&self, input: usize) -> Result<Values> {
         let size = self.tensor(input)?.size(self.b);
         match self.b.as_int(size) {
-            Some(count) if count as usize > MAX_RANK.max(SMALL) => {
-                refuse(format!("input {input} speaks of more than {MAX_RANK} axes"))
+            Some(count) if count as usize > RANK.max(SMALL) => {
+                refuse(format!("input {input} speaks of more than {RANK} axes"))
             }
             Some(count) => self.indices_of_length(input, count as usize),
             None => unknown(&format!("the length of input {input}"), &[size]),

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::net::{MAX_RANK, Port};
+use super::net::Port;
 use crate::{
     View,
     error::{Error, Result},
+    limits::model::RANK,
     ops::Element,
 };
 
@@ -47,7 +48,7 @@ pub fn check(port: &Port, input: &Input) -> Result<()> {
         if element != port.element.unwrap_or(views[0].element()) || !is_real {
             return Err(Error::wrong_type(found()));
         }
-        if shape.len() > MAX_RANK
+        if shape.len() > RANK
             || !port.sequence && port.shape.as_ref().is_some_and(|fixed| !fits(fixed, shape))
         {
             return Err(Error::value(found()));

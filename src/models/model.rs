@@ -1,7 +1,7 @@
 //! A loaded model: its ports, and the versions that have been translated so far.
 
 use std::{
-    fmt, fs,
+    fmt,
     path::Path,
     sync::{Arc, OnceLock, PoisonError, RwLock},
 };
@@ -14,7 +14,7 @@ use super::{
     given::{Given, Translation, translate, translate_for},
     gradient,
     input::{Input, check},
-    net::{Definition, MAX_RANK, Port},
+    net::{Definition, Port},
     onnx, openvino,
     problem::Cause,
     source::{Files, Source},
@@ -25,6 +25,10 @@ use crate::{
     Value,
     call::contained,
     error::{Diagnostic, Error, Result},
+    limits::{
+        self,
+        model::{FILE_BYTES, RANK},
+    },
 };
 
 /// Inputs that decide ranks may take any number of values, so only the latest versions are kept.
@@ -66,10 +70,10 @@ impl Model {
             Diagnostic::new(format!("cannot read the model: {why}")).within(path.to_string_lossy())
         };
         let weights = Path::new(path.file_name().unwrap_or_default()).with_extension("bin");
-        let model = fs::read(path).map_err(unreadable)?.into();
+        let model = limits::read(path, FILE_BYTES).map_err(unreadable)?.into();
         let source =
             Source { model, weights: weights.to_string_lossy().into(), ..Source::default() };
-        Self::read(Files { source, folder: path.parent().map(Path::to_path_buf) }, options)
+        Self::read(Files::new(source, path.parent().map(Path::to_path_buf)), options)
     }
 
     /// Reads the contents of an `.onnx` or `.xml` file. `weights` are those of the `.bin` file.
@@ -80,10 +84,7 @@ impl Model {
     ) -> Result<Self> {
         let name = String::from("model.bin");
         let files = weights.map(|bytes| (name.clone(), bytes.into())).into_iter().collect();
-        Self::read(
-            Files { source: Source { model: model.into(), weights: name, files }, folder: None },
-            options,
-        )
+        Self::read(Files::new(Source { model: model.into(), weights: name, files }, None), options)
     }
 
     /// The model's files in one piece, for [`unpack`](Self::unpack). Fixed shapes and gradients are
@@ -96,10 +97,12 @@ impl Model {
     pub fn unpack(packed: &[u8], options: LoadOptions) -> Result<Self> {
         let source = Source::decode(packed)
             .map_err(|why| Diagnostic::new(format!("not a packed model: {why}")))?;
-        Self::read(Files { source, folder: None }, options)
+        Self::read(Files::new(source, None), options)
     }
 
     fn read(mut files: Files, options: LoadOptions) -> Result<Self> {
+        limits::check_size(files.source.model.len() as u64, FILE_BYTES)
+            .map_err(|why| Diagnostic::new(format!("cannot read the model: {why}")))?;
         contained(|| {
             let text = files
                 .source
@@ -188,7 +191,7 @@ impl Model {
         let mut inputs = self.inputs.clone();
         for (name, shape) in shapes {
             let is_huge = |&extent: &usize| extent as u64 > looplift_graph::MAX_EXTENT as u64;
-            if shape.len() > MAX_RANK || shape.iter().flatten().any(is_huge) {
+            if shape.len() > RANK || shape.iter().flatten().any(is_huge) {
                 return Err(Error::value(format!("the shape given for '{name}' is too large")));
             }
             inputs[self.position(name)?].shape = Some(shape);

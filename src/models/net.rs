@@ -5,16 +5,15 @@ use std::{fmt, sync::Arc};
 use looplift_graph::Data;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{call::Operator, openvino::Body};
+use super::{call::Operator, openvino::Body, source::Files};
 use crate::{
     error::{CompileError, Diagnostic},
+    limits::{
+        BLOCKERS,
+        model::{NODES, RANK, expanded_bytes},
+    },
     ops::Element,
 };
-
-/// How deeply bodies and function calls may nest, which bounds every recursion over a model.
-pub const MAX_DEPTH: usize = 32;
-/// The most axes that a tensor may have.
-pub const MAX_RANK: usize = 32;
 
 /// A value's position in [`Definition::names`].
 pub type Id = usize;
@@ -68,10 +67,15 @@ impl Constant {
             let (count, element) = (bytes.len(), element.name());
             return Err(format!("{count} bytes do not make a {element} tensor of shape {shape:?}"));
         };
-        if shape.len() > MAX_RANK {
-            return Err(format!("a tensor has more than {MAX_RANK} axes"));
+        if shape.len() > RANK {
+            return Err(format!("a tensor has more than {RANK} axes"));
         }
         Ok(Self { element, data: Arc::new(data) })
+    }
+
+    /// The size of its items.
+    pub fn bytes(&self) -> usize {
+        self.data.shape().iter().fold(self.element.storage().size(), |n, &by| n.saturating_mul(by))
     }
 }
 
@@ -84,6 +88,19 @@ pub enum Attribute {
     Tensor(Constant),
     Net(Arc<Net>),
     Body(Arc<Body>),
+}
+
+impl Attribute {
+    /// The bytes that each copy of it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Ints(items) => size_of_val(&items[..]),
+                Self::Floats(items) => size_of_val(&items[..]),
+                Self::Text(text) => text.len(),
+                Self::Tensor(_) | Self::Net(_) | Self::Body(_) => 0,
+            }
+    }
 }
 
 /// One use of an operator.
@@ -202,9 +219,23 @@ pub struct Reading {
     pub names: Vec<Arc<str>>,
     /// What is sound but unsupported. Reading goes on, so that one error can list it all.
     pub blockers: Vec<Diagnostic>,
+    nodes: usize,
+    bytes: usize,
 }
 
 impl Reading {
+    /// Counts nodes, and the bytes of their names, attributes and weights, against the limits.
+    pub fn count(&mut self, nodes: usize, bytes: usize, files: &Files) -> Result<(), Diagnostic> {
+        self.nodes += nodes;
+        self.bytes += bytes;
+        let problem = match expanded_bytes(files.bytes()) {
+            _ if self.nodes > NODES => format!("the model has more than {NODES} nodes"),
+            most if self.bytes > most => format!("the model expands to over {} MiB", most >> 20),
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::new(problem))
+    }
+
     pub fn new_value(&mut self, name: &str) -> Id {
         self.names.push(name.into());
         self.names.len() - 1
@@ -219,7 +250,9 @@ impl Reading {
     }
 
     pub fn unsupported(&mut self, what: &str, place: String) {
-        self.blockers.push(Diagnostic::new(format!("{what} is not supported")).within(place));
+        if self.blockers.len() < BLOCKERS {
+            self.blockers.push(Diagnostic::new(format!("{what} is not supported")).within(place));
+        }
     }
 
     pub fn finish(

@@ -24,10 +24,21 @@ pub struct Source {
 pub struct Files {
     pub source: Source,
     /// Where the model was read from, if it was.
-    pub folder: Option<PathBuf>,
+    folder: Option<PathBuf>,
+    bytes: usize,
 }
 
 impl Files {
+    pub fn new(source: Source, folder: Option<PathBuf>) -> Self {
+        let bytes = source.model.len() + source.files.values().map(Bytes::len).sum::<usize>();
+        Self { source, folder, bytes }
+    }
+
+    /// The size of all the files so far.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// `length` bytes, or all that remain, from `offset` on in the named file.
     pub fn read(
         &mut self,
@@ -41,7 +52,9 @@ impl Files {
                 let folder = self.folder.as_deref();
                 let folder = folder.ok_or("a model given as bytes has no folder".into());
                 let bytes = folder.and_then(|folder| read_within(folder, Path::new(name)));
-                entry.insert(bytes.map_err(|why| format!("cannot read '{name}': {why}"))?.into())
+                let bytes = bytes.map_err(|why| format!("cannot read '{name}': {why}"))?;
+                self.bytes += bytes.len();
+                entry.insert(bytes.into())
             }
         };
         let rest = bytes.get(offset..);

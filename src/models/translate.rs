@@ -13,14 +13,18 @@ use super::{
     control::Findings,
     datum::Datum,
     fold::spell_out,
-    net::{Constant, Definition, Id, MAX_RANK, Net, Node},
+    net::{Constant, Definition, Id, Net, Node},
     problem::{Result, refuse},
     weights,
 };
-use crate::ops::{self, Element, Tensor};
+use crate::{
+    limits::{
+        GRAPH_VALUES,
+        model::{NODE_VISITS, RANK},
+    },
+    ops::{self, Element, Tensor},
+};
 
-/// Loops translate their bodies several times, so nesting multiplies the work.
-const MAX_VISITS: usize = 1 << 22;
 /// How many of a tensor's items a trace shows.
 const TRACED_ITEMS: i64 = 8;
 
@@ -117,10 +121,13 @@ impl<'a> Translator<'a> {
     }
 
     fn node(&self, node: &Node) -> Result<()> {
-        if self.visits.replace(self.visits.get() + 1) > MAX_VISITS {
+        if self.visits.replace(self.visits.get() + 1) > NODE_VISITS {
             return refuse("the model's loops nest too deeply to be translated");
         }
         let (b, first) = (self.b, self.b.graph().value_count());
+        if first > GRAPH_VALUES {
+            return refuse(format!("the model is too large: it makes over {GRAPH_VALUES} values"));
+        }
         let inputs = node.inputs.iter().map(|id| id.map(|id| self.get(id)).transpose());
         let inputs = inputs.collect::<Result<_>>()?;
         let call = Call { b, node, translator: self, inputs, precision: Cell::new(None) };
@@ -136,8 +143,8 @@ impl<'a> Translator<'a> {
         for (id, mut datum) in node.outputs.iter().zip(outputs) {
             let Some(id) = *id else { continue };
             if let Datum::Tensor(tensor) = &mut datum {
-                if tensor.rank(b) > MAX_RANK {
-                    return refuse(format!("an output has more than {MAX_RANK} axes"));
+                if tensor.rank(b) > RANK {
+                    return refuse(format!("an output has more than {RANK} axes"));
                 }
                 if let (Some(half), Element::F32) = (half, tensor.element) {
                     let exact = std::mem::replace(tensor, ops::cast(b, *tensor, half)?);

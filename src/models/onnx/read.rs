@@ -9,9 +9,10 @@ use rustc_hash::FxHashMap;
 use super::{control, element, operators, proto};
 use crate::{
     error::{CompileError, Diagnostic},
+    limits::model::{NESTING, RANK},
     models::{
         call::Operator,
-        net::{Attribute, Constant, Definition, Id, MAX_DEPTH, MAX_RANK, Net, Node, Port},
+        net::{Attribute, Constant, Definition, Id, Net, Node, Port},
         net::{Reading, label},
         operators::identity,
         source::Files,
@@ -21,8 +22,6 @@ use crate::{
 
 /// The newest opset of the default domain whose operators are known.
 const NEWEST_OPSET: i64 = 29;
-/// Functions that call functions can spell out exponentially many nodes.
-const MAX_NODES: usize = 1 << 20;
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
@@ -38,7 +37,6 @@ pub fn read(files: &mut Files) -> Result<Definition, CompileError> {
         files,
         reading: Reading::default(),
         tensors: FxHashMap::default(),
-        nodes: 0,
     };
     for input in &graph.inputs {
         if let Some(Err(what)) = input.ty.as_ref().map(declared) {
@@ -59,7 +57,6 @@ struct Reader<'m> {
     reading: Reading,
     /// By address, so that the calls of a function share its tensors.
     tensors: FxHashMap<*const proto::Tensor, Constant>,
-    nodes: usize,
 }
 
 /// What names mean in one graph or one call of a function.
@@ -90,6 +87,7 @@ impl Scope<'_> {
 
 impl Reader<'_> {
     fn define<'s>(&mut self, scope: &mut Scope<'s>, name: &'s str) -> Result<Id> {
+        self.reading.count(0, size_of::<String>() + name.len(), self.files)?;
         let id = self.reading.new_value(name);
         match scope.names.insert(name, Some(id)) {
             Some(_) => Err(Diagnostic::new(format!("the value '{name}' is defined twice"))),
@@ -130,12 +128,10 @@ impl Reader<'_> {
         scope: &mut Scope<'s>,
         nodes: &mut Vec<Node>,
     ) -> Result<()> {
-        self.nodes += protos.len() + 1;
-        if scope.depth > MAX_DEPTH || self.nodes > MAX_NODES {
-            return Err(Diagnostic::new(format!(
-                "bodies and calls nest more than {MAX_DEPTH} deep, or make over {MAX_NODES} nodes"
-            )));
+        if scope.depth > NESTING {
+            return Err(Diagnostic::new(format!("bodies and calls nest more than {NESTING} deep")));
         }
+        self.reading.count(protos.len() + 1, 0, self.files)?;
         for name in protos.iter().flat_map(|node| &node.outputs).filter(|name| !name.is_empty()) {
             self.define(scope, name)?;
         }
@@ -156,6 +152,9 @@ impl Reader<'_> {
         nodes: &mut Vec<Node>,
     ) -> Result<()> {
         let (kind, place) = (&proto.op_type, || label(&proto.op_type, name));
+        let names = [&proto.name, kind].into_iter().chain(&proto.inputs).chain(&proto.outputs);
+        let bytes = names.map(|name| size_of::<String>() + name.len()).sum();
+        self.reading.count(0, bytes, self.files)?;
         let (inputs, outputs) = (scope.find_all(&proto.inputs)?, scope.find_all(&proto.outputs)?);
         let mut attributes = self.attributes(&proto.attributes, scope, &place)?;
         if let Some(&function) = self.functions.get(&(&proto.domain, kind, &proto.overload)) {
@@ -233,6 +232,8 @@ impl Reader<'_> {
                     None
                 }
             };
+            let bytes = proto.name.len() + attribute.as_ref().map_or(0, Attribute::bytes);
+            self.reading.count(0, bytes, self.files)?;
             attributes.extend(attribute.map(|attribute| (proto.name.clone(), attribute)));
         }
         Ok(attributes)
@@ -250,6 +251,7 @@ impl Reader<'_> {
             Ok(element) => {
                 let constant = decode(tensor, element, self.files);
                 let constant = constant.map_err(|why| Diagnostic::new(why).within(place()))?;
+                self.reading.count(0, constant.bytes(), self.files)?;
                 self.tensors.insert(address, constant);
             }
             Err(what) => self.reading.unsupported(&what, place()),
@@ -309,8 +311,8 @@ fn declared(ty: &proto::Type) -> Result<Port, String> {
         shape.dims.iter().map(|dim| extent(dim).map(|known| known as usize)).collect::<Vec<_>>()
     };
     let shape = tensor.shape.as_ref().map(extents);
-    if shape.as_ref().is_some_and(|shape| shape.len() > MAX_RANK) {
-        return Err(format!("a tensor with more than {MAX_RANK} axes"));
+    if shape.as_ref().is_some_and(|shape| shape.len() > RANK) {
+        return Err(format!("a tensor with more than {RANK} axes"));
     }
     Ok(Port { element, shape, sequence, optional, ..Port::default() })
 }

@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 use super::{Body, element, operators};
 use crate::{
     error::{CompileError, Diagnostic},
+    limits::model::{NESTING, RANK},
     models::{
-        net::{Attribute, Constant, Definition, Id, MAX_DEPTH, MAX_RANK, Net, Node, Port},
+        net::{Attribute, Constant, Definition, Id, Net, Node, Port},
         net::{Reading, label},
         source::Files,
     },
@@ -99,14 +100,17 @@ struct Parts<'a> {
 
 impl Reader<'_> {
     fn net<'a>(&mut self, xml: Xml<'a, 'a>, depth: usize) -> Result<Net> {
-        if depth > MAX_DEPTH {
-            return Err(Diagnostic::new(format!("bodies nest more than {MAX_DEPTH} deep")));
+        if depth > NESTING {
+            return Err(Diagnostic::new(format!("bodies nest more than {NESTING} deep")));
         }
         let mut parts = Parts::default();
         for layer in listed(xml, "layers", "layer") {
+            let name = layer.attribute("name").unwrap_or_default();
+            self.reading.count(1, 0, self.files)?;
             for port in listed(layer, "output", "port") {
+                self.reading.count(0, name.len(), self.files)?;
                 let key = (number(layer, "id")?, number(port, "id")?);
-                let value = self.reading.new_value(layer.attribute("name").unwrap_or_default());
+                let value = self.reading.new_value(name);
                 if parts.produced.insert(key, (value, port)).is_some() {
                     return Err(Diagnostic::new(format!("two layers have the id {}", key.0)));
                 }
@@ -152,8 +156,8 @@ impl Reader<'_> {
         match (kind, data, &inputs[..], &outputs[..]) {
             ("Parameter", Some(data), [], &[(value, port)]) => {
                 let (element, shape) = (self.element(data, kind, name), data_shape(data));
-                if shape.as_ref().is_some_and(|shape| shape.len() > MAX_RANK) {
-                    return Err(Diagnostic::new(format!("it has more than {MAX_RANK} axes")));
+                if shape.as_ref().is_some_and(|shape| shape.len() > RANK) {
+                    return Err(Diagnostic::new(format!("it has more than {RANK} axes")));
                 }
                 let (name, aliases) = (name.into(), names(port.attribute("names")));
                 parts
@@ -232,6 +236,7 @@ impl Reader<'_> {
         let file = self.files.source.weights.clone();
         let bytes = self.files.read(&file, key.0, Some(size)).map_err(Diagnostic::new)?;
         let constant = Constant::new(element, &key.2, bytes).map_err(Diagnostic::new)?;
+        self.reading.count(0, size, self.files)?;
         self.weights.insert(key, constant.clone());
         Ok(constant)
     }

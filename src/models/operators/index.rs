@@ -3,10 +3,10 @@
 use looplift_graph::Value;
 
 use crate::{
+    limits::model::RANK,
     models::{
         call::{Call, tensors},
         datum::Datum,
-        net::MAX_RANK,
         problem::{Result, mismatch, unknown},
     },
     ops::{self, Binary, Element, Picks, Tensor, nn},
@@ -28,7 +28,7 @@ fn tuples(c: &Call) -> Result<nn::Tuples> {
     let (b, x, indices) = (c.b, c.tensor(0)?, c.tensor(1)?);
     let Some(&depth) = indices.shape(b).last() else { return mismatch("the indices are a scalar") };
     let Some(depth) = b.as_int(depth) else { return unknown("the length of an index", &[depth]) };
-    let depth = depth.min(MAX_RANK as i64 + 1) as usize;
+    let depth = depth.min(RANK as i64 + 1) as usize;
     Ok(nn::Tuples::new(b, &x.shape(b), indices, depth, batch_axes(c, indices.rank(b))?)?)
 }
 

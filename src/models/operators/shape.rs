@@ -3,6 +3,7 @@
 use looplift_graph::{Builder, ErrorKind, Shape, Value, Values};
 
 use crate::{
+    limits::model::RANK,
     models::{
         call::{Call, tensors},
         datum::Datum,
@@ -78,7 +79,7 @@ pub fn unsqueeze(c: &Call) -> Result<Tensor> {
     let (x, Some(axes)) = (c.tensor(0)?, c.ints_or_input("axes", 1)?) else {
         return refuse("it has no axes");
     };
-    if axes.len() > crate::models::net::MAX_RANK {
+    if axes.len() > RANK {
         return c.wrong_attribute("axes");
     }
     Ok(ops::expand(c.b, x, &ops::axis_indices(&axes, x.rank(c.b) + axes.len())?))

@@ -1,0 +1,29 @@
+"""What the generator and the fuzzers found, each made small."""
+
+import numpy as np
+from conftest import check
+
+
+def test_a_bad_axis_is_numpys_error():
+    def kernel(x):
+        return x.sum(axis=1)
+
+    assert isinstance(check(kernel, np.ones(3)), np.exceptions.AxisError)
+
+
+def test_a_loop_in_two_versions_carries_nothing_of_the_other():
+    def kernel(a, m):
+        c, rows = m[1], [a + 1, a + 2]
+        for d in rows[:2]:
+            for i in range(len(rows)):
+                count = 0
+                while (count := count + 1) < 4 and a[0] < 1:
+                    d[1:] = 7
+                    c = c + i
+            for _ in range(len(m)):
+                d = rows.pop()
+                rows.append(a + 1)
+                a = c
+        return rows
+
+    check(kernel, np.arange(4), np.arange(8).reshape(2, 4))
