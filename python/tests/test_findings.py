@@ -3,6 +3,8 @@
 import numpy as np
 from conftest import check
 
+import looplift
+
 
 def test_a_bad_axis_is_numpys_error():
     def kernel(x):
@@ -27,3 +29,10 @@ def test_a_loop_in_two_versions_carries_nothing_of_the_other():
         return rows
 
     check(kernel, np.arange(4), np.arange(8).reshape(2, 4))
+
+
+def test_numbers_are_not_rows():
+    def kernel(x):
+        return looplift.ragged([x.sum()])
+
+    assert isinstance(check(kernel, np.ones(3)), TypeError)

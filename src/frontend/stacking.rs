@@ -145,7 +145,7 @@ impl Run {
     pub fn ragged(&self, b: &Builder) -> Result<(Tensor, Vec<Value>)> {
         let run = self.present(b);
         if let Column::Scalars(..) = run.column {
-            return Err(Error::of_value("the rows of a ragged array need at least one axis"));
+            return Err(Error::of_type("the rows of a ragged array need at least one axis"));
         }
         let length = |at| match &run.column {
             Column::Runs(runs) => b.read(runs.extents[0], &[b.add(run.start, at)]),
