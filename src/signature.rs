@@ -85,8 +85,9 @@ pub enum Layout {
     Scalar(Element, usize),
     /// An array.
     Array(ArrayLayout),
-    /// A view of the array that was passed as this parameter if its strides allow, else the other.
-    Reshaped(usize, Box<Reshape>, ArrayLayout),
+    /// The view that these steps make of the argument with this position, if its strides allow and
+    /// the caller's language has such views; otherwise the array, which has the same items.
+    Derived(usize, Vec<Step<WindowLayout, usize>>, ArrayLayout),
     /// A tuple.
     Tuple(Vec<Layout>),
     /// A tuple of the class with this handle, which is called with the items.
@@ -173,59 +174,84 @@ pub struct WindowLayout {
     pub axes: Vec<(Option<usize>, usize, usize)>,
 }
 
-/// A selection from a selection of an array's items that has been given other extents.
+/// One step from an array to a view of it. `W` is a window, and `E` an extent.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reshape {
-    /// The items that are reshaped.
-    pub source: WindowLayout,
-    /// The results that hold their new extents.
-    pub extents: Vec<usize>,
-    /// Whether the items must lie next to each other, as for `ravel`.
-    pub needs_contiguous: bool,
-    /// The selection from the reshaped items.
-    pub window: WindowLayout,
+pub enum Step<W, E> {
+    /// The items in a window.
+    Select(W),
+    /// Each axis runs along the one that is listed for it. Axes that share one give their diagonal.
+    Regroup(Vec<usize>),
+    /// The items in row-major order with other extents, if strides can describe that.
+    Reshape {
+        /// The new extents.
+        extents: Vec<E>,
+        /// The bytes in an item.
+        item: usize,
+        /// Whether the items must lie next to each other, as for `ravel`.
+        needs_contiguous: bool,
+    },
+    /// What starts this many bytes into each item, as another type.
+    Within(usize),
+    /// The same items, which cannot be written.
+    ReadOnly,
 }
 
-impl Reshape {
-    /// As [`WindowLayout::locate`], if strides can describe the selection. `item` is the stride
-    /// between neighbouring items.
-    pub fn locate(
+/// The offset, extents and strides of some items.
+pub type Placement = (isize, Vec<usize>, Vec<isize>);
+
+impl Step<WindowLayout, usize> {
+    /// Where the items lie after this step, in bytes, unless they have to be copied. `number` gives
+    /// an `i64` result.
+    pub fn apply(
         &self,
-        strides: &[isize],
-        item: isize,
+        (offset, shape, strides): Placement,
         number: impl Fn(usize) -> i64,
-    ) -> Option<(isize, Vec<usize>, Vec<isize>)> {
-        let (offset, shape, strides) = self.source.locate(strides, &number);
-        if shape.contains(&0) {
-            return None;
-        }
-        // From the last axis on, each new axis is cut from a run of evenly spaced items.
-        let mut axes = shape.into_iter().zip(strides).rev().filter(|axis| axis.0 > 1);
-        let (mut left, mut stride, mut reshaped) = (1, item, Vec::new());
-        for extent in self.extents.iter().rev().map(|&extent| number(extent) as usize) {
-            while left % extent != 0 {
-                let (more, step) = axes.next()?;
-                if left == 1 && !self.needs_contiguous {
-                    stride = step;
-                }
-                left = (step == stride * left as isize).then_some(left * more)?;
+    ) -> Option<Placement> {
+        Some(match *self {
+            Self::Select(ref window) => {
+                let (further, shape, strides) = window.locate(&strides, number);
+                (offset + further, shape, strides)
             }
-            reshaped.insert(0, stride);
-            (left, stride) = (left / extent, stride * extent as isize);
-        }
-        let (inner, shape, strides) = self.window.locate(&reshaped, number);
-        Some((offset + inner, shape, strides))
+            Self::Regroup(ref targets) => {
+                let rank = targets.iter().max().map_or(0, |last| last + 1);
+                let (mut extents, mut steps) = (vec![0; rank], vec![0; rank]);
+                for (axis, &target) in targets.iter().enumerate() {
+                    extents[target] = shape[axis];
+                    steps[target] = strides[axis].wrapping_add(steps[target]);
+                }
+                (offset, extents, steps)
+            }
+            Self::Reshape { .. } if shape.contains(&0) => return None,
+            Self::Reshape { ref extents, item, needs_contiguous } => {
+                let extents: Vec<_> =
+                    extents.iter().map(|&extent| number(extent) as usize).collect();
+                // From the last axis on, each new axis is cut from a run of evenly spaced items.
+                let mut axes = shape.into_iter().zip(strides).rev().filter(|axis| axis.0 > 1);
+                let (mut left, mut stride, mut reshaped) = (1, item as isize, Vec::new());
+                for &extent in extents.iter().rev() {
+                    while left % extent != 0 {
+                        let (more, step) = axes.next()?;
+                        if left == 1 && !needs_contiguous {
+                            stride = step;
+                        }
+                        left = (step == stride * left as isize).then_some(left * more)?;
+                    }
+                    reshaped.insert(0, stride);
+                    (left, stride) = (left / extent, stride * extent as isize);
+                }
+                (offset, extents, reshaped)
+            }
+            Self::Within(_) if shape.contains(&0) => (offset, shape, strides),
+            Self::Within(bytes) => (offset + bytes as isize, shape, strides),
+            Self::ReadOnly => (offset, shape, strides),
+        })
     }
 }
 
 impl WindowLayout {
     /// The offset, extents and strides of the selection from a base with these strides, in the
     /// unit of those. `number` gives an `i64` result. An empty selection has offset 0.
-    pub fn locate(
-        &self,
-        strides: &[isize],
-        number: impl Fn(usize) -> i64,
-    ) -> (isize, Vec<usize>, Vec<isize>) {
+    pub fn locate(&self, strides: &[isize], number: impl Fn(usize) -> i64) -> Placement {
         let scaled = |result: usize, stride: isize| (number(result) as isize).wrapping_mul(stride);
         let shape: Vec<usize> = self.axes.iter().map(|axis| number(axis.2) as usize).collect();
         let along = |&(source, step, _): &(Option<usize>, usize, usize)| {

@@ -8,6 +8,7 @@ use std::{
 use looplift::{
     Array, Element, Number, View,
     call::{Loan, Locate, Strides},
+    signature::Placement,
 };
 use looplift_runtime::Buffer;
 use numpy::{
@@ -207,11 +208,34 @@ pub unsafe fn lend<'py>(view: &View<'_>, owner: Bound<'py, PyAny>) -> PyResult<N
 
 /// The view of `base` that a kernel returned.
 pub fn select<'py>(base: &NumPy<'py>, locate: Locate<'_>) -> PyResult<NumPy<'py>> {
-    let (offset, shape, strides) = locate(base.strides());
+    view_of(base, base.dtype(), true, locate(base.strides()))
+}
+
+/// A view of `base` whose items may be parts of its own, if `locate` finds one.
+pub fn derive<'py>(
+    base: &NumPy<'py>,
+    element: Element,
+    writable: bool,
+    locate: &dyn Fn(&[isize]) -> Option<Placement>,
+) -> PyResult<Option<NumPy<'py>>> {
+    let dtype = match base.dtype().is_native_byteorder() {
+        _ if element == Element::Str => base.dtype(),
+        Some(false) => dtype_of(base.py(), element)?.call_method0("newbyteorder")?.cast_into()?,
+        _ => dtype_of(base.py(), element)?.clone(),
+    };
+    locate(base.strides()).map(|placement| view_of(base, dtype, writable, placement)).transpose()
+}
+
+fn view_of<'py>(
+    base: &NumPy<'py>,
+    dtype: Bound<'py, PyArrayDescr>,
+    writable: bool,
+    (offset, shape, strides): Placement,
+) -> PyResult<NumPy<'py>> {
     let (data, writable) =
-        (data_of(base).wrapping_offset(offset), has_flag(base, NPY_ARRAY_WRITEABLE));
+        (data_of(base).wrapping_offset(offset), writable && has_flag(base, NPY_ARRAY_WRITEABLE));
     // SAFETY: compiled code has checked that the selection lies in its base.
-    unsafe { over(base.clone().into_any(), base.dtype(), data, &shape, Some(&strides), writable) }
+    unsafe { over(base.clone().into_any(), dtype, data, &shape, Some(&strides), writable) }
 }
 
 /// # Safety

@@ -180,6 +180,13 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
             Binding::NamedTuple(self.handle(value), fields.into_iter().map(Arc::from).collect())
         } else if depth > MAX_DEPTH {
             return unsupported();
+        } else if library_name(&value.get_type()).as_deref() == Some("numpy.vectorize") {
+            if value.getattr("signature")?.is_truthy()? || value.getattr("excluded")?.is_truthy()? {
+                return unsupported();
+            }
+            let part = |name| self.bind(Place::attribute(value, name), depth + 1);
+            let parts = ["pyfunc", "otypes"].into_iter().map(part).collect::<PyResult<_>>()?;
+            Binding::Made("numpy.vectorize".into(), parts)
         } else if value.is_exact_instance_of::<PyTuple>() {
             Binding::Tuple(self.items(value, depth)?)
         } else if value.is_exact_instance_of::<PyList>() {

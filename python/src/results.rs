@@ -3,7 +3,7 @@
 use looplift::{
     Element, Number,
     call::{Assembler, Locate, Owner, Piece},
-    signature::Handle,
+    signature::{Handle, Placement},
 };
 use looplift_runtime::Buffer;
 use pyo3::{
@@ -52,6 +52,16 @@ impl<'py> Assembler for Values<'_, 'py> {
             Owner::Argument(position) => self.arguments.origin(position),
         };
         part.map_or_else(|| Ok(base.clone()), |locate| arrays::select(base, locate))
+    }
+
+    fn derive(
+        &self,
+        position: usize,
+        element: Element,
+        writable: bool,
+        locate: &dyn Fn(&[isize]) -> Option<Placement>,
+    ) -> PyResult<Option<NumPy<'py>>> {
+        arrays::derive(self.arguments.origin(position), element, writable, locate)
     }
 
     #[inline(always)]

@@ -11,7 +11,6 @@ import linecache
 import math
 import os
 import random
-import re
 import warnings
 from dataclasses import dataclass
 
@@ -22,9 +21,6 @@ import looplift
 ROUNDS = int(os.environ.get("LOOPLIFT_TEST_ROUNDS", "3"))
 CALLS = 6
 MODULES = {"np": np, "math": math, "cmath": cmath}
-RETURNED_AS_COPIES = re.compile(
-    r'real|imag|diag|broadcast_to|sliding|contiguous|"F"|"ii->i"|matrix_power'
-)
 
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 FLOATS = ("float32", "float64")
@@ -225,9 +221,13 @@ def leaves(result):
 
 
 def sharing(result, arguments):
-    """Which arrays of a result share items with which arguments."""
+    """Which arrays of a result share items with which arguments, and can write them."""
     arrays = [leaf for leaf in leaves(result) if np.ndim(leaf)]
-    return [np.shares_memory(array, argument) for array in arrays for argument in arguments]
+    return [
+        np.shares_memory(array, argument) and (True, array.flags.writeable)
+        for array in arrays
+        for argument in arguments
+    ]
 
 
 def is_documented_difference(got, want):
@@ -255,8 +255,7 @@ def compare_call(case, function, kernel, values, seed):
         assert not isinstance(got, Exception)
         assert_same(got, want, case.exact)
         assert_same(given, reference, case.exact)
-        if not RETURNED_AS_COPIES.search(case.code):
-            assert sharing(got, given) == sharing(want, reference), "a view and a copy"
+        assert sharing(got, given) == sharing(want, reference), "a view and a copy"
     except AssertionError as failure:
         failure.add_note(f"{case.code}\ngiven {values!r}\ngot {got!r}\nwant {want!r}")
         raise

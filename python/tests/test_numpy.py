@@ -267,6 +267,7 @@ CREATION = [
     *each("np.$(i)", "hanning hamming blackman", exact=False),
     *cases("np.logspace(i, j, k, base=2.0)", exact=False),
     *cases("v.astype(np.float32).view(np.uint32) >> 23", dtypes=INTEGERS),
+    Case("m.view(np.int32), v[1:].view(np.float32)", dtypes=("uint32",), special=False),
 ]
 
 SHAPES = cases(
@@ -283,6 +284,8 @@ SHAPES = cases(
     np.atleast_1d(x), np.atleast_2d(x), np.atleast_3d(x)
     np.broadcast_to(y, (k,) + x.shape)
     np.lib.stride_tricks.sliding_window_view(v, k)
+    np.diagonal(t.real[::-1], i, 2, 1).T, m.imag[1:].ravel(), np.broadcast_to(m, m.shape).ravel()
+    t.T.ravel("F"), np.asarray(t, order="F")[0], np.asarray(m, order="C"), np.einsum("iji->ji", t)
     np.flip(x), np.flip(t, 1), np.flipud(m), np.fliplr(m)
     np.rot90(m), np.rot90(m, 2), np.rot90(m, -1)
     np.concatenate((v, w, [1])), np.concat([m, m], axis=1), np.concatenate((m, p), axis=None)

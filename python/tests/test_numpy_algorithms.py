@@ -204,3 +204,44 @@ def test_short_integers_divide_exactly(dtype):
     x = np.append(ends, rng.integers(low, high, 3000)).astype(dtype)
     for divisor in x[:100]:
         check(kernel, np.concatenate((x, x * divisor, x * divisor - 1)), divisor)
+
+
+def test_views_that_numpy_protects_cannot_be_written():
+    def diagonal(a):
+        np.diag(a * 2)[1:] = 0
+
+    def repeated(a):
+        spread = np.broadcast_to(a[0], a.shape)
+        spread += 1
+
+    for kernel in (diagonal, repeated):
+        assert isinstance(check(kernel, np.ones((3, 3))), ValueError)
+
+
+def test_parts_of_swapped_bytes_are_views():
+    def kernel(z):
+        return z.imag
+
+    z = (np.arange(4) * (1 + 2j)).astype(">c16")
+    parts = looplift.jit(kernel)(z)
+    assert np.shares_memory(parts, z) and parts.tolist() == [0, 2, 4, 6]
+
+
+@np.vectorize
+def ramp(x, knee):
+    return x - knee if x > knee else 0.0
+
+
+halved = np.vectorize(lambda x: x / 2, otypes=[np.int16])
+
+
+def test_functions_that_were_vectorized_outside():
+    def kernel(x):
+        return ramp(x, x[0]), halved(x)
+
+    check(kernel, rng.normal(size=(3, 4)) * 9)
+
+
+def test_options_that_are_missing_are_refused():
+    assert "equal_nan" in refusal(lambda x: np.unique(x, equal_nan=False), np.ones(2))
+    assert "polyint" in refusal(lambda x: np.polyint(x, 2), np.ones(2))

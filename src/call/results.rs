@@ -6,12 +6,12 @@ use smallvec::SmallVec;
 
 use crate::{
     ops::Element,
-    signature::{ArrayLayout, Base, Handle, Layout},
+    signature::{ArrayLayout, Base, Handle, Layout, Placement, Step},
     value::Number,
 };
 
 /// Gives a selection's offset, extents and strides from the strides of its array, all in bytes.
-pub type Locate<'a> = &'a dyn Fn(&[isize]) -> (isize, Vec<usize>, Vec<isize>);
+pub type Locate<'a> = &'a dyn Fn(&[isize]) -> Placement;
 
 /// Makes the values of one language.
 pub trait Assembler {
@@ -31,6 +31,18 @@ pub trait Assembler {
         owner: Owner<'_, Self::Array>,
         part: Option<Locate<'_>>,
     ) -> Result<Self::Array, Self::Error>;
+
+    /// A view of the argument with this position, if this language has views and `locate` finds one
+    /// from the argument's strides.
+    fn derive(
+        &self,
+        _position: usize,
+        _element: Element,
+        _writable: bool,
+        _locate: &dyn Fn(&[isize]) -> Option<Placement>,
+    ) -> Result<Option<Self::Array>, Self::Error> {
+        Ok(None)
+    }
 
     /// A value, from what it consists of.
     fn make(&self, piece: Piece<'_, Self::Value, Self::Array>) -> Result<Self::Value, Self::Error>;
@@ -73,7 +85,7 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
         match layout {
             Layout::None | Layout::Str(_) | Layout::Library(_) => {}
             Layout::Number(_, result) | Layout::Scalar(_, result) => uses[*result] += 2,
-            Layout::Array(array) | Layout::Reshaped(.., array) => note(array, uses),
+            Layout::Array(array) | Layout::Derived(.., array) => note(array, uses),
             Layout::Tuple(items)
             | Layout::NamedTuple(_, items)
             | Layout::List(items)
@@ -160,19 +172,17 @@ impl<A: Assembler> Results<'_, A> {
             Layout::Number(element, result) => Piece::Number(self.item(*element, *result, index)),
             Layout::Scalar(element, result) => Piece::Scalar(self.item(*element, *result, index)),
             Layout::Array(array) => Piece::Array(self.array(array)?),
-            Layout::Reshaped(position, reshape, copy) => {
-                let (fits, item) = (std::cell::Cell::new(false), copy.element.size() as isize);
+            Layout::Derived(position, steps, copy) => {
                 let locate = |strides: &[isize]| {
-                    let found = reshape.locate(
-                        if strides.is_empty() { &[0] } else { strides },
-                        item,
-                        |result| self.integer(result, 0),
-                    );
-                    fits.set(found.is_some());
-                    found.unwrap_or((0, vec![0], vec![item]))
+                    // An argument of rank 0 was passed as rank 1.
+                    let whole =
+                        (0, Vec::new(), if strides.is_empty() { vec![0] } else { strides.into() });
+                    let number = |result| self.integer(result, 0);
+                    steps.iter().try_fold(whole, |placement, step| step.apply(placement, number))
                 };
-                let view = self.maker.select(Owner::Argument(*position), Some(&locate))?;
-                Piece::Array(if fits.get() { view } else { self.array(copy)? })
+                let writable = !steps.contains(&Step::ReadOnly);
+                let view = self.maker.derive(*position, copy.element, writable, &locate)?;
+                Piece::Array(view.map_or_else(|| self.array(copy), Ok)?)
             }
             Layout::Tuple(items) => Piece::Tuple(self.entries(items, index)?),
             Layout::NamedTuple(class, items) => {

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Binding, Resolver,
+    calls::Arguments,
     column::Column,
     heap::Role,
     library,
@@ -183,6 +184,10 @@ impl<'a> Translator<'a> {
                 let entries = each(self, &keys)?.into_iter().zip(each(self, &values)?).collect();
                 let dictionary = self.new_dictionary(entries)?;
                 self.frozen(dictionary)
+            }
+            Binding::Made(function, arguments) => {
+                let positional = each(self, arguments)?;
+                self.call_library(function, Arguments { positional, keywords: Vec::new() })?
             }
             Binding::Computed(handle) => {
                 let code = self.external(*handle)?;

@@ -13,12 +13,14 @@ use looplift_graph::{ErrorKind, Value, Window};
 use rustc_hash::FxHashMap;
 
 use super::{
+    numpy::Steps,
     object::{Object, View},
     translator::{Flow, Stop, Translator, refuse},
 };
 use crate::{
     error::Diagnostic,
     ops::{self, Element, Tensor},
+    signature::Step,
 };
 
 /// A cell. Translating the same code again, as loops do, gives its cells the same ids.
@@ -55,9 +57,10 @@ pub struct Cell<'a> {
     pub declared: Option<Declared>,
     /// For an array made by a join: the view of an argument that it is, on paths where it is one.
     pub origin: Object,
-    /// For a reshaped array: what it was made from, and whether NumPy would copy that unless it
-    /// is contiguous, rather than only if no strides fit.
-    pub reshapes: Option<(View, bool)>,
+    /// For an array that stands for a view of an argument: its position, and the way from it.
+    pub derives: Option<(usize, Steps)>,
+    /// Whether it stands for a view that NumPy does not let be written.
+    read_only: bool,
     /// `None` for one that outlives everything.
     born: Option<Mark>,
 }
@@ -71,7 +74,15 @@ pub struct Heap<'a> {
 
 impl<'a> Cell<'a> {
     fn new(role: Role<'a>, initial: Object) -> Self {
-        Self { initial, role, declared: None, origin: Object::NONE, reshapes: None, born: None }
+        Self {
+            initial,
+            role,
+            declared: None,
+            origin: Object::NONE,
+            derives: None,
+            read_only: false,
+            born: None,
+        }
     }
 }
 
@@ -242,15 +253,13 @@ impl<'a> Translator<'a> {
     /// Allows a change to a cell, or one made through an entry of it, by blocking every cell in
     /// which it might have shown.
     pub fn prepare_change(&mut self, id: Id, through_entry: bool) -> Flow<()> {
-        match self.heap.cell(id).role {
-            Role::Argument { writable: false, .. } => {
-                return Err(Stop::raise(ErrorKind::Value, "assignment destination is read-only"));
-            }
-            Role::Frozen => {
-                let message = "this changes an object that a kernel can only read";
-                return refuse(message, "change a copy, or pass an array as an argument");
-            }
-            _ => {}
+        let Cell { role, read_only, .. } = *self.heap.cell(id);
+        if read_only || matches!(role, Role::Argument { writable: false, .. }) {
+            return Err(Stop::raise(ErrorKind::Value, "assignment destination is read-only"));
+        }
+        if role == Role::Frozen {
+            let message = "this changes an object that a kernel can only read";
+            return refuse(message, "change a copy, or pass an array as an argument");
         }
         let help = "store a `.copy()` where the two names part, or write in place with `a[:] = b`";
         for (other, direct) in self.state.links.of(id) {
@@ -290,28 +299,38 @@ impl<'a> Translator<'a> {
             .select(b, &Window::packed(b, b.int(0), &tensor.shape(b)))
     }
 
-    /// An array of `items`, which may share them with `source` in a way that no window describes.
-    pub fn alias(&mut self, source: &View, items: Tensor) -> View {
-        let (alias, source) = (self.new_array(items), self.standing_for(source.root));
-        self.state.links.same(alias.root, source);
-        alias
-    }
-
-    /// The array of `items`, which are those of `source` in row-major order.
-    pub fn reshaped(&mut self, source: &View, items: Tensor, needs_contiguous: bool) -> View {
+    /// The array of `items`, which `steps` make of `source`. No window describes how they share.
+    pub fn alias(&mut self, source: &View, items: Tensor, steps: Steps) -> View {
         let (b, window) = (self.b, &source.window);
         let is_own = matches!(self.peek(source.root), Object::Buffer(_))
             && self.heap.cell(source.root).role == Role::Local
             && self.state.links.of(source.root).is_empty();
-        if let [start] = window.starts[..]
+        if let ([Step::Reshape { .. }], &[start]) = (&steps[..], &window.starts[..])
             && is_own
             && **window == Window::packed(b, start, &window.shape())
         {
             return View { window: Window::packed(b, start, &items.shape(b)).into(), ..*source };
         }
-        let alias = self.alias(source, items);
-        self.heap.cell_mut(alias.root).reshapes = Some((source.clone(), needs_contiguous));
+        let (alias, original) = (self.new_array(items), self.standing_for(source.root));
+        self.state.links.same(alias.root, original);
+        let may_copy = steps.iter().any(|step| matches!(step, Step::Reshape { .. }));
+        let read_only =
+            steps.contains(&Step::ReadOnly) || self.heap.cell(source.root).read_only && !may_copy;
+        let derives =
+            self.derivation(source).map(|(position, way)| (position, [way, steps].concat()));
+        let cell = self.heap.cell_mut(alias.root);
+        (cell.derives, cell.read_only) = (derives, read_only);
         alias
+    }
+
+    /// The position of the argument that an array is a view of, and the way from it.
+    pub fn derivation(&self, view: &View) -> Option<(usize, Steps)> {
+        let (position, mut steps) = match self.heap.cell(view.root) {
+            Cell { role: Role::Argument { position, .. }, .. } => (*position, Vec::new()),
+            cell => cell.derives.clone()?,
+        };
+        steps.push(Step::Select((*view.window).clone()));
+        Some((position, steps))
     }
 
     /// The cell in which the items of an array or a list are stored.

@@ -11,7 +11,10 @@ use super::{
     object::{Atom, Class, Kind, Object, Scalar},
     translator::{Flow, Stop, Translator, refuse, type_error},
 };
-use crate::ops::{self, Tensor};
+use crate::{
+    ops::{self, Tensor},
+    signature::Step,
+};
 
 /// NumPy's functions that give a 0-d array where the others give a scalar.
 const ALWAYS_ARRAYS: [&str; 13] = [
@@ -54,14 +57,7 @@ impl Translator<'_> {
             let values = positional.split_off(arguments.positional.len());
             let keywords: Vec<_> = arguments.keywords.iter().map(|it| &*it.0).zip(values).collect();
             let outcome = call(this.b, name, &positional, &keywords)?;
-            let is_plain =
-                keywords.is_empty() && positional.iter().all(|it| !matches!(it, Operand::Str(_)));
             match (outcome, name.trim_start_matches("numpy."), all.first()) {
-                (
-                    Outcome::Alias(items),
-                    short @ ("reshape" | "ravel"),
-                    Some(Object::Array(source)),
-                ) if is_plain => Ok(Object::Array(this.reshaped(source, items, short == "ravel"))),
                 (Outcome::New(Operand::Array(items)), short, _)
                     if this.strategy.exact
                         && is_row_major(name, short, &keywords, &positional)
@@ -74,7 +70,10 @@ impl Translator<'_> {
                 {
                     Ok(match (short, first) {
                         ("reshape" | "squeeze", Some(Object::Array(source))) => {
-                            Object::Array(this.alias(source, item))
+                            let (extents, size) = (Vec::new(), item.element.size());
+                            let step =
+                                Step::Reshape { extents, item: size, needs_contiguous: false };
+                            Object::Array(this.alias(source, item, vec![step]))
                         }
                         ("astype" | "copy", Some(Object::Array(_))) => {
                             Object::Array(this.new_array(item))
@@ -218,10 +217,10 @@ impl Translator<'_> {
             (Outcome::View(window), Some(Object::Array(view))) => {
                 Object::Array(view.select(b, &window))
             }
-            (Outcome::Alias(tensor), _)
+            (Outcome::Alias(tensor, steps), _)
                 if let Some(view) = operands.iter().find_map(Object::as_array) =>
             {
-                Object::Array(self.alias(view, tensor))
+                Object::Array(self.alias(view, tensor, steps))
             }
             (Outcome::Changed(tensor), Some(Object::Array(view))) => {
                 self.write(view, |root, window| match *window == root.whole(b) {
@@ -241,7 +240,7 @@ impl Translator<'_> {
                 let array = self.operand(list)?.to_array(b)?;
                 self.object(Operand::Array(ops::view(b, array, &window)))
             }
-            (Outcome::Alias(tensor), _) => self.object(Operand::Array(tensor)),
+            (Outcome::Alias(tensor, _), _) => self.object(Operand::Array(tensor)),
             _ => return type_error("only an array can be written in place"),
         })
     }

@@ -78,6 +78,8 @@ pub enum Binding {
     List(Vec<Binding>),
     /// A dictionary, which the kernel may only read.
     Dict(Vec<(Binding, Binding)>),
+    /// What the library function with this dotted name makes of these arguments.
+    Made(Arc<str>, Vec<Binding>),
     /// The value of calling this function without arguments, which the kernel may only read.
     Computed(Handle),
     /// A value that is passed on every call, after the declared arguments.

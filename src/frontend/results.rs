@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ops::{self, Tensor},
-    signature::{ArrayLayout, Base, Layout, Reshape, WindowLayout},
+    signature::{ArrayLayout, Base, Layout, Step, WindowLayout},
 };
 
 /// The graph's results so far.
@@ -109,22 +109,11 @@ impl Translator<'_> {
             Object::Atom(Atom::Str(text)) => Layout::Str(text.clone()),
             Object::Scalar(scalar) => results.scalar(scalar.ty(), scalar.tensor.value),
             Object::Array(view)
-                if let Some((source, needs_contiguous)) =
-                    self.heap.cell(view.root).reshapes.clone()
-                    && let Role::Argument { position, .. } = self.heap.cell(source.root).role
-                    && let Object::Buffer(items) = self.content(view.root)? =>
+                if let Some((position, steps)) = self.derivation(view)
+                    && self.heap.cell(view.root).derives.is_some() =>
             {
-                let reshape = Reshape {
-                    source: window_layout(&source.window, results),
-                    extents: items
-                        .shape(self.b)
-                        .into_iter()
-                        .map(|extent| results.add(extent))
-                        .collect(),
-                    needs_contiguous,
-                    window: window_layout(&view.window, results),
-                };
-                Layout::Reshaped(position, reshape.into(), self.array_layout(view, results)?)
+                let steps = steps.into_iter().map(|step| step_layout(step, results)).collect();
+                Layout::Derived(position, steps, self.array_layout(view, results)?)
             }
             Object::Array(view) => {
                 let mut layout = None;
@@ -342,6 +331,19 @@ fn either(
     match (holds.into(), others) {
         (Some(holds), Some(others)) => Layout::Either(results.add(holds), [own, others].into()),
         _ => own,
+    }
+}
+
+fn step_layout(step: Step<Window, Value>, results: &mut Results) -> Step<WindowLayout, usize> {
+    match step {
+        Step::Select(window) => Step::Select(window_layout(&window, results)),
+        Step::Regroup(targets) => Step::Regroup(targets),
+        Step::Reshape { extents, item, needs_contiguous } => {
+            let extents = extents.into_iter().map(|extent| results.add(extent)).collect();
+            Step::Reshape { extents, item, needs_contiguous }
+        }
+        Step::Within(bytes) => Step::Within(bytes),
+        Step::ReadOnly => Step::ReadOnly,
     }
 }
 

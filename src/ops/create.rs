@@ -106,7 +106,7 @@ pub fn triangle_indices(b: &Builder, shape: [Value; 2], upper: bool, offset: Val
 }
 
 /// Where diagonal `offset` of a matrix starts.
-fn diagonal_start(b: &Builder, offset: Value) -> [Value; 2] {
+pub fn diagonal_start(b: &Builder, offset: Value) -> [Value; 2] {
     [b.neg(tame(b, offset)), tame(b, offset)].map(|start| b.max(start, b.int(0)))
 }
 

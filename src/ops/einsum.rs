@@ -92,8 +92,12 @@ impl Summation<'_> {
     }
 }
 
-/// `numpy.einsum`. Operands are contracted from left to right, by matrix products where possible.
-pub fn einsum(b: &Builder, equation: &str, operands: &[Tensor]) -> Result<Tensor> {
+/// The extents of the labels, the labelled operands, and the labels of the result.
+fn read<'b>(
+    b: &'b Builder,
+    equation: &str,
+    operands: &[Tensor],
+) -> Result<(Summation<'b>, Vec<Term>, Vec<Label>)> {
     let (equation, element) = (equation.replace(' ', ""), common_element(operands)?.computable()?);
     let (inputs, output) =
         equation.split_once("->").map_or((&*equation, None), |(i, o)| (i, Some(o)));
@@ -132,7 +136,18 @@ pub fn einsum(b: &Builder, equation: &str, operands: &[Tensor]) -> Result<Tensor
         of_value,
         "the output subscripts of '{equation}' do not fit its inputs"
     );
-    let summation = Summation { b, element, extents };
+    Ok((Summation { b, element, extents }, terms, output))
+}
+
+/// For each axis of a lone operand, the axis of the result that it runs along, unless one is summed.
+pub fn einsum_targets(b: &Builder, equation: &str, x: Tensor) -> Result<Option<Vec<usize>>> {
+    let (_, terms, output) = read(b, equation, &[x])?;
+    Ok(terms[0].labels.iter().map(|label| output.iter().position(|own| own == label)).collect())
+}
+
+/// `numpy.einsum`. Operands are contracted from left to right, by matrix products where possible.
+pub fn einsum(b: &Builder, equation: &str, operands: &[Tensor]) -> Result<Tensor> {
+    let (summation, mut terms, output) = read(b, equation, operands)?;
     terms.reverse();
     let mut result = terms.pop().ok_or_else(|| Error::of_value("einsum needs an operand"))?;
     while let Some(next) = terms.pop() {

@@ -66,8 +66,16 @@ def inverse_above(a, rcond):
 
 
 def numpy__linalg__pinv(a, rcond=None):
-    a, dtype = in_doubles(a)
-    return inverse_above(a, 1e-15 if rcond is None else float(rcond)).astype(dtype)
+    (a, dtype), rcond = in_doubles(a), 1e-15 if rcond is None else float(rcond)
+    if a.ndim == 2:
+        tall = len(a) >= a.shape[1]
+        q, r = np.linalg.qr(a if tall else a.T)
+        if np.diag(r).all():
+            inverse = np.linalg.solve(r, q.T)
+            # This bounds the condition number. If no singular value is cut off, none is needed.
+            if 0 < np.linalg.norm(r) * np.linalg.norm(inverse) * max(rcond, 1e-14) < 1:
+                return (inverse if tall else inverse.T).astype(dtype)
+    return inverse_above(a, rcond).astype(dtype)
 
 
 def numpy__linalg__matrix_rank(a, tol=None):

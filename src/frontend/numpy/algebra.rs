@@ -5,15 +5,19 @@ use looplift_graph::{ErrorKind, MathFn, Vectors};
 use super::{
     Operand, Outcome,
     call::{Call, Function, give},
+    views,
 };
-use crate::ops::{self, Binary, Error, Over, Result, Tensor, Unary, ensure};
+use crate::{
+    ops::{self, Binary, Error, Over, Result, Tensor, Unary, ensure},
+    signature::Step,
+};
 
-fn diagonal(c: &Call) -> Result<Tensor> {
+fn diagonal_axes(c: &Call) -> Result<[usize; 2]> {
     let rank = c.x()?.rank(c.b);
     ensure!(rank >= 2, of_value, "diag requires an array of at least two dimensions");
     let axes = [c.axis_or("axis1", 0, rank)?, c.axis_or("axis2", 1, rank)?];
     ensure!(axes[0] != axes[1], of_value, "axis1 and axis2 cannot be the same");
-    Ok(ops::diagonal(c.b, c.x()?, axes, c.index_or("offset", 0)?))
+    Ok(axes)
 }
 
 fn tensordot(c: &Call) -> Result<Outcome> {
@@ -39,11 +43,16 @@ fn einsum(c: &Call) -> Result<Outcome> {
     let operands = c.rest.iter().map(|operand| c.typed(operand)).collect::<Result<Vec<_>>>()?;
     let result = ops::einsum(c.b, equation, &operands)?;
     // NumPy gives a view of a lone operand if nothing is summed.
-    let letters: Vec<_> =
-        equation.bytes().take_while(|&c| c != b'-').filter(u8::is_ascii_alphabetic).collect();
-    let repeats = (0..letters.len()).filter(|&k| letters[..k].contains(&letters[k])).count();
-    let rearranges = matches!(operands[..], [x] if result.rank(c.b) + repeats == x.rank(c.b));
-    Ok(if rearranges && result.rank(c.b) > 0 { Outcome::Alias(result) } else { result.into() })
+    Ok(match c.rest {
+        [Operand::Array(x)]
+            if x.element == result.element
+                && result.rank(c.b) > 0
+                && let Some(targets) = ops::einsum_targets(c.b, equation, *x)? =>
+        {
+            Outcome::Alias(result, vec![Step::Regroup(targets)])
+        }
+        _ => result.into(),
+    })
 }
 
 fn kron(c: &Call) -> Result<Outcome> {
@@ -206,9 +215,11 @@ pub const FUNCTIONS: &[Function] = &[
     ("einsum", "subscripts * out? dtype? optimize?", einsum),
     ("kron", "a b", kron),
     ("cross", "a b", cross),
-    ("diagonal .diagonal", "a offset? axis1? axis2?", |c| diagonal(c).map(Outcome::Alias)),
+    ("diagonal .diagonal", "a offset? axis1? axis2?", |c| {
+        Ok(views::diagonal(c.b, c.x()?, diagonal_axes(c)?, c.index_or("offset", 0)?))
+    }),
     ("trace .trace", "a offset? axis1? axis2? dtype? out?", |c| {
-        let items = diagonal(c)?;
+        let items = ops::diagonal(c.b, c.x()?, diagonal_axes(c)?, c.index_or("offset", 0)?);
         give(super::reductions::reduce(c, Binary::Add, items, &Over::axis(items.rank(c.b) - 1))?)
     }),
     ("polyval", "p x", polyval),

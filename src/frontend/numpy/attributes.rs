@@ -4,7 +4,7 @@ use std::f64::consts::{E, PI, TAU};
 
 use looplift_graph::{Builder, Interval, Scalar};
 
-use super::{Operand, Outcome, call::give, operand::kind_code};
+use super::{Operand, Outcome, call::give, operand::kind_code, views};
 use crate::ops::{self, Element, Error, Result, Tensor};
 
 pub(super) const FLOATS: [(&str, f64); 12] = [
@@ -71,11 +71,11 @@ pub(super) const OF_ARRAYS: [(&str, Getter); 10] = [
 ];
 
 fn real(b: &Builder, x: Tensor) -> Outcome {
-    if x.element.is_complex() { Outcome::Alias(x.part(b, 0)) } else { x.whole(b).into() }
+    if x.element.is_complex() { views::part(b, x, 0) } else { x.whole(b).into() }
 }
 
 fn imaginary(b: &Builder, x: Tensor) -> Outcome {
-    Outcome::Alias(ops::imaginary(b, x))
+    if x.element.is_complex() { views::part(b, x, 1) } else { ops::imaginary(b, x).into() }
 }
 
 /// `operand.name`.
@@ -112,7 +112,7 @@ pub(super) fn settle(b: &Builder, x: Tensor, outcome: Outcome) -> Outcome {
         Outcome::View(window) if x.rank(b) == 0 || window.axes.is_empty() => {
             ops::view(b, x, &window).into()
         }
-        Outcome::Alias(alias) if x.rank(b) == 0 || alias.rank(b) == 0 => alias.into(),
+        Outcome::Alias(alias, _) if x.rank(b) == 0 || alias.rank(b) == 0 => alias.into(),
         other => other,
     }
 }

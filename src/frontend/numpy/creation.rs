@@ -9,9 +9,12 @@ use super::{
     call::{Call, Function, Handler, give},
     common_element, convert,
     operand::{ELEMENT_ALIASES, convert_item},
-    shapes, truth,
+    shapes, truth, views,
 };
-use crate::ops::{self, Binary, Element, Error, Kind, Result, Tensor, Unary, ensure};
+use crate::{
+    ops::{self, Binary, Element, Error, Kind, Result, Tensor, Unary, ensure},
+    signature::Step,
+};
 
 /// The rows for the scalar types, such as `numpy.float32`, which convert what they are called on.
 pub fn scalar_types() -> impl Iterator<Item = (String, (&'static str, Handler))> {
@@ -78,8 +81,12 @@ fn array(c: &Call, copies: bool) -> Result<Outcome> {
         (0..c.constant_or("ndmin", 0)?.min(32) - x.rank(c.b) as i64).map(|k| k as usize).collect();
     let same = matches!(c.first(), Operand::Array(own) if own.element == x.element);
     Ok(match same && !c.flag_or("copy", copies)? {
-        true if c.get("order").is_none() => ops::expand_window(c.b, &x.shape(c.b), &added).into(),
-        true => Outcome::Alias(ops::expand(c.b, x, &added)),
+        true => match c.choice("order", &["K", "A", "C", "F"])? {
+            "K" | "A" => ops::expand_window(c.b, &x.shape(c.b), &added).into(),
+            order => {
+                views::reshaped(c.b, x, &ops::expand(c.b, x, &added).shape(c.b), order == "F", true)
+            }
+        },
         false => ops::expand(c.b, x, &added).into(),
     })
 }
@@ -309,11 +316,15 @@ pub const FUNCTIONS: &[Function] = &[
     ("copy .copy", "a order?", |c| array(c, true)),
     ("ascontiguousarray asfortranarray", "a dtype?", |c| {
         let x = shapes::at_least(c.b, c.typed(c.first())?, 1);
-        Ok(if x.element == c.x()?.element { Outcome::Alias(x) } else { x.into() })
+        let (own, by_columns) = (c.x()?, c.name.contains("fortran"));
+        Ok(match x.element == own.element {
+            true => views::reshaped(c.b, own, &x.shape(c.b), by_columns, true),
+            false => x.into(),
+        })
     }),
     (".view", "a dtype?", |c| match c.element_or(c.x()?.element)? {
         same if same == c.x()?.element => give(c.x()?.whole(c.b)),
-        other => Ok(Outcome::Alias(ops::reinterpret(c.b, c.x()?, other)?)),
+        other => Ok(Outcome::Alias(ops::reinterpret(c.b, c.x()?, other)?, vec![Step::Within(0)])),
     }),
     ("arange", "start? stop? step? dtype?", arange),
     ("linspace", "start stop num? endpoint? retstep? dtype?", linspace),
@@ -329,7 +340,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("tril_indices_from", "arr k?", |c| triangle_indices(c, false)),
     ("diag", "v k?", |c| match (c.x()?, c.index_or("k", 0)?) {
         (x, k) if x.rank(c.b) == 1 => give(ops::diagonal_matrix(c.b, x, k)),
-        (x, k) if x.rank(c.b) == 2 => Ok(Outcome::Alias(ops::diagonal(c.b, x, [0, 1], k))),
+        (x, k) if x.rank(c.b) == 2 => Ok(views::diagonal(c.b, x, [0, 1], k)),
         _ => Err(Error::of_value("Input must be 1- or 2-d.")),
     }),
     ("diag_indices", "n", |c| {

@@ -21,13 +21,14 @@ mod subscripts;
 #[cfg(test)]
 mod tests;
 mod ufuncs;
+mod views;
 
 use std::sync::LazyLock;
 
 pub use attributes::{attribute, constant};
 use call::{Call, Function, Handler};
 use looplift_graph::Builder;
-pub use operand::{Operand, Outcome, as_index, common_element, convert, truth};
+pub use operand::{Operand, Outcome, Steps, as_index, common_element, convert, truth};
 pub use operators::{Operator, UnaryOperator, binary, in_place, unary};
 use rustc_hash::FxHashMap;
 pub use subscripts::{store, subscript};
@@ -104,7 +105,7 @@ pub fn call(
 fn detach(call: &Call, outcome: Outcome) -> Result<Outcome> {
     Ok(match outcome {
         Outcome::View(window) => ops::view(call.b, call.x()?, &window).into(),
-        Outcome::Alias(tensor) => tensor.into(),
+        Outcome::Alias(tensor, _) => tensor.into(),
         Outcome::Tuple(parts) => {
             Outcome::Tuple(parts.into_iter().map(|part| detach(call, part)).collect::<Result<_>>()?)
         }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use looplift_graph::{Builder, ErrorKind, Interval, Value, Window};
 
 use super::numbers;
-use crate::ops::{self, Element, Error, Kind, Result, Tensor, ensure};
+use crate::{
+    ops::{self, Element, Error, Kind, Result, Tensor, ensure},
+    signature::Step,
+};
 
 /// A Python value, as far as the library needs to know it.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +38,9 @@ pub enum Operand {
     List(Vec<Operand>),
 }
 
+/// The way from an array to a view of it.
+pub type Steps = Vec<Step<Window, Value>>;
+
 /// What a call or subscript gives.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -42,8 +48,9 @@ pub enum Outcome {
     New(Operand),
     /// A view of the first operand, which is an array.
     View(Window),
-    /// An array that may share items with the first array operand, in a way no window describes.
-    Alias(Tensor),
+    /// An array that these steps make of the first array operand, with which it may share items in a
+    /// way that no window describes.
+    Alias(Tensor, Steps),
     /// A tuple or list of results.
     Tuple(Vec<Outcome>),
     /// The call assigns to an array and returns it, as with `out=`.

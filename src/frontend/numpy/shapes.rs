@@ -1,11 +1,11 @@
 //! NumPy's functions that reshape, join, split and rearrange arrays.
 
-use looplift_graph::{Builder, ErrorKind, Shape, Value, Window, WindowAxis};
+use looplift_graph::{Builder, ErrorKind, Value, Window, WindowAxis};
 
 use super::{
     Operand, Outcome, as_index, attribute,
     call::{Call, Function, give},
-    convert,
+    convert, views,
 };
 use crate::ops::{self, Element, Error, Padding, Result, Slice, Tensor, ensure};
 
@@ -38,28 +38,16 @@ fn spread(c: &Call) -> Operand {
 fn reshape(c: &Call, wanted: &Operand) -> Result<Outcome> {
     let (b, x) = (c.b, c.x()?);
     let shape = ops::infer_shape(b, x.size(b), &c.indices(wanted)?);
-    if c.choice("order", &["C", "F"])? == "F" {
-        let reversed: Shape = shape.iter().rev().copied().collect();
-        return Ok(Outcome::Alias(reverse_axes(
-            b,
-            ops::reshaped(b, reverse_axes(b, x)?, &reversed),
-        )?));
-    }
+    let by_columns = by_columns(c)?;
     // A vector of any stride can be reshaped without a copy.
     Ok(match x.rank(b) {
-        1 => Window::packed(b, b.int(0), &shape).into(),
-        _ => Outcome::Alias(ops::reshaped(b, x, &shape)),
+        1 if !by_columns => Window::packed(b, b.int(0), &shape).into(),
+        _ => views::reshaped(b, x, &shape, by_columns, false),
     })
 }
 
-fn reverse_axes(b: &Builder, x: Tensor) -> Result<Tensor> {
-    let order: Vec<_> = (0..x.rank(b)).rev().collect();
-    Ok(ops::view(b, x, &ops::transpose_window(b, &x.shape(b), &order)?))
-}
-
-fn flat(c: &Call) -> Result<Tensor> {
-    let by_columns = c.choice("order", &["C", "F"])? == "F";
-    Ok(ops::flatten(c.b, if by_columns { reverse_axes(c.b, c.x()?)? } else { c.x()? }))
+fn by_columns(c: &Call) -> Result<bool> {
+    Ok(c.choice("order", &["C", "F"])? == "F")
 }
 
 fn transpose(c: &Call, axes: Option<&Operand>) -> Result<Outcome> {
@@ -302,7 +290,7 @@ fn sliding_windows(c: &Call) -> Result<Outcome> {
         window.axes[axis].extent = b.add(b.max(spare, b.int(0)), b.int(1));
         window.axes.push(WindowAxis { source: Some(axis), step: b.int(1), extent });
     }
-    Ok(Outcome::Alias(ops::view(b, x, &window)))
+    Ok(views::read_only(b, x, window))
 }
 
 /// The function for an attribute of the same name.
@@ -319,8 +307,15 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     ("reshape", "a shape order?", |c| reshape(c, c.operand("shape"))),
     (".reshape", "a * order?", |c| reshape(c, &spread(c))),
-    ("ravel .ravel", "a order?", |c| flat(c).map(Outcome::Alias)),
-    (".flatten", "a order?", |c| give(flat(c)?)),
+    ("ravel .ravel", "a order?", |c| {
+        Ok(views::reshaped(c.b, c.x()?, &[c.x()?.size(c.b)], by_columns(c)?, true))
+    }),
+    (".flatten", "a order?", |c| {
+        give(ops::flatten(
+            c.b,
+            if by_columns(c)? { views::transposed(c.b, c.x()?) } else { c.x()? },
+        ))
+    }),
     ("transpose permute_dims", "a axes?", |c| transpose(c, c.get("axes"))),
     (".transpose", "a *", |c| transpose(c, (!c.rest.is_empty()).then(|| spread(c)).as_ref())),
     ("swapaxes .swapaxes", "a axis1 axis2", |c| {
@@ -340,7 +335,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("atleast_3d", "a", |c| at_least_view(c, 3)),
     ("broadcast_to", "array shape", |c| {
         let window = ops::broadcast_window(c.b, &c.x()?.shape(c.b), &c.shape("shape")?)?;
-        Ok(Outcome::Alias(ops::view(c.b, c.x()?, &window)))
+        Ok(views::read_only(c.b, c.x()?, window))
     }),
     ("lib.stride_tricks.sliding_window_view", "x window_shape axis?", sliding_windows),
     ("flip", "m axis?", |c| {
