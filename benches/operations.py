@@ -289,7 +289,17 @@ def define(code: str, parameters: list[str]) -> Callable[..., Any]:
     return kernel
 
 
+def wait_until_idle() -> None:
+    """The threads of NumPy's BLAS spin long after a call, on the cores that the next one needs."""
+    for _ in range(200):
+        start = time.process_time()
+        time.sleep(0.001)
+        if time.process_time() - start < 0.0003:
+            return
+
+
 def best_time(function: Callable[..., Any], arguments: list[Any]) -> float:
+    wait_until_idle()
     function(*arguments)
     times: list[float] = []
     while len(times) < 2 or sum(times) < 0.02:

@@ -1,6 +1,7 @@
 //! A private pool of threads, which help a caller but never hold it up.
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
@@ -38,9 +39,29 @@ pub fn broadcast(threads: usize, work: &(dyn Fn(usize) + Sync)) {
     let _withdrawal = Withdrawal(&offer);
     for index in 1..=helpers {
         let offer = Arc::clone(&offer);
-        pool.spawn(move || offer.take(index));
+        pool.spawn(move || {
+            offer.take(index);
+            linger();
+        });
     }
     work(0);
+}
+
+/// Keeps a helper awake for a moment, since one job is often followed by another and waking takes
+/// as long as a short one lasts.
+fn linger() {
+    thread_local!(static LINGERS: Cell<bool> = const { Cell::new(false) });
+    // A job that is found here returns to this loop, and does not nest another.
+    if !LINGERS.replace(true) {
+        let mut since = Instant::now();
+        while since.elapsed() < 2 * PATIENCE {
+            match rayon::yield_now() {
+                Some(Yield::Executed) => since = Instant::now(),
+                _ => thread::yield_now(),
+            }
+        }
+        LINGERS.set(false);
+    }
 }
 
 type Work<'a> = dyn Fn(usize) + Sync + 'a;

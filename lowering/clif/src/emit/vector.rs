@@ -377,6 +377,7 @@ impl<'a> Emitter<'a, '_> {
                 return Some(self.scalar(op, inputs, &operands));
             }
             Div if !dtype.is_float() => return None,
+            PopCount if width == 1 => {}
             Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => return None,
 
             Lt | Le if dtype == DType::Bool => return None,
@@ -429,10 +430,10 @@ impl<'a> Emitter<'a, '_> {
                 });
                 self.shuffle(halves, ty, |byte| byte / 8 * 16 + byte % 8)
             }
-            (DType::F32, DType::I32) => {
-                let floats = self.register(source, k);
-                self.f.ins().fcvt_to_sint_sat(ty, floats)
-            }
+            (
+                DType::F32 | DType::F64,
+                DType::I32 | DType::I16 | DType::U16 | DType::I8 | DType::U8,
+            ) => self.saturated(source, to, k),
             _ if from.is_float() => return None,
             _ if !to.is_float() => self.resized(source, to.size(), k),
             // Only integers that fit 32 signed bits convert in one instruction.
@@ -451,6 +452,33 @@ impl<'a> Emitter<'a, '_> {
                 self.f.ins().fcvt_from_sint(ty, wide)
             }
         })
+    }
+
+    /// Register `k` of floats as short integers. Each narrowing saturates, so the whole does.
+    fn saturated(&mut self, source: Value, to: DType, k: usize) -> ir::Value {
+        if (self.graph.dtype(source), to) == (DType::F32, DType::I32) {
+            let floats = self.register(source, k);
+            return self.f.ins().fcvt_to_sint_sat(types::I32X4, floats);
+        }
+        let last = self.count(source, 2 * to.size()) - 1;
+        let halves = [2 * k, last.min(2 * k + 1)];
+        if to == DType::I32 {
+            // Cranelift converts in vectors only what is narrowed beside zeros.
+            let halves = halves.map(|k| {
+                let floats = self.register(source, k);
+                let zeros = self.constant_register(types::I64X2, |_| false.into());
+                let wide = self.f.ins().fcvt_to_sint_sat(types::I64X2, floats);
+                self.f.ins().snarrow(wide, zeros)
+            });
+            return self.shuffle(halves, types::I32X4, |byte| byte / 8 * 16 + byte % 8);
+        }
+        let wider = if to.size() == 2 { DType::I32 } else { DType::I16 };
+        let [low, high] = halves.map(|k| self.saturated(source, wider, k));
+        if to.is_signed() {
+            self.f.ins().snarrow(low, high)
+        } else {
+            self.f.ins().unarrow(low, high)
+        }
     }
 
     fn store_register(&mut self, node: &Node, k: usize) {

@@ -68,11 +68,14 @@ impl Builder {
     ) -> Values {
         let region = self.open_region(false);
         let outer = self.function_depth.replace(self.graph()[region].depth);
+        // What the chunk computes again must not displace what is known outside it.
+        let known = self.known.take();
         let (first, count) = (self.index_param(inputs[0]), self.index_param(self.unlimited()));
         let lists = inputs[2..].iter().map(|_| self.param(Type::INDEX, &[]));
         let yields = chunk(&[first, count].into_iter().chain(lists).collect::<Values>());
         let body = self.close_region(&yields);
         self.function_depth.set(outer);
+        self.known.replace(known);
         let node = self.push(Op::Machine(MachineOp::Parallel(slots.into())), inputs, &[body]);
         yields.iter().map(|_| self.output(node, Type::INDEX, &[])).collect()
     }

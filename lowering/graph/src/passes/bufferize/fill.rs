@@ -121,7 +121,13 @@ impl Lowering<'_, '_> {
 
     pub(super) fn copy_into(&self, target: &View, source: &View, overrun: Overrun) {
         let item = |index: &[Value]| smallvec![source.load(self.b, index)];
-        self.fill(std::slice::from_ref(target), overrun, 2, false, &item);
+        self.fill(
+            std::slice::from_ref(target),
+            overrun,
+            2,
+            self.context.get().loop_depth == 0,
+            &item,
+        );
     }
 
     /// Stores what a node's region yields at each index.

@@ -363,12 +363,11 @@ impl<'g> Plan<'g> {
         match op {
             Math(_) => Some(0.5),
             Div if dtype.is_float() => Some(1.0),
+            PopCount if dtype.size() == 1 => Some(4.0),
             Div | Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => None,
             Shl | Shr if self.class(node.inputs[1]) != UNIFORM => None,
             Cast(_)
-                if dtype.is_float()
-                    && !to.is_float()
-                    && (dtype, to) != (DType::F32, DType::I32) =>
+                if dtype.is_float() && !to.is_float() && (to.size() > 4 || to == DType::U32) =>
             {
                 None
             }

@@ -3,8 +3,8 @@
 use super::reflect::{Reflections, reflection};
 use super::rotate::{Frame, Rotation};
 use super::{
-    MOST_SWEEPS, NEGLIGIBLE, ROUNDING, Sheet, Solver, add_multiple, dot, fill_with_nan,
-    rising_order, sweep,
+    MOST_SWEEPS, NEGLIGIBLE, PARTS, ROUNDING, Sheet, Solver, add_multiple, dot, fill_with_nan,
+    rising_order, sum_over_rows, sweep,
 };
 use crate::isa::{Isa, with_isa};
 use crate::matrix::Matrix;
@@ -22,10 +22,11 @@ impl<S: Isa> Solver<'_, S> {
             let mut columns = Sheet::copy_of(a.transposed())?;
             (0..a.rows).for_each(|k| columns.row(k)[..k].fill(0.0));
             let scale = columns.normalise();
-            let (mut diagonal, mut beside, reflections) = tridiagonal(self.isa, columns);
+            let (mut diagonal, mut beside, reflections) =
+                tridiagonal(self.isa, columns, self.threads)?;
             let basis =
                 if vectors.is_some() { Some(self.basis(&reflections, a.rows)?) } else { None };
-            let mut frame = Frame::new(self.isa, basis, self.threads);
+            let mut frame = Frame::new(self.isa, basis, self.threads)?;
             if scale.is_infinite() || !diagonalise(&mut diagonal, &mut beside, &mut frame) {
                 fill_with_nan(vectors.into_iter().flatten().chain([values]));
                 return Some(());
@@ -42,52 +43,59 @@ impl<S: Isa> Solver<'_, S> {
 
 /// Reflects the matrix with this upper triangle on both sides, until there is only a diagonal and
 /// what lies beside it. One pass over the rest finishes a reflection and prepares the next.
-fn tridiagonal<S: Isa>(isa: S, mut a: Sheet) -> (Vec<f64>, Vec<f64>, Reflections) {
-    let size = a.view.rows;
+fn tridiagonal<S: Isa>(
+    isa: S,
+    a: Sheet,
+    threads: usize,
+) -> Option<(Vec<f64>, Vec<f64>, Reflections)> {
+    let (size, matrix) = (a.view.rows, a.view);
     let (mut diagonal, mut beside, mut weights) = (Vec::new(), Vec::new(), Vec::new());
     // The matrix still owes the subtraction of `v wᵀ + w vᵀ`.
-    let [mut v, mut w, mut normal, mut image] = [(); 4].map(|()| vec![0.0; size]);
+    let (owed, images) = (Sheet::zeros(2, size)?, Sheet::zeros(PARTS, size)?);
     for k in 0..size {
-        let row = a.row(k);
-        add_multiple(isa, &mut row[k..], -v[k], &w[k..]);
-        add_multiple(isa, &mut row[k..], -w[k], &v[k..]);
-        diagonal.push(std::mem::take(&mut row[k]));
-        if k + 1 == size {
-            break;
-        }
-        let (next, weight) = reflection(isa, &mut row[k + 1..]);
-        beside.push(next);
-        weights.push(weight);
-        normal.copy_from_slice(row);
-        image.fill(0.0);
-        for i in k + 1..size {
-            let (row, image, [v, w, normal]) =
-                (&mut a.row(i)[i..], &mut image[i..], [&v[i..], &w[i..], &normal[i..]]);
-            let (by_v, by_w, own) = (-w[0], -v[0], normal[0]);
-            let written = [&mut *row, &mut *image];
-            let along = with_isa!(
-                isa,
-                sweep(
+        // SAFETY: these are separate rows of our own sheets, and each row below `k` has one task.
+        unsafe {
+            let [v, w, row] = [(owed.view, 0), (owed.view, 1), (matrix, k)]
+                .map(|(of, row)| of.slice(row, 0..size));
+            add_multiple(isa, &mut row[k..], -v[k], &w[k..]);
+            add_multiple(isa, &mut row[k..], -w[k], &v[k..]);
+            diagonal.push(std::mem::take(&mut row[k]));
+            if k + 1 == size {
+                break;
+            }
+            let (next, weight) = reflection(isa, &mut row[k + 1..]);
+            beside.push(next);
+            weights.push(weight);
+            sum_over_rows(isa, (k + 1..size, (size - k) / 2), images.view, threads, &|i, image| {
+                let (read, own_row) = ([&v[i..], &w[i..], &row[i..]], matrix.slice(i, i..size));
+                let (by_v, by_w, own, written) =
+                    (-w[i], -v[i], row[i], [&mut *own_row, &mut image[i..]]);
+                let along = with_isa!(
                     isa,
-                    written,
-                    [v, w, normal],
-                    #[inline(always)]
-                    |[item, image], [v, w, normal], total| {
-                        *item = v.mul_add(by_v, w.mul_add(by_w, *item));
-                        (*image, *total) =
-                            (item.mul_add(own, *image), item.mul_add(normal, *total));
-                    }
-                )
-            );
-            // The item on the diagonal has been counted both along its row and down its column.
-            image[0] += along - row[0] * own;
+                    sweep(
+                        isa,
+                        written,
+                        read,
+                        #[inline(always)]
+                        |[item, image], [v, w, normal], total| {
+                            *item = v.mul_add(by_v, w.mul_add(by_w, *item));
+                            (*image, *total) =
+                                (item.mul_add(own, *image), item.mul_add(normal, *total));
+                        }
+                    )
+                );
+                // The item on the diagonal has been counted both along its row and down its column.
+                image[i] += along - own_row[0] * own;
+            });
+            v.copy_from_slice(row);
+            w.iter_mut()
+                .zip(images.view.slice(0, 0..size))
+                .for_each(|(w, image)| *w = weight * *image);
+            let excess = weight / 2.0 * dot(isa, w, v);
+            add_multiple(isa, w, -excess, v);
         }
-        image.iter_mut().for_each(|item| *item *= weight);
-        let excess = weight / 2.0 * dot(isa, &image, &normal);
-        add_multiple(isa, &mut image, -excess, &normal);
-        (v, w, normal, image) = (normal, image, v, w);
     }
-    (diagonal, beside, Reflections { normals: a, weights, lag: 1 })
+    Some((diagonal, beside, Reflections { normals: a, weights, lag: 1 }))
 }
 
 /// The last position of the block that starts at `start`, which is cut off from what follows.

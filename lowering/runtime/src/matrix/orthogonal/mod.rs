@@ -12,9 +12,10 @@ mod singular;
 
 use super::copy::copy;
 use super::product::{Workspace, by_blocks};
-use super::{Matrix, Memory, Scratch};
+use super::{Matrix, Memory, Scratch, share};
 use crate::isa::{Isa, with_isa};
 use fearless_simd::prelude::*;
+use std::ops::Range;
 
 /// Half the distance from 1 to the next number.
 const ROUNDING: f64 = f64::EPSILON / 2.0;
@@ -22,6 +23,9 @@ const ROUNDING: f64 = f64::EPSILON / 2.0;
 const NEGLIGIBLE: f64 = 1e-140;
 /// The iterations take about two sweeps for each value. After this many they have failed.
 const MOST_SWEEPS: usize = 60;
+/// A pass over this many items is made in this many parts.
+const SHARED_ITEMS: usize = 1 << 16;
+const PARTS: usize = 8;
 
 /// Each routine has one result, and with `VECTORS` this many orthogonal factors after it.
 macro_rules! routines {
@@ -186,7 +190,8 @@ unsafe fn fill_with_nan(results: impl IntoIterator<Item = Matrix<f64>>) {
 }
 
 /// The sum over all positions of what `step` adds to a total, given the items of `written` and `read`
-/// there. These are equally long, and `step` may change the former.
+/// there. These are equally long, and `step` may change the former. All are parts of sheets, which
+/// start on cache lines, so where whole vectors begin is the same on every run.
 #[inline(always)]
 fn sweep<S: Isa, const W: usize, const R: usize>(
     isa: S,
@@ -194,51 +199,89 @@ fn sweep<S: Isa, const W: usize, const R: usize>(
     read: [&[f64]; R],
     step: impl Fn(&mut [S::f64s; W], [S::f64s; R], &mut S::f64s) + Copy,
 ) -> f64 {
+    let first = if W > 0 { written[0].as_ptr() } else { read[0].as_ptr() };
+    sweep_after(isa, (first.addr() / 8).wrapping_neg() % S::f64s::LEN, written, read, step)
+}
+
+/// As [`sweep`], which takes the first `head` items one by one.
+#[inline(always)]
+fn sweep_after<S: Isa, const W: usize, const R: usize>(
+    isa: S,
+    head: usize,
+    written: [&mut [f64]; W],
+    read: [&[f64]; R],
+    step: impl Fn(&mut [S::f64s; W], [S::f64s; R], &mut S::f64s) + Copy,
+) -> f64 {
     let (lanes, zero) = (S::f64s::LEN, S::f64s::splat(isa, 0.0));
     let length = if W > 0 { written[0].len() } else { read[0].len() };
     assert!(written.iter().all(|x| x.len() == length) && read.iter().all(|x| x.len() == length));
-    let (mut totals, mut at) = ([zero; 4], 0);
+    let (mut totals, mut rest, mut at) = ([zero; 4], zero, 0);
     let (mut changed, mut given) = ([zero; W], [zero; R]);
-    macro_rules! whole_vector {
-        ($total:expr) => {
-            // SAFETY: a vector fits between `at` and `length`.
+    macro_rules! advance {
+        ($count:expr, $total:expr) => {
+            // SAFETY: that many items lie between `at` and `length`.
             unsafe {
+                macro_rules! fetch {
+                    ($from:expr) => {
+                        if $count == 1 {
+                            S::f64s::splat(isa, *$from)
+                        } else {
+                            super::load(isa, $from)
+                        }
+                    };
+                }
                 for k in 0..W {
-                    changed[k] = super::load(isa, written[k].as_ptr().add(at));
+                    changed[k] = fetch!(written[k].as_ptr().add(at));
                 }
                 for k in 0..R {
-                    given[k] = super::load(isa, read[k].as_ptr().add(at));
+                    given[k] = fetch!(read[k].as_ptr().add(at));
                 }
                 step(&mut changed, given, $total);
                 for k in 0..W {
-                    super::store(changed[k], written[k].as_mut_ptr().add(at));
+                    let to = written[k].as_mut_ptr().add(at);
+                    if $count == 1 { *to = changed[k][0] } else { super::store(changed[k], to) }
                 }
-                at += lanes;
+                at += $count;
             }
         };
     }
+    while at < head.min(length) {
+        advance!(1, &mut rest);
+    }
     while at + totals.len() * lanes <= length {
         for total in &mut totals {
-            whole_vector!(total);
+            advance!(lanes, total);
         }
     }
     while at + lanes <= length {
-        whole_vector!(&mut totals[0]);
+        advance!(lanes, &mut totals[0]);
     }
-    let mut rest = zero;
-    for at in at..length {
-        for k in 0..W {
-            changed[k] = S::f64s::splat(isa, written[k][at]);
-        }
-        for k in 0..R {
-            given[k] = S::f64s::splat(isa, read[k][at]);
-        }
-        step(&mut changed, given, &mut rest);
-        for k in 0..W {
-            written[k][at] = changed[k][0];
-        }
+    while at < length {
+        advance!(1, &mut rest);
     }
     ((totals[0] + totals[1]) + (totals[2] + totals[3])).reduce_sum() + rest[0]
+}
+
+/// Calls `work(row, sum)` for each of `rows`, which are about `length` long, and leaves in the first
+/// row of `sums` all that was added to a `sum`. Long work is in fixed parts, which threads share.
+unsafe fn sum_over_rows<S: Isa>(
+    isa: S,
+    (rows, length): (Range<usize>, usize),
+    sums: Matrix<f64>,
+    threads: usize,
+    work: &dyn Fn(usize, &mut [f64]),
+) {
+    let parts = if rows.len() * length < SHARED_ITEMS { 1 } else { sums.rows };
+    // SAFETY: the caller's rows are independent, and each part has its own sum.
+    unsafe {
+        let sum = |part: usize| sums.slice(part, 0..sums.columns);
+        share(threads, parts, &|_, part| {
+            sum(part).fill(0.0);
+            let edge = |part| rows.start + rows.len() * part / parts;
+            (edge(part)..edge(part + 1)).for_each(|row| work(row, sum(part)));
+        });
+        (1..parts).for_each(|part| add_multiple(isa, sum(0), 1.0, sum(part)));
+    }
 }
 
 fn dot<S: Isa>(isa: S, x: &[f64], y: &[f64]) -> f64 {

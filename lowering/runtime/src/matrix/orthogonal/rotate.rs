@@ -1,15 +1,15 @@
 //! Givens's rotations of pairs of rows. They are noted as an iteration finds them, and applied
 //! later to one strip of the rows at a time, which stays in cache and is a task for a thread.
 
-use super::{NEGLIGIBLE, Sheet, sweep};
+use super::{NEGLIGIBLE, Sheet, sweep_after};
 use crate::isa::{Isa, with_isa};
-use crate::matrix::share;
+use crate::matrix::{Matrix, copy::copy, share};
 use fearless_simd::prelude::*;
 
 /// The items in a strip of a row.
 const STRIP: usize = 32;
 /// How many rotations wait to be applied.
-const BACKLOG: usize = 1 << 14;
+const BACKLOG: usize = 1 << 16;
 
 /// `(x, y)` becomes `(cos x + sin y, cos y - sin x)`.
 #[derive(Clone, Copy)]
@@ -39,19 +39,22 @@ impl Rotation {
 pub struct Frame<S> {
     isa: S,
     vectors: Option<Sheet>,
-    waiting: Vec<([usize; 2], Rotation)>,
-    threads: usize,
+    waiting: Vec<([u32; 2], Rotation)>,
+    /// For each thread, a row that holds a strip without gaps.
+    rooms: Sheet,
 }
 
 impl<S: Isa> Frame<S> {
-    pub fn new(isa: S, vectors: Option<Sheet>, threads: usize) -> Self {
-        Self { isa, vectors, waiting: Vec::new(), threads }
+    pub fn new(isa: S, vectors: Option<Sheet>, threads: usize) -> Option<Self> {
+        let count = vectors.as_ref().map_or(0, |vectors| vectors.view.rows);
+        let rooms = Sheet::zeros(threads.min(count / (2 * STRIP)).max(1), count * STRIP)?;
+        Some(Self { isa, vectors, waiting: Vec::new(), rooms })
     }
 
     #[inline]
     pub fn rotate(&mut self, rows: [usize; 2], rotation: Rotation) {
         if self.vectors.is_some() {
-            self.waiting.push((rows, rotation));
+            self.waiting.push((rows.map(|row| row as u32), rotation));
             if self.waiting.len() == BACKLOG {
                 self.catch_up();
             }
@@ -65,29 +68,31 @@ impl<S: Isa> Frame<S> {
 
     fn catch_up(&mut self) {
         let Some(Sheet { view, .. }) = self.vectors else { return };
-        let (isa, waiting) = (self.isa, &self.waiting);
-        let turn = |_, strip: usize| {
+        let (isa, waiting, rooms) = (self.isa, &self.waiting, self.rooms.view);
+        // SAFETY: each task has its own strip of the sheet, and each thread its own room.
+        let turn = |thread: usize, strip: usize| unsafe {
             let span = strip * STRIP..view.columns.min((strip + 1) * STRIP);
+            let room = Matrix::row_major(rooms.at(thread, 0), view.rows, span.len(), STRIP);
+            copy(view.columns(span.clone()), room, 1.0);
             with_isa!(isa, {
-                for &([i, j], Rotation { cos, sin }) in waiting {
-                    // SAFETY: the rows differ and are the sheet's, and each task has its own strip.
-                    let pair =
-                        unsafe { [view.slice(i, span.clone()), view.slice(j, span.clone())] };
-                    sweep(
+                for &(rows, Rotation { cos, sin }) in waiting {
+                    let [i, j] = rows.map(|row| row as usize);
+                    sweep_after(
                         isa,
-                        pair,
+                        0,
+                        [room.slice(i, 0..STRIP), room.slice(j, 0..STRIP)],
                         [],
                         #[inline(always)]
                         |[x, y], _, _| {
-                            (*x, *y) = (x.mul_add(cos, *y * sin), x.mul_add(-sin, *y * cos))
+                            (*x, *y) = (x.mul_add(cos, *y * sin), y.mul_add(cos, *x * -sin))
                         },
                     );
                 }
-            })
+            });
+            copy(room, view.columns(span), 1.0);
         };
-        let threads = if waiting.len() == BACKLOG { self.threads } else { 1 };
-        // SAFETY: the strips are apart.
-        unsafe { share(threads, view.columns.div_ceil(STRIP), &turn) };
+        // SAFETY: likewise.
+        unsafe { share(rooms.rows, view.columns.div_ceil(STRIP), &turn) };
         self.waiting.clear();
     }
 }

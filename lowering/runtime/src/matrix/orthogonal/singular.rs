@@ -3,8 +3,8 @@
 use super::reflect::{Reflections, reflection};
 use super::rotate::{Frame, Rotation};
 use super::{
-    MOST_SWEEPS, NEGLIGIBLE, ROUNDING, Sheet, Solver, add_multiple, fill_with_nan, rising_order,
-    sweep,
+    MOST_SWEEPS, NEGLIGIBLE, PARTS, ROUNDING, Sheet, Solver, add_multiple, fill_with_nan,
+    rising_order, sum_over_rows, sweep,
 };
 use crate::isa::{Isa, with_isa};
 use crate::matrix::Matrix;
@@ -37,12 +37,12 @@ impl<S: Isa> Solver<'_, S> {
             } else {
                 (columns, None)
             };
-            let (mut d, mut e, sides) = bidiagonal(self.isa, columns)?;
+            let (mut d, mut e, sides) = bidiagonal(self.isa, columns, self.threads)?;
             let mut frame = |side: usize| {
                 let count =
                     |all: [Matrix<f64>; 2]| all[side].columns.min(sides[side].normals.view.columns);
                 let basis = vectors.map(|all| self.basis(&sides[side], count(all)).ok_or(()));
-                Some(Frame::new(self.isa, basis.transpose().ok()?, self.threads))
+                Frame::new(self.isa, basis.transpose().ok()?, self.threads)
             };
             let mut frames = [frame(0)?, frame(1)?];
             if scale.is_infinite() || !diagonalise(&mut d, &mut e, &mut frames) {
@@ -72,62 +72,67 @@ impl<S: Isa> Solver<'_, S> {
 
 /// Reflects a matrix that is not wide from the left and the right in turn, until there is only a
 /// diagonal and what lies above it. Each column is fetched once for both reflections.
-fn bidiagonal<S: Isa>(isa: S, mut a: Sheet) -> Option<(Vec<f64>, Vec<f64>, [Reflections; 2])> {
-    let Matrix { rows: size, columns: length, .. } = a.view;
+fn bidiagonal<S: Isa>(
+    isa: S,
+    a: Sheet,
+    threads: usize,
+) -> Option<(Vec<f64>, Vec<f64>, [Reflections; 2])> {
+    let matrix @ Matrix { rows: size, columns: length, .. } = a.view;
     let (mut diagonal, mut above, mut weights) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
-    let mut across = Sheet::zeros(size, size)?;
+    let (across, sums) = (Sheet::zeros(size, size)?, Sheet::zeros(PARTS, length)?);
     // Column `j` still owes the subtraction of `owed[j] * debt`.
-    let (mut owed, [mut debt, mut normal, mut sum]) =
-        (vec![0.0; size], [(); 3].map(|()| vec![0.0; length]));
+    let (mut owed, mut debts) = (vec![0.0; size], Sheet::zeros(1, length)?);
     for k in 0..size {
-        let column = a.row(k);
-        column[..k].fill(0.0);
-        add_multiple(isa, &mut column[k..], -owed[k], &debt[k..]);
-        let (value, weight) = reflection(isa, &mut column[k..]);
-        diagonal.push(value);
-        weights[0].push(weight);
-        if k + 1 == size {
-            break;
-        }
-        normal.copy_from_slice(column);
-        sum.fill(0.0);
-        let row = &mut across.row(k)[k + 1..];
-        for (j, top) in (k + 1..).zip(&mut *row) {
-            let (column, sum, normal, debt, owed) =
-                (&mut a.row(j)[k..], &mut sum[k..], &normal[k..], &debt[k..], -owed[j]);
-            *top = with_isa!(isa, {
-                let along = sweep(
-                    isa,
-                    [&mut *column],
-                    [debt, normal],
-                    #[inline(always)]
-                    |[item], [debt, normal], total| {
-                        *item = debt.mul_add(owed, *item);
-                        *total = item.mul_add(normal, *total);
-                    },
-                );
-                let (factor, top) = (-weight * along, column[0] - weight * along);
-                // The next normal's first item is 1, and the others are a multiple of `top`.
-                let share = if j == k + 1 { 0.0 } else { top };
-                sweep(
-                    isa,
-                    [column, sum],
-                    [normal],
-                    #[inline(always)]
-                    |[item, sum], [normal], _| {
-                        *item = normal.mul_add(factor, *item);
-                        *sum = item.mul_add(share, *sum);
-                    },
-                );
-                top
+        // SAFETY: these are separate rows of our own sheets, and each column after `k` has one task.
+        unsafe {
+            matrix.slice(k, 0..k).fill(0.0);
+            let (normal, debt) = (matrix.slice(k, k..length), &mut debts.row(0)[k..]);
+            add_multiple(isa, normal, -owed[k], debt);
+            let (value, weight) = reflection(isa, normal);
+            diagonal.push(value);
+            weights[0].push(weight);
+            if k + 1 == size {
+                break;
+            }
+            sum_over_rows(isa, (k + 1..size, length - k), sums.view, threads, &|j, sum| {
+                let (column, normal, debt, owed) =
+                    (matrix.slice(j, k..length), &*normal, &*debt, -owed[j]);
+                *across.view.at(k, j) = with_isa!(isa, {
+                    let along = sweep(
+                        isa,
+                        [&mut *column],
+                        [debt, normal],
+                        #[inline(always)]
+                        |[item], [debt, normal], total| {
+                            *item = debt.mul_add(owed, *item);
+                            *total = item.mul_add(normal, *total);
+                        },
+                    );
+                    let (factor, top) = (-weight * along, column[0] - weight * along);
+                    // The next normal's first item is 1, and the others are a multiple of `top`.
+                    let share = if j == k + 1 { 0.0 } else { top };
+                    sweep(
+                        isa,
+                        [column, &mut sum[k..]],
+                        [normal],
+                        #[inline(always)]
+                        |[item, sum], [normal], _| {
+                            *item = normal.mul_add(factor, *item);
+                            *sum = item.mul_add(share, *sum);
+                        },
+                    );
+                    top
+                });
             });
+            let row = across.view.slice(k, k + 1..size);
+            let (first, (value, weight)) = (row[0], reflection(isa, row));
+            above.push(value);
+            weights[1].push(weight);
+            debt.copy_from_slice(matrix.slice(k + 1, k..length));
+            let factor = if weight == 0.0 { 0.0 } else { 1.0 / (first - value) };
+            add_multiple(isa, debt, factor, sums.view.slice(0, k..length));
+            owed[k + 1..].iter_mut().zip(row).for_each(|(owed, item)| *owed = weight * *item);
         }
-        let (first, (value, weight)) = (row[0], reflection(isa, row));
-        above.push(value);
-        weights[1].push(weight);
-        debt.copy_from_slice(a.row(k + 1));
-        add_multiple(isa, &mut debt, if weight == 0.0 { 0.0 } else { 1.0 / (first - value) }, &sum);
-        owed[k + 1..].iter_mut().zip(row).for_each(|(owed, item)| *owed = weight * *item);
     }
     let [left, right] = weights;
     let sides = [
