@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import heapq
 import math
 import sys
 from typing import NamedTuple
@@ -129,9 +130,17 @@ def test_records_and_strings_in_a_list():
         return log, [entry["step"] for entry in log if entry["state"] == "low"]
 
     def changed(x):
-        log = [{"value": value} for value in x]
-        log[0]["value"] = 0.0
-        return log
+        tracks = []
+        for value in x:
+            for track in tracks:
+                if abs(track["at"] - value) < 1.2:
+                    track["seen"].append(value)
+                    track["at"] = value
+                    tracks[0]["count"] += track["count"]
+                    break
+            else:
+                tracks.append({"at": value, "count": 1, "seen": []})
+        return tracks
 
     def shared(x):
         log, entry = [], {"value": x[0]}
@@ -141,7 +150,7 @@ def test_records_and_strings_in_a_list():
         return log
 
     check(kernel, X)
-    assert "only read" in refusal(changed, X)
+    check(changed, X)
     assert "share" in refusal(shared, X)
 
 
@@ -285,3 +294,50 @@ def test_small_parts_of_the_library():
 
     check(kernel, X)
     assert "several places" in refusal(lambda n: copy.deepcopy([[0] * n] * n), 2)
+
+
+def test_short_lists_in_a_list_keep_the_type_of_each_item():
+    def kernel(x):
+        blocks = []
+        for value in x[::-1]:
+            blocks.append([value, 1])
+            while len(blocks) > 1 and blocks[-2][0] > blocks[-1][0] + 2:
+                mean, weight = blocks.pop()
+                last = blocks[-1]
+                blocks[-1][1] += weight
+                last[0] = (last[0] + mean) / last[1]
+        trees = [[weight, [at]] for at, (_, weight) in enumerate(blocks)]
+        heapq.heapify(trees)
+        while len(trees) > 1:
+            first, second = heapq.heappop(trees), heapq.heappop(trees)
+            heapq.heappush(trees, [first[0] + second[0], first[1] + second[1]])
+        return sorted(blocks), [x[weight] for _, weight in blocks], trees, np.array(blocks)
+
+    check(kernel, X)
+
+
+def test_short_lists_in_a_list_can_still_grow():
+    def kernel(edges):
+        rows = [[u, v] for u, v in edges]
+        first = rows[0]
+        for u, v in edges:
+            rows[v][u % 2] += 1
+            if u > 2:
+                rows[v].append(u)
+        first.pop(0)
+        return rows, first
+
+    check(kernel, EDGES)
+
+
+@pytest.mark.parametrize("n", [0, 3])
+def test_string_keys_that_a_loop_adds(n):
+    def kernel(x, n):
+        history, last = collections.defaultdict(list), {}
+        for value in x[:n]:
+            history["loss"].append(value)
+            history["twice"].append(2 * value)
+            last["value"] = value
+        return history, last, [sum(values) for values in history.values()], last["value"]
+
+    check(kernel, X, n)

@@ -93,11 +93,13 @@ impl<'a> Translator<'a> {
             let callee = this.evaluate(&call.func)?;
             this.within(call.func.range(), |this| this.check_callable(&callee)).map(|()| callee)
         })?;
-        let receiver = callee.clone().filter(|it| matches!(it, Object::Record(Kind::Method(_), _)));
+        let receiver = match &callee {
+            Some(Object::Record(Kind::Method(_), receiver)) => receiver[0].clone(),
+            _ => Object::NONE,
+        };
         let mut callee = callee;
-        let positional = self.while_holding(&receiver.unwrap_or(Object::NONE), true, |this| {
-            this.positional(&mut callee, &call.arguments)
-        })?;
+        let positional = self
+            .while_holding(&receiver, true, |this| this.positional(&mut callee, &call.arguments))?;
         let mut arguments = Arguments { positional, keywords: Vec::new() };
         for keyword in &call.arguments.keywords {
             let value = self.evaluate(&keyword.value)?;

@@ -1,4 +1,4 @@
-//! Arrays and lists that live inside a packed list.
+//! Arrays, lists and dictionaries that live inside a packed list.
 //!
 //! One that is read from a column is an [`Entry`]: a name for a place there, so that writes go
 //! straight to it. Before the column's places change their meaning, its entries are *detached*
@@ -10,8 +10,9 @@ use looplift_graph::{ErrorKind, Window};
 
 use super::{
     calls::Arguments,
-    column::{Column, Item},
+    column::{Column, Item, ItemType},
     heap::{Id, Role},
+    items::mixed,
     object::{Class, Entry, Kind, Object},
     translator::{Flow, Stop, Translator},
 };
@@ -19,7 +20,45 @@ use crate::ops::{Pile, Tensor};
 
 impl Translator<'_> {
     pub fn entry_item(&self, entry: &Entry) -> Flow<Item> {
-        Ok(self.column(entry.owner)?.0.runs(&entry.path).get(self.b, entry.position))
+        Ok(self.column(entry.owner)?.0.entries(&entry.path).get(self.b, entry.position))
+    }
+
+    /// The place and the value of a list or a dictionary that is stored as the fields of an entry.
+    pub fn record_at(&self, id: Id) -> Option<(Entry, Item)> {
+        let Object::Entry(entry) = self.peek(id) else { return None };
+        let item = self.entry_item(entry).ok().filter(Item::is_record)?;
+        Some((entry.clone(), item))
+    }
+
+    /// What a cell holds, with the present fields of an entry in place of that entry.
+    pub fn unfolded(&mut self, id: Id) -> Flow<Object> {
+        match self.record_at(id) {
+            Some((entry, item)) => self.record_content(&item, Some(&entry)),
+            None => self.content(id),
+        }
+    }
+
+    /// Replaces what is at `field`, which is a field of an entry.
+    pub fn set_field(&mut self, field: &Entry, value: &Object) -> Flow<()> {
+        let (b, Entry { owner, path, position }) = (self.b, field);
+        self.prepare_change(*owner, true)?;
+        let item = self.item(value, Some(*owner))?;
+        self.detach(*owner, path)?;
+        let (mut column, start) = self.column(*owner)?;
+        let own = column.descend(path);
+        own.widen(b, &own.ty().join(b, &item.ty(b)).map_err(mixed)?)?;
+        own.set(b, *position, &item)?;
+        self.set(*owner, Object::Packed(column, start));
+        Ok(())
+    }
+
+    /// Stores the lists in an entry's column as runs rather than fields, so that they can grow.
+    pub fn loosen(&mut self, entry: &Entry) -> Flow<()> {
+        let (b, (mut column, start)) = (self.b, self.column(entry.owner)?);
+        let own = column.entries(&entry.path);
+        own.widen(b, &own.ty().join(b, &ItemType::List(ItemType::Unknown.into())).map_err(mixed)?)?;
+        self.set(entry.owner, Object::Packed(column, start));
+        Ok(())
     }
 
     /// The items of all the arrays in an entry's column, and the window that is the entry's.
@@ -45,7 +84,13 @@ impl Translator<'_> {
         match self.entry_item(entry)?.copy(self.b)? {
             Item::Array(tensor) => Ok(Object::Buffer(tensor)),
             Item::List(run) => Ok(Object::Packed(run.column, run.start)),
-            _ => Err(Stop::Reported),
+            record => {
+                let content = self.record_content(&record, None)?;
+                for part in self.cells_in(&content) {
+                    self.state.links.taken(part, entry.owner, false);
+                }
+                Ok(content)
+            }
         }
     }
 
@@ -73,7 +118,7 @@ impl Translator<'_> {
                 return self.adopt(list, &inside(0), &Object::Ref(Class::List, id));
             }
             Object::Ref(Class::Instance(_), table) => {
-                let mut fields = self.entries(table)?.into_iter().zip(1..);
+                let mut fields = self.entries(table)?.into_iter().zip(0..);
                 return fields.try_for_each(|(field, k)| self.adopt(list, &inside(k), &field.1));
             }
             Object::Record(Kind::Tuple | Kind::Named(..), ref fields) => {
@@ -83,7 +128,17 @@ impl Translator<'_> {
             Object::Array(ref view) if matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) => {
                 view.root
             }
-            Object::Ref(Class::List, id) if self.owner(id) == id => id,
+            Object::Ref(Class::List | Class::Dict, id) if self.owner(id) == id => {
+                let (content, mut column) = (self.content(id)?, self.column(list)?.0);
+                match column.entries(path).get(b, b.sub(self.column(list)?.0.length(b), b.int(1))) {
+                    item if item.is_record() => {
+                        self.adopt(list, path, &Object::tuple(content.as_record().to_vec()))?
+                    }
+                    Item::List(_) => {}
+                    _ => return Ok(()),
+                }
+                id
+            }
             _ => return Ok(()),
         };
         if self.heap.cell(id).role == Role::Local {
@@ -98,16 +153,18 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// The cells of the arrays and lists that an object is, or has as fields.
-    pub fn parts_of(&self, object: &Object) -> Vec<Id> {
-        match object {
-            Object::Array(view) => vec![view.root],
-            Object::Ref(Class::Dict | Class::Instance(_), table) => {
-                self.parts_of(self.peek(*table))
+    /// The cells of all the arrays, lists and dictionaries in an object.
+    pub fn cells_in(&self, object: &Object) -> Vec<Id> {
+        match *object {
+            Object::Ref(class, id) => {
+                let own = (!matches!(class, Class::Instance(_))).then_some(id);
+                own.into_iter().chain(self.cells_in(self.peek(id))).collect()
             }
-            Object::OneOf(options) => options.iter().flat_map(|it| self.parts_of(&it.1)).collect(),
-            Object::Record(_, parts) => parts.iter().flat_map(|it| self.parts_of(it)).collect(),
-            _ => object.as_list().into_iter().collect(),
+            Object::OneOf(ref options) => {
+                options.iter().flat_map(|it| self.cells_in(&it.1)).collect()
+            }
+            Object::Record(_, ref parts) => parts.iter().flat_map(|it| self.cells_in(it)).collect(),
+            _ => object.as_array().map(|view| view.root).into_iter().collect(),
         }
     }
 
@@ -121,7 +178,12 @@ impl Translator<'_> {
         rest: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let count = self.held.len();
-        self.held.extend(self.parts_of(target).into_iter().map(|cell| (cell, may_move)));
+        let cells = match *target {
+            Object::Ref(Class::Instance(_), _) | Object::Array(_) => self.cells_in(target),
+            Object::Ref(_, id) => vec![id],
+            _ => Vec::new(),
+        };
+        self.held.extend(cells.into_iter().map(|cell| (cell, may_move)));
         let value = rest(self);
         self.held.truncate(count);
         value

@@ -10,6 +10,7 @@ use super::{
     column::{Column, ItemType},
     heap::{Id, Mark, Role},
     object::{Class, Kind, Object, ScalarType, View},
+    tables::changing_keys,
     translator::{Flow, Stop, Translator},
 };
 use crate::{
@@ -20,6 +21,9 @@ use crate::{
 /// Bounds on a form, which a variable such as `t = (t, 1)` would otherwise grow for ever.
 const MAX_DEPTH: usize = 12;
 const MAX_CASES: usize = 32;
+
+/// How many sets of keys a dictionary of strings may have at one place.
+const MAX_TABLES: usize = 4;
 
 /// How many lengths of tuple a loop's variable keeps apart.
 const MAX_LENGTHS: usize = 3;
@@ -189,6 +193,13 @@ impl Translator<'_> {
                 *form = Form::blocked(object.clone());
                 return Ok(());
             }
+            Object::Entry(entry)
+                if let item = self.entry_item(entry)?
+                    && item.is_record() =>
+            {
+                let content = self.record_content(&item, Some(entry))?;
+                return self.try_absorb(form, &content, join, depth);
+            }
             Object::OneOf(options) => {
                 options.iter().for_each(|(_, option)| self.absorb(form, option, join, depth));
                 return Ok(());
@@ -291,9 +302,8 @@ impl Translator<'_> {
                 }
             }
             Object::Buffer(tensor) => Case::Buffer(tensor.element, tensor.rank(self.b)),
-            Object::Record(Kind::Table(_), _) if !form.0.is_empty() => {
-                let message = "the keys of this dictionary depend on what happens at run time";
-                return Err(conflict(message, "give it all its keys before the branch or loop"));
+            Object::Record(Kind::Table(_), _) if form.0.len() >= MAX_TABLES => {
+                return Err(Stop::Blocked(changing_keys()));
             }
             // A tuple that keeps changing its length in a loop is stored as a list is.
             Object::Record(Kind::Tuple, _)
@@ -361,6 +371,9 @@ impl Translator<'_> {
         let options = match self.narrow(object) {
             _ if form.is_blocked() => return Ok(()),
             Object::Dead => Vec::new(),
+            Object::Entry(entry) if self.entry_item(&entry)?.is_record() => {
+                vec![(b.boolean(true), self.detached(holder, &entry)?)]
+            }
             Object::OneOf(options) => options.to_vec(),
             only => vec![(b.boolean(true), only)],
         };

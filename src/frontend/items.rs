@@ -1,5 +1,7 @@
 //! Objects as the entries of a packed list, and entries as objects.
 
+use std::{ops::RangeInclusive, rc::Rc};
+
 use looplift_graph::{ErrorKind, Value};
 
 use super::{
@@ -10,6 +12,9 @@ use super::{
 };
 use crate::{error::Diagnostic, ops};
 
+/// The lengths of list whose items may keep their own types inside another list.
+const RECORD_LENGTHS: RangeInclusive<usize> = 2..=8;
+
 /// A failure to find one type for a list's items.
 pub fn mixed(error: ops::Error) -> Stop {
     Stop::Blocked(
@@ -19,7 +24,7 @@ pub fn mixed(error: ops::Error) -> Stop {
 }
 
 /// Whether a table of this class can be an entry. The prelude's containers change only inside
-/// their fields, and a dictionary that is read from a list cannot be changed.
+/// their fields.
 fn is_storable(class: Class) -> bool {
     matches!(class, Class::Dict | Class::Instance("Set" | "Mapping" | "Keys" | "Recent"))
 }
@@ -38,12 +43,32 @@ impl Translator<'_> {
             Object::Entry(entry) if let Item::List(run) = self.entry_item(entry)? => {
                 Ok(run.column.ty())
             }
+            Object::Entry(entry)
+                if let ItemType::Tuple(_, fields) = self.entry_item(entry)?.ty(self.b) =>
+            {
+                ItemType::common(self.b, &fields).map_err(mixed)
+            }
             _ => self.common_type(content.as_record()),
         }
     }
 
+    /// The items of a list that is best stored as a record, such as `[weight, node]`.
+    fn as_fields(&self, list: Id) -> Option<Rc<[Object]>> {
+        let Object::Record(_, items) = self.peek(list) else { return None };
+        let apart = || !self.common_type(items).is_ok_and(|ty| !ty.is_plain());
+        (RECORD_LENGTHS.contains(&items.len()) && apart()).then(|| items.clone())
+    }
+
     fn item_type(&self, object: &Object) -> Flow<ItemType> {
         Ok(match self.narrow(object) {
+            Object::Ref(Class::List | Class::Dict, id)
+                if let Some((_, item)) = self.record_at(id) =>
+            {
+                item.ty(self.b)
+            }
+            Object::Ref(Class::List, list) if let Some(fields) = self.as_fields(list) => {
+                self.item_type(&Object::Record(Kind::List, fields))?
+            }
             Object::Scalar(scalar) => Item::Scalar(scalar).ty(self.b),
             Object::Array(view) if view.rank() > 0 => ItemType::Array(view.element, view.rank()),
             Object::Array(view) => {
@@ -54,16 +79,16 @@ impl Translator<'_> {
                 ItemType::sequence(Class::Tuple, ItemType::Unknown)
             }
             Object::Ref(class, table) if is_storable(class) => {
-                let (keys, values): (Vec<_>, Vec<_>) = self.entries(table)?.into_iter().unzip();
+                let (keys, values) = self.keys_and_values(&self.content(table)?)?;
                 let fields = values.iter().map(|it| self.item_type(it));
-                let fields = [Ok(ItemType::Scalar(ScalarType::BOOL))].into_iter().chain(fields);
-                ItemType::Tuple(Kind::Fields(class, keys.into()), fields.collect::<Flow<_>>()?)
+                let fields = fields.chain([Ok(ItemType::Scalar(ScalarType::BOOL))]);
+                ItemType::Tuple(Kind::Fields(class, keys), fields.collect::<Flow<_>>()?)
             }
             Object::OneOf(options) => {
                 self.common_type(&options.iter().map(|it| it.1.clone()).collect::<Vec<_>>())?
             }
             Object::Record(
-                kind @ (Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Slice),
+                kind @ (Kind::Tuple | Kind::Named(..) | Kind::List | Kind::Range | Kind::Slice),
                 fields,
             ) if !fields.is_empty() => ItemType::Tuple(
                 kind,
@@ -107,6 +132,14 @@ impl Translator<'_> {
                 (Item::Scalar(Scalar { tensor: self.read(&view)?, weak: false }), view.root)
             }
             Object::Atom(atom) => return Ok(self.constant_item(atom)),
+            Object::Ref(Class::List | Class::Dict, id)
+                if let Some((_, item)) = self.record_at(id) =>
+            {
+                (item, id)
+            }
+            Object::Ref(Class::List, list) if let Some(fields) = self.as_fields(list) => {
+                (self.item(&Object::Record(Kind::List, fields), holder)?, list)
+            }
             Object::Ref(Class::List, list) => (Item::List(self.run_of(list, holder)?), list),
             Object::Ref(class @ (Class::Deque | Class::Tuple), list) => {
                 let run = self.run_of(list, holder)?;
@@ -126,11 +159,10 @@ impl Translator<'_> {
                 return Ok(Item::Tuple(Kind::Sequence(Class::Tuple), vec![nothing]));
             }
             Object::Ref(class, table) if is_storable(class) => {
-                let (keys, values): (Vec<_>, Vec<_>) = self.entries(table)?.into_iter().unzip();
+                let (keys, values) = self.keys_and_values(&self.content(table)?)?;
                 let fields = values.iter().map(|it| self.item(it, holder));
-                let fields = [Ok(Item::flag(b.boolean(true)))].into_iter().chain(fields);
-                let item =
-                    Item::Tuple(Kind::Fields(class, keys.into()), fields.collect::<Flow<_>>()?);
+                let fields = fields.chain([Ok(Item::flag(b.boolean(true)))]);
+                let item = Item::Tuple(Kind::Fields(class, keys), fields.collect::<Flow<_>>()?);
                 if self.heap.cell(table).role == Role::Frozen {
                     return Ok(item);
                 }
@@ -147,7 +179,7 @@ impl Translator<'_> {
                 return Ok(Column::of(b, &self.item_type(object)?, &items)?.get(b, chosen));
             }
             Object::Record(
-                kind @ (Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Slice),
+                kind @ (Kind::Tuple | Kind::Named(..) | Kind::List | Kind::Range | Kind::Slice),
                 fields,
             ) if !fields.is_empty() => {
                 return Ok(Item::Tuple(
@@ -180,8 +212,11 @@ impl Translator<'_> {
                 return Err(Stop::raise(ErrorKind::Index, "list index out of range"));
             }
             (Item::Scalar(scalar), _) => return Ok(Object::Scalar(*scalar)),
-            (Item::Tuple(kind, fields), place) => return self.compound(kind, fields, place),
+            (Item::Tuple(kind, fields), place) if !item.is_record() => {
+                return self.compound(kind, fields, place);
+            }
             (_, Some(entry)) => Object::Entry(entry),
+            (Item::Tuple(..), None) => self.record_content(&item, None)?,
             (Item::Array(tensor), None) => Object::Buffer(*tensor),
             (Item::List(run), None) => Object::Packed(run.column.clone(), run.start),
         };
@@ -189,8 +224,27 @@ impl Translator<'_> {
         self.set(id, content);
         Ok(match item {
             Item::Array(tensor) => Object::Array(self.whole_view(id, tensor)),
+            Item::Tuple(Kind::Fields(class, _), _) => Object::Ref(class, id),
             _ => Object::Ref(Class::List, id),
         })
+    }
+
+    /// What the cell of a list or a table holds, from the item that has its fields.
+    pub fn record_content(&mut self, item: &Item, place: Option<&Entry>) -> Flow<Object> {
+        let Item::Tuple(kind, fields) = item else { return Err(Stop::Reported) };
+        Ok(match kind {
+            Kind::Fields(_, keys) => Object::record(
+                Kind::Table(keys.clone()),
+                self.fields(&fields[..keys.len()], place)?,
+            ),
+            _ => Object::record(kind.clone(), self.fields(fields, place)?),
+        })
+    }
+
+    fn fields(&mut self, fields: &[Item], place: Option<&Entry>) -> Flow<Vec<Object>> {
+        let field =
+            |(k, field): (usize, &Item)| self.object_of(field.clone(), place.map(|it| it.field(k)));
+        fields.iter().enumerate().map(field).collect()
     }
 
     /// The object for an item that has fields.
@@ -213,19 +267,17 @@ impl Translator<'_> {
                 .map(|at| b.eq(code.tensor.value, b.int(at)))
                 .zip(all.iter().cloned())
                 .collect(),
+            (Kind::Sequence(class), _) => {
+                return Ok(self.fields(fields, place.as_ref())?.remove(0).relabelled(*class));
+            }
             _ => {
-                let field = |(k, field): (usize, &Item)| {
-                    let inside = |it: &Entry| Entry { path: [&it.path[..], &[k]].concat(), ..*it };
-                    self.object_of(field.clone(), place.as_ref().map(inside))
-                };
-                let mut parts = fields.iter().enumerate().map(field).collect::<Flow<Vec<_>>>()?;
+                let content =
+                    self.record_content(&Item::Tuple(kind.clone(), fields.into()), place.as_ref())?;
                 return Ok(match kind {
-                    Kind::Sequence(class) => parts.remove(0).relabelled(*class),
-                    Kind::Fields(class, keys) => {
-                        let table = Object::record(Kind::Table(keys.clone()), parts.split_off(1));
-                        Object::Ref(*class, self.allocate(Role::Frozen, table))
+                    Kind::Fields(class, _) => {
+                        Object::Ref(*class, self.allocate(Role::Frozen, content))
                     }
-                    _ => Object::record(kind.clone(), parts),
+                    _ => content,
                 });
             }
         };

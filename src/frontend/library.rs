@@ -6,12 +6,11 @@ use looplift_graph::ErrorKind;
 use super::{
     calls::Arguments,
     column::ItemType,
-    lists::Listed,
     natives::NATIVE,
     numpy,
     object::{Atom, Class, Kind, Object, Scalar},
     prelude::{self, PRELUDE},
-    translator::{Closure, Flow, REWRITE, Stop, Translator, refuse, type_error},
+    translator::{Closure, Flow, REWRITE, Translator, refuse, type_error},
     variant::INTRINSICS,
     whole,
 };
@@ -255,7 +254,7 @@ impl<'a> Translator<'a> {
         mut arguments: Arguments,
     ) -> Flow<Object> {
         let (b, short) = (self.b, &name["numpy.".len()..]);
-        let Listed::Packed { run, .. } = self.listed(list)? else { return Err(Stop::Reported) };
+        let run = self.run_of(list, None)?;
         let message = format!(
             "need at least one array to {}",
             if short == "stack" { "stack" } else { "concatenate" }

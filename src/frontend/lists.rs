@@ -77,9 +77,9 @@ impl Translator<'_> {
         Ok(Object::Ref(Class::List, list))
     }
 
-    pub fn listed(&self, list: Id) -> Flow<Listed> {
+    pub fn listed(&mut self, list: Id) -> Flow<Listed> {
         let b = self.b;
-        Ok(match self.content(list)? {
+        Ok(match self.unfolded(list)? {
             Object::Record(_, items) => Listed::Known(items),
             Object::Packed(column, start) => {
                 let run = Run { length: b.sub(column.length(b), start), start, column };
@@ -117,6 +117,9 @@ impl Translator<'_> {
     }
 
     fn pack(&mut self, list: Id) -> Flow<()> {
+        if let Some((entry, _)) = self.record_at(list) {
+            return self.loosen(&entry);
+        }
         if let content @ Object::Record(..) = self.content(list)? {
             let (column, start) = self.packed(list, &content)?;
             self.set(list, Object::Packed(column, start));
@@ -190,7 +193,11 @@ impl Translator<'_> {
     pub fn list_item(&mut self, list: Id, position: Value) -> Flow<Object> {
         let b = self.b;
         match self.listed(list)? {
-            Listed::Known(items) if b.as_int(position).is_none() && self.is_table(&items) => {
+            Listed::Known(items)
+                if b.as_int(position).is_none()
+                    && self.owner(list) == list
+                    && self.is_table(&items) =>
+            {
                 self.pack(list)?;
                 self.list_item(list, position)
             }
@@ -206,11 +213,17 @@ impl Translator<'_> {
         let b = self.b;
         self.check_declared(list, value)?;
         match (self.listed(list)?, b.as_int(position)) {
+            (_, Some(at)) if let Some((entry, _)) = self.record_at(list) => self
+                .store_each(value, &mut |this, value| {
+                    this.set_field(&entry.field(at as usize), value)
+                }),
             (Listed::Known(items), Some(at)) => {
                 self.edit(list, &items, |all| all[at as usize] = value.clone())
             }
             // Items that cannot share a column can still be told apart by branching.
-            (Listed::Known(items), None) if self.common_type(&items).is_err() => {
+            (Listed::Known(items), None)
+                if self.owner(list) != list || self.common_type(&items).is_err() =>
+            {
                 (0..items.len() as i64).try_for_each(|at| {
                     let set = |this: &mut Self| this.set_list_item(list, b.int(at), value);
                     self.branch(b.eq(position, b.int(at)), &mut |this, here| {
@@ -232,7 +245,7 @@ impl Translator<'_> {
     }
 
     /// Applies `store` to `value`, or to each thing that it may be.
-    fn store_each(
+    pub fn store_each(
         &mut self,
         value: &Object,
         store: &mut dyn FnMut(&mut Self, &Object) -> Flow<()>,
@@ -246,7 +259,7 @@ impl Translator<'_> {
     fn append(&mut self, list: Id, value: &Object) -> Flow<()> {
         let b = self.b;
         self.check_declared(list, value)?;
-        if let Listed::Known(items) = self.listed(list)? {
+        if let Object::Record(_, items) = self.content(list)? {
             return self.edit(list, &items, |all| all.push(value.clone()));
         }
         self.store_each(value, &mut |this, value| {
@@ -263,7 +276,7 @@ impl Translator<'_> {
     }
 
     pub fn extend(&mut self, list: Id, iterable: &Object) -> Flow<()> {
-        if let Some(items) = self.known_items(iterable) {
+        if let Some(items) = self.present_items(iterable)? {
             return items.iter().try_for_each(|item| self.append(list, item));
         }
         let aliased = iterable.as_list().is_some_and(|other| self.owner(other) == self.owner(list));
@@ -282,6 +295,9 @@ impl Translator<'_> {
         let b = self.b;
         let length = self.length(&Object::Ref(Class::List, list))?;
         self.ensure(b.gt(length, b.int(0)), ErrorKind::Index, "pop from an empty list", &[])?;
+        if self.owner(list) != list {
+            self.pack(list)?;
+        }
         let (run, owner) = match self.listed(list)? {
             Listed::Packed { run, owner, .. } => (run, owner),
             Listed::Known(items) => {
@@ -302,7 +318,7 @@ impl Translator<'_> {
             Ok(())
         })?;
         let popped = self.object_of(item, None)?;
-        for cell in self.parts_of(&popped) {
+        for cell in self.cells_in(&popped) {
             self.state.links.taken(cell, owner, true);
         }
         Ok(popped)

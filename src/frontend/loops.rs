@@ -9,7 +9,7 @@ use ruff_text_size::Ranged;
 use super::{
     control::Header,
     heap::{Id, Role},
-    object::{Kind, Object},
+    object::{Class, Kind, Object},
     scope::Names,
     translator::{Flow, Stop, Translator, refuse},
 };
@@ -166,6 +166,10 @@ impl<'a> Translator<'a> {
     /// Runs `each` on the items of `iterable`, until it breaks or returns.
     pub fn iterate(&mut self, iterable: &Object, pace: &Pace, each: Each<'a>) -> Flow<()> {
         let mut run = |this: &mut Self, iterable: Object| {
+            if let Object::Ref(Class::Dict | Class::Instance(_), _) = iterable {
+                let items = this.call_method(&iterable, "__iter__", [].into())?;
+                return this.iterate(&items, pace, each.clone()).map(|()| Object::NONE);
+            }
             let source = this.source(&iterable)?;
             this.run(&source, pace, each.clone()).map(|()| Object::NONE)
         };

@@ -216,11 +216,7 @@ impl Translator<'_> {
 
     /// Whether one array or list may be in several places of an object.
     fn repeats_a_part(&self, object: &Object) -> bool {
-        let (mut pending, mut cells) = (self.parts_of(object), Vec::new());
-        while let Some(cell) = pending.pop() {
-            pending.extend(self.parts_of(self.peek(cell)));
-            cells.push(self.owner(cell));
-        }
+        let cells: Vec<_> = self.cells_in(object).into_iter().map(|it| self.owner(it)).collect();
         let shared = |(at, cell): (usize, &_)| {
             cells[..at].contains(cell)
                 || self.state.links.of(*cell).iter().any(|it| cells.contains(&it.0))

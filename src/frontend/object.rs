@@ -38,7 +38,7 @@ pub enum Object {
     Buffer(Tensor),
     /// In a list's cell: its entries, of which those before this position have been removed.
     Packed(Column, Value),
-    /// In an array's or a list's cell: it lives in another list's column.
+    /// In the cell of an array, a list or a dictionary: it lives in another list's column.
     Entry(Entry),
 }
 
@@ -90,9 +90,16 @@ pub struct View {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub owner: Id,
-    /// The way from the owner's column to the column of runs that holds it.
+    /// The way from the owner's column to the column that holds it.
     pub path: Vec<usize>,
     pub position: Value,
+}
+
+impl Entry {
+    /// Where one of its fields lies.
+    pub fn field(&self, k: usize) -> Self {
+        Self { path: [&self.path[..], &[k]].concat(), ..*self }
+    }
 }
 
 /// What a [`Object::Record`] is, with its parts.
@@ -101,7 +108,7 @@ pub enum Kind {
     Tuple,
     /// A tuple with fields, and its class if that is known.
     Named(Option<Handle>, Fields),
-    /// In a list's cell: its items, while their number is known.
+    /// In a list's cell, or in a column: its items, while their number is known.
     List,
     /// In a dictionary's or an instance's cell: the value for each of these constant keys.
     Table(Rc<[Object]>),
@@ -130,7 +137,7 @@ pub enum Kind {
     Constant(Rc<[Object]>),
     /// Only in columns: a list that stands for a sequence of this class.
     Sequence(Class),
-    /// Only in columns: a flag that nothing reads, then a table's value for each of these keys.
+    /// Only in columns: a table's value for each of these keys, then a flag, so that it has a field.
     Fields(Class, Rc<[Object]>),
 
     /// In an iterator's cell: the closure, then what a comprehension's first clause runs over, or

@@ -89,7 +89,7 @@ impl Translator<'_> {
 
     /// For a list of integers and infinities: whether it has only integers, then the array that
     /// NumPy makes of it if not, and if so.
-    fn with_infinities(&self, object: &Object) -> Flow<Option<(Value, [Tensor; 2])>> {
+    fn with_infinities(&mut self, object: &Object) -> Flow<Option<(Value, [Tensor; 2])>> {
         let Some(Listed::Packed { run, .. }) =
             object.as_list().map(|it| self.listed(it)).transpose()?
         else {
@@ -156,6 +156,9 @@ impl Translator<'_> {
                         let extents = shape.into_iter().flatten().map(|it| it.unwrap_or(b.int(0)));
                         let shape: Vec<_> = [b.int(0)].into_iter().chain(extents).collect();
                         Operand::Array(ops::empty(b, element, &ops::checked_shape(b, &shape)))
+                    }
+                    (Listed::Known(_), _) if self.owner(list) != list => {
+                        Operand::Array(self.run_of(list, None)?.stacked(b)?)
                     }
                     (Listed::Known(items), _) => Operand::List(each(self, &items)?),
                     (Listed::Packed { run: Run { column: Column::Blank(_), .. }, .. }, _) => {

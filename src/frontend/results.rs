@@ -48,6 +48,7 @@ fn unreturnable<T>(what: &str) -> Flow<T> {
 fn tuple(kind: &Kind, items: Vec<Layout>) -> Layout {
     match kind {
         Kind::Named(Some(class), _) => Layout::NamedTuple(*class, items),
+        Kind::List => Layout::List(items),
         Kind::Variant => Layout::Variant(items),
         Kind::Ragged { .. } => Layout::RaggedSpan(items),
         _ => Layout::Tuple(items),
@@ -175,6 +176,13 @@ impl Translator<'_> {
                 };
                 converted(class, items)
             }
+            &Object::Ref(_, id) if let Object::OneOf(tables) = self.narrow(self.peek(id)) => {
+                let dictionary = |(holds, table): &(Value, Object)| {
+                    (*holds, Object::Ref(Class::Dict, self.allocate(Role::Local, table.clone())))
+                };
+                let options = Object::OneOf(tables.iter().map(dictionary).collect());
+                self.layout(&options, results)?
+            }
             dictionary @ Object::Ref(..) => {
                 let (keys, values): (Vec<_>, Vec<_>) =
                     self.named_values(dictionary)?.into_iter().unzip();
@@ -251,7 +259,8 @@ impl Translator<'_> {
             }
             Column::Tuple(Kind::Fields(Class::Dict, keys), fields) => {
                 let names = keys.iter().filter_map(|it| it.as_str().cloned()).map(Layout::Str);
-                let values = fields[1..].iter().map(|it| self.items_layout(&run.of(it), results));
+                let values =
+                    fields[..keys.len()].iter().map(|it| self.items_layout(&run.of(it), results));
                 Layout::Dict(names.zip(values.collect::<Flow<Vec<_>>>()?).collect())
             }
             Column::Tuple(Kind::Sequence(class), list) => {
@@ -259,7 +268,7 @@ impl Translator<'_> {
             }
             // A set's first field is the list of its keys.
             Column::Tuple(Kind::Fields(class @ Class::Instance("Set"), _), fields) => {
-                converted(*class, self.items_layout(&run.of(&fields[1]), results)?)
+                converted(*class, self.items_layout(&run.of(&fields[0]), results)?)
             }
             Column::Tuple(Kind::Fields(..) | Kind::Range | Kind::Slice, _) => {
                 return unreturnable(&format!("a list of {}", run.column.ty().describe()));

@@ -88,6 +88,14 @@ impl Translator<'_> {
         }
     }
 
+    /// As [`known_items`](Self::known_items), but also those of a list that is an entry's fields.
+    pub fn present_items(&mut self, object: &Object) -> Flow<Option<Rc<[Object]>>> {
+        Ok(match object.as_list().map(|id| self.listed(id)).transpose()? {
+            Some(Listed::Known(items)) => Some(items),
+            _ => object.as_tuple().cloned(),
+        })
+    }
+
     /// The items of an iterable, whose number must be known.
     pub fn all_items(&mut self, iterable: &Object) -> Flow<Vec<Object>> {
         let sequence = self.sequence(iterable)?;
@@ -119,6 +127,7 @@ impl Translator<'_> {
     pub fn is_mixed(&self, sequence: &Object, count: usize) -> bool {
         match (sequence, self.known_items(sequence)) {
             (Object::Record(..), Some(_)) if count.saturating_mul(self.copies) <= FEW => true,
+            (Object::Ref(_, list), None) => self.record_at(*list).is_some(),
             (_, Some(items)) => self.plain_type(&items).is_none(),
             (Object::Record(Kind::Zip | Kind::Enumerate | Kind::Reversed, parts), _) => {
                 parts.iter().any(|part| self.is_mixed(part, count))
@@ -246,11 +255,9 @@ impl Translator<'_> {
     /// branching on it.
     pub fn is_table(&self, items: &[Object]) -> bool {
         let lists = items.iter().all(|item| item.as_list().is_some());
-        // In a column, a dictionary or an argument could no longer be changed.
+        // In a column, an argument could no longer be changed.
         let is_outside = |&cell: &Id| matches!(self.heap.cell(cell).role, Role::Argument { .. });
-        let stays = |it: &Object| {
-            matches!(it, Object::Ref(Class::Dict, _)) || self.parts_of(it).iter().any(is_outside)
-        };
+        let stays = |it: &Object| self.cells_in(it).iter().any(is_outside);
         (lists || (items.len() > FEW && !items.iter().any(stays)))
             && self.common_type(items).is_ok_and(|ty| !ty.is_plain())
     }
@@ -361,7 +368,7 @@ impl Translator<'_> {
             ) => {
                 let positions = self.range_of(container, bounds)?;
                 let is_constant = positions.as_record().iter().all(|it| it.as_int(b).is_some());
-                let Some(items) = self.known_items(container).filter(|_| is_constant) else {
+                let Some(items) = self.present_items(container)?.filter(|_| is_constant) else {
                     return match container {
                         Object::Ref(Class::List, _) => {
                             self.prelude("items_at", [container.clone(), positions])

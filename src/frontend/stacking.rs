@@ -17,13 +17,16 @@ impl Column {
                 *self = fields.swap_remove(1);
                 true
             }
+            Self::Tuple(Kind::Tuple | Kind::List, fields) => {
+                fields.iter_mut().map(Self::drop_infinities).filter(|&any| any).count() > 0
+            }
             Self::Runs(runs) => runs.inner.drop_infinities(),
             _ => false,
         }
     }
 
     fn holds_rows(&self) -> bool {
-        matches!(self, Self::Runs(_) | Self::Tuple(Kind::Ragged { .. }, _))
+        matches!(self, Self::Runs(_) | Self::Tuple(Kind::Ragged { .. } | Kind::List, _))
     }
 }
 

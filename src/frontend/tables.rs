@@ -1,7 +1,7 @@
 //! Dictionaries whose keys are known when compiling, and the fields of the prelude's instances.
 //! A dictionary with other keys is the prelude's `Mapping`.
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use looplift_graph::ErrorKind;
 use ruff_python_ast as ast;
@@ -12,6 +12,12 @@ use super::{
     object::{Class, Kind, Object},
     translator::{Flow, REWRITE, Stop, Translator, refuse},
 };
+use crate::error::Diagnostic;
+
+pub fn changing_keys() -> Diagnostic {
+    Diagnostic::new("the keys of this dictionary depend on what happens at run time")
+        .help("give it all its keys before the branch or loop")
+}
 
 fn table(entries: impl IntoIterator<Item = (Object, Object)>) -> Object {
     let (keys, values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
@@ -56,11 +62,17 @@ impl<'a> Translator<'a> {
         Ok(dictionary)
     }
 
-    pub fn entries(&self, id: Id) -> Flow<Vec<(Object, Object)>> {
-        let Object::Record(Kind::Table(keys), values) = self.content(id)? else {
-            return Err(Stop::Reported);
-        };
+    pub fn entries(&mut self, id: Id) -> Flow<Vec<(Object, Object)>> {
+        let content = self.unfolded(id)?;
+        let (keys, values) = self.keys_and_values(&content)?;
         Ok(keys.iter().cloned().zip(values.iter().cloned()).collect())
+    }
+
+    pub fn keys_and_values(&self, content: &Object) -> Flow<(Rc<[Object]>, Rc<[Object]>)> {
+        match self.narrow(content) {
+            Object::Record(Kind::Table(keys), values) => Ok((keys, values)),
+            _ => Err(Stop::Blocked(changing_keys())),
+        }
     }
 
     /// What `**dictionary` stands for.
@@ -78,7 +90,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    pub fn look_up(&self, id: Id, key: &Object) -> Flow<Option<Object>> {
+    pub fn look_up(&mut self, id: Id, key: &Object) -> Flow<Option<Object>> {
         let found = self.entries(id)?.into_iter().find(|entry| entry.0 == *key);
         match found.map(|entry| entry.1) {
             Some(Object::Blocked(blocker)) => Err(Stop::of(blocker)),
@@ -90,8 +102,18 @@ impl<'a> Translator<'a> {
         if key.as_str().is_none() {
             return refuse("this dictionary mixes strings with other keys", "use two dictionaries");
         }
-        self.prepare_change(id, false)?;
         let mut entries = self.entries(id)?;
+        if let Some((entry, _)) = self.record_at(id) {
+            let Some(k) = entries.iter().position(|entry| entry.0 == *key) else {
+                return refuse(
+                    "a dictionary in a list cannot gain a key",
+                    "give it all its keys first",
+                );
+            };
+            return self
+                .store_each(&value, &mut |this, value| this.set_field(&entry.field(k), value));
+        }
+        self.prepare_change(id, false)?;
         match entries.iter_mut().find(|entry| entry.0 == *key) {
             Some(entry) => entry.1 = value,
             None => entries.push((key.clone(), value)),
@@ -100,6 +122,9 @@ impl<'a> Translator<'a> {
     }
 
     pub fn table_method(&mut self, id: Id, name: &str, arguments: &Arguments) -> Flow<Object> {
+        if let content @ Object::OneOf(_) = self.narrow(self.peek(id)) {
+            return self.split(&content, &mut |this, _| this.table_method(id, name, arguments));
+        }
         if name == "update" {
             let arguments = arguments.clone().after(&Object::Ref(Class::Dict, id));
             return self.call_library("update_dictionary", arguments);
@@ -126,6 +151,10 @@ impl<'a> Translator<'a> {
             ("__contains__", []) => {
                 Ok(Object::number(b, b.boolean(this.look_up(id, &key)?.is_some())))
             }
+            ("setdefault", [default]) => match this.look_up(id, &key)? {
+                Some(value) => Ok(value),
+                None => this.enter(id, &key, default.clone()).map(|()| default.clone()),
+            },
             ("get", [] | [_]) => {
                 Ok(this.look_up(id, &key)?.or(rest.first().cloned()).unwrap_or(Object::NONE))
             }

@@ -83,11 +83,12 @@ impl Translator<'_> {
     /// their splits, and whether some may be missing.
     fn components_type(&mut self, list: &Object, dtype: &Object) -> Flow<Object> {
         let (b, list) = (self.b, list.as_list().ok_or(Stop::Reported)?);
+        let listed = self.listed(list)?;
         let own_type = |item: &Object| match item {
             Object::Array(view) => Ok(ItemType::Array(view.element, view.rank())),
             _ => self.common_type(std::slice::from_ref(item)),
         };
-        let types = match self.listed(list)? {
+        let types = match listed {
             Listed::Known(items) => items.iter().map(own_type).collect::<Flow<_>>()?,
             Listed::Packed { run, .. } => vec![run.column.ty()],
         };

@@ -75,6 +75,12 @@ impl ItemType {
                 }
             }
             _ if self == other => self.clone(),
+            (Tuple(Kind::List, fields), it @ (List(_) | Tuple(Kind::List, _)))
+            | (it @ List(_), Tuple(Kind::List, fields))
+                if fields.iter().all(Self::is_plain) =>
+            {
+                List(Self::common(b, fields)?.into()).join(b, it)?
+            }
             _ if let (Some(first), Some(second)) = (self.alike_parts(b), other.alike_parts(b))
                 && (first.is_inexact() == second.is_inexact()
                     || [&first, &second].contains(&&Unknown)) =>
@@ -88,6 +94,10 @@ impl ItemType {
                 )));
             }
         })
+    }
+
+    pub fn common(b: &Builder, types: &[Self]) -> Result<Self> {
+        types.iter().try_fold(Self::Unknown, |all, it| all.join(b, it))
     }
 
     pub fn sequence(class: Class, item: Self) -> Self {
@@ -113,7 +123,7 @@ impl ItemType {
                 if self.is_plain()
                     && fields.iter().all(|it| it.is_inexact() == fields[0].is_inexact()) =>
             {
-                fields.iter().try_fold(Self::Unknown, |all, it| all.join(b, it).ok())
+                Self::common(b, fields).ok()
             }
             _ => None,
         }
@@ -127,6 +137,7 @@ impl ItemType {
                 format!("{} under {} as splits", fields[0].describe(), fields[1].describe())
             }
             Self::Tuple(Kind::Finite { .. }, _) => "numbers".into(),
+            Self::Tuple(Kind::List, fields) => format!("lists of {}", fields.len()),
             Self::Tuple(Kind::Range, _) => "ranges".into(),
             Self::Tuple(Kind::Slice, _) => "slices".into(),
             Self::Tuple(Kind::Constant(all), _) => format!("{}s", all[0].type_name()),
@@ -147,7 +158,7 @@ impl ItemType {
     pub fn is_plain(&self) -> bool {
         match self {
             Self::Unknown | Self::Scalar(_) => true,
-            Self::Tuple(Kind::Fields(..), _) => false,
+            Self::Tuple(Kind::Fields(..) | Kind::List, _) => false,
             Self::Tuple(_, fields) => fields.iter().all(Self::is_plain),
             Self::Array(..) | Self::List(_) => false,
         }
@@ -203,6 +214,14 @@ impl Item {
             }
             _ => vec![Self::flag(b.boolean(true)), self.clone()],
         })
+    }
+
+    /// Whether it is a list or a dictionary whose items are its fields, which can be replaced.
+    pub fn is_record(&self) -> bool {
+        match self {
+            Self::Tuple(Kind::Fields(class, keys), _) => *class == Class::Dict && !keys.is_empty(),
+            _ => matches!(self, Self::Tuple(Kind::List, _)),
+        }
     }
 
     pub fn flag(holds: Value) -> Self {

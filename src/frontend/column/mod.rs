@@ -179,9 +179,14 @@ impl Column {
         })
     }
 
+    /// The column of the entries at the end of a path.
+    pub fn entries(&mut self, path: &[usize]) -> &mut Self {
+        self.descend(path).values_of_optional()
+    }
+
     /// The runs at the end of a path.
     pub fn runs(&mut self, path: &[usize]) -> &mut Runs {
-        match self.descend(path).values_of_optional() {
+        match self.entries(path) {
             Self::Runs(runs) => runs,
             _ => unreachable!("entries are runs"),
         }
@@ -189,8 +194,7 @@ impl Column {
 
     /// Whether the runs at the end of a path are parts of its own entries, not of lists inside them.
     pub fn is_outermost(&mut self, path: &[usize]) -> bool {
-        (0..path.len())
-            .all(|end| matches!(self.descend(&path[..end]).values_of_optional(), Self::Tuple(..)))
+        (0..path.len()).all(|end| matches!(self.entries(&path[..end]), Self::Tuple(..)))
     }
 
     /// Paths skip this step, so that they stay valid when a list first holds `None`.
@@ -322,6 +326,10 @@ impl Column {
                 let parts = item.fields(b, kind, fields)?;
                 fields.iter_mut().zip(&parts).try_for_each(|(field, part)| field.push(b, part))?;
             }
+            (Self::Runs(runs), Item::Tuple(_, parts)) => {
+                let run = Self::of(b, &runs.inner.ty(), parts)?.whole(b);
+                self.push(b, &Item::List(run))?;
+            }
             (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
                 let shape = item.extents(b);
                 runs.starts = appended(b, runs.starts, runs.inner.length(b));
@@ -395,6 +403,10 @@ impl Column {
                     .iter_mut()
                     .zip(&parts)
                     .try_for_each(|(it, part)| it.set(b, position, part))?;
+            }
+            (Self::Runs(runs), Item::Tuple(_, parts)) => {
+                let run = Self::of(b, &runs.inner.ty(), parts)?.whole(b);
+                self.set(b, position, &Item::List(run))?;
             }
             (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
                 let shape = item.extents(b);

@@ -72,7 +72,7 @@ def builtins__next(items, default=..., /):
 
 def builtins__iter(items, /):
     if not isinstance(items, (list, tuple, range, np.ndarray)):
-        prelude.refuse("`iter` takes a list, a tuple, a range or an array", "use `list(...)` first")
+        return (item for item in items)
     return prelude.Cursor(items)
 
 
@@ -126,8 +126,8 @@ def builtins__sorted(items, /, *, key=None, reverse=False):
 
 
 def stable_order(keys, order):
-    if isinstance(keys[0], tuple) and prelude.is_constant(len(keys[0])):
-        for field in tuple(reversed(range(len(keys[0])))):
+    if isinstance(keys[0], (list, tuple)) and prelude.is_constant(width := len(keys[order[0]])):
+        for field in tuple(reversed(range(width))):
             order = stable_order([key[field] for key in keys], order)
         return order
     if isinstance(keys[0], (list, tuple)):
@@ -170,7 +170,7 @@ def zipped(before, lazy, after):
 def builtins__zip__starred(rows):
     if not rows:
         return prelude.iterator(())
-    if isinstance(rows[0], tuple) and prelude.is_constant(len(rows[0])):
+    if isinstance(rows[0], (list, tuple)) and prelude.is_constant(len(rows[0])):
         return prelude.iterator(fields_of(rows, len(rows[0])))
     width = min(len(row) for row in rows)
     return prelude.iterator([tuple([row[at] for row in rows]) for at in range(width)])
