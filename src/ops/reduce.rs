@@ -11,9 +11,6 @@ use super::{
 /// Floats are summed in blocks this long, so that rounding errors do not pile up.
 const SUM_BLOCK: i64 = 1024;
 
-/// Booleans are counted in bytes, which hold the count of a block this long.
-const COUNT_BLOCK: i64 = 192;
-
 /// `any` and `all` look whether they can stop after this many items.
 const DECISION_BLOCK: i64 = 2048;
 
@@ -140,7 +137,9 @@ fn sum_blocks(
         true => run(index, (b.int(0), extent)),
         false => {
             let block = |block| run(index, block_at(b, extent, size, block));
-            b.reduce(ScalarOp::Add, block_count(b, extent, size), b.zero(wide), block)
+            // The last block may be empty, so that a short row is exactly one.
+            let count = b.add(b.div(extent, b.int(size)), b.int(1));
+            b.reduce(ScalarOp::Add, count, b.number(wide, -0.0), block)
         }
     };
     reduce_indices(b, ScalarOp::Add, outer, b.number(wide, -0.0), &row)
@@ -158,17 +157,7 @@ fn sum_floats(
 
 /// The number of items that are not zero.
 pub fn count(b: &Builder, x: Tensor, over: &Over) -> Result<Tensor> {
-    let mask = cast(b, x, Element::Bool)?;
-    if !over.has_last(b, x) {
-        return sum(b, cast(b, mask, Element::I64)?, over);
-    }
-    Ok(over.each(b, mask, Element::I64, |item| {
-        let (one, plan) = (
-            |at: &[Value]| b.cast(item(at).value, DType::U8),
-            (DType::U8, DType::I64, COUNT_BLOCK),
-        );
-        Tensor::of(b, sum_blocks(b, plan, &over.extents(b, x), &one))
-    }))
+    sum(b, cast(b, cast(b, x, Element::Bool)?, Element::I64)?, over)
 }
 
 /// `Or` or `And` of booleans, which stops at the block that decides it.

@@ -57,6 +57,7 @@ pub(crate) fn layouts(
         }
         layouts[position].dense_axes =
             dense_axes(shape.iter().copied().zip(array.strides().iter().copied()));
+        layouts[position].mean_step = array.mean_step();
         let unwritten = |at: usize| graph.parameters[at].written.is_none();
         layouts[position].same_as = arrays()
             .take_while(|&(at, _)| at < position)

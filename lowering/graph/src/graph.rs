@@ -127,6 +127,9 @@ pub struct Graph {
     pub parameters: Vec<Parameter>,
     /// What the passes so far have to tell.
     pub remarks: Vec<Remark>,
+    /// For each parameter that may hold row splits, the mean difference between neighbouring items
+    /// that a call had. It is a hint, and need not be true of the next.
+    pub(crate) mean_steps: Vec<Option<u32>>,
     /// What it is the gradient of, until a pass has changed it.
     pub(crate) primal: Option<Arc<crate::passes::differentiate::Primal>>,
     pub(crate) values: Vec<ValueInfo>,
@@ -194,6 +197,12 @@ impl Graph {
             (None, Some(constant)) => Linear::constant(constant),
             (None, None) => Linear::atom(value),
         }
+    }
+
+    /// Whether two indices differ by a constant along some axis.
+    pub(crate) fn are_distinct(&self, first: &[Value], second: &[Value]) -> bool {
+        let gap = |(&a, &b): (&Value, &Value)| self.linear(a).plus(-1, &self.linear(b));
+        first.iter().zip(second).filter_map(gap).any(|gap| gap.terms.is_empty() && gap.offset != 0)
     }
 
     /// The node that has `value` as a result.
@@ -265,6 +274,13 @@ impl Graph {
         let fails =
             |node: &&Node| matches!(node.op, Op::Check(_)) && self.int(node.inputs[0]) == Some(0);
         self.nodes(Self::BODY).find(fails)
+    }
+
+    /// Whether the node itself may fail, be seen or never end, so that its turn matters.
+    pub(crate) fn is_ordered(&self, node: &Node) -> bool {
+        let is_endless =
+            matches!(node.op, Op::Loop(_)) && self.int(node.inputs[0]) == Some(i64::MAX);
+        node.op.has_effect() || is_endless
     }
 
     /// Whether a node is a loop that is always entered and makes all its trips.

@@ -59,8 +59,8 @@ impl Interval {
         row(self.low).union(row(self.high))
     }
 
-    /// Bounds on the result of an integer operation if it did not wrap.
-    pub(crate) fn exact_result(op: ScalarOp, operands: &[Self]) -> Option<Self> {
+    /// Bounds on the result of an operation on integers of so many bits, if it did not wrap.
+    pub(crate) fn exact_result(op: ScalarOp, bits: u32, operands: &[Self]) -> Option<Self> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
         let negated = |x: Self| Self::new(-x.high, -x.low);
         Some(match op {
@@ -78,7 +78,7 @@ impl Interval {
             ScalarOp::Max => Self::new(a.low.max(b.low), a.high.max(b.high)),
             ScalarOp::And if b.low >= 0 => Self::new(0, b.high),
             ScalarOp::And if a.low >= 0 => Self::new(0, a.high),
-            ScalarOp::Shr if b.low == b.high && (0..8).contains(&b.low) => {
+            ScalarOp::Shr if b.low == b.high && (0..bits.into()).contains(&b.low) => {
                 Self::new(a.low >> b.low, a.high >> b.low)
             }
             ScalarOp::Shr => a.union(Self::new(0, 0)),

@@ -2,10 +2,13 @@
 
 use smallvec::SmallVec;
 
-use crate::{DType, Routine, ScalarOp, Type};
+use crate::{DType, MathFn, Routine, ScalarOp, Type};
 
 /// Spare bytes after the contents of every slot, which vector code may read and write.
 pub const PADDING_BYTES: usize = 256;
+
+/// The most lanes in a vector.
+pub const MOST_LANES: usize = 64;
 
 /// A growable buffer that belongs to one call on one thread, and is reused by the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +39,9 @@ pub enum MachineOp {
     Gather,
     /// `address, value`.
     Store(Overrun),
+    /// `address, items, bits`: stores the lanes whose bits are set, one after another. It may spoil
+    /// up to 16 bytes after them.
+    Compress,
     /// The address of the graph's constant data with this number.
     Address(u32),
     /// `bytes` → room for that many, in place of the slot's contents.
@@ -47,6 +53,9 @@ pub enum MachineOp {
     /// Calls a routine. Each matrix, operands then results, is five inputs: its address, rows,
     /// columns, and the two strides in items.
     Invoke(Routine, DType),
+    /// `address, count`: applies a function of one operand to so many items in place. They fill a
+    /// multiple of 64 bytes.
+    Apply(MathFn, DType),
     /// `trips, cost of one, (address, used bytes) of each slot` → the same pairs afterwards.
     ///
     /// The region takes `first trip, count` and such pairs, appends to them and yields them. It
@@ -57,6 +66,10 @@ pub enum MachineOp {
     Poll,
     /// `scalar` → a vector of this many copies.
     Splat(u8),
+    /// `count` → a mask of this many lanes, of which the first `count` are true.
+    FirstLanes(u8),
+    /// `mask` → the `i64` with a bit for each lane, the first lowest.
+    Bits,
     /// One scalar for each lane → a vector.
     Lanes,
     /// `vector` → the scalar in this lane.
@@ -72,6 +85,17 @@ impl MachineOp {
     /// Whether the operation matters even when its results are unused.
     pub const fn has_effect(&self) -> bool {
         use MachineOp::*;
-        matches!(self, Store(_) | Reserve(_) | Grow(_) | Swap(..) | Invoke(..) | Parallel(_) | Poll)
+        matches!(
+            self,
+            Store(_)
+                | Compress
+                | Reserve(_)
+                | Grow(_)
+                | Swap(..)
+                | Invoke(..)
+                | Apply(..)
+                | Parallel(_)
+                | Poll
+        )
     }
 }

@@ -83,13 +83,22 @@ pub struct LoopInfo {
     pub name: Option<Arc<str>>,
     /// Whether the user demands threads (`true`) or forbids them (`false`).
     pub parallel: Option<bool>,
-    /// No trip touches memory that another writes, and whatever is carried is a reduction that
-    /// may be reordered.
+    /// No trip touches memory that another writes, and each scalar that is carried is a reduction
+    /// that may be reordered. Trips may also append to lists, which in the lowered stage have room.
     pub independent: bool,
     /// Lowered stage: it reads nothing that it writes, so making a trip twice does no harm.
     pub repeatable: bool,
     /// Lowered stage: it polls after every so many trips, a power of two, of this much work each.
     pub pace: Option<(u32, u32)>,
+    /// Lowered stage: the number of trips that it is likely to make, where anything suggests one.
+    pub typical_trips: Option<i64>,
+}
+
+impl LoopInfo {
+    /// What is known of a further loop that makes some of this one's trips, and is not explained.
+    pub(crate) fn part(&self) -> Self {
+        Self { name: None, parallel: self.parallel.filter(|&demands| !demands), ..self.clone() }
+    }
 }
 
 /// A routine of the runtime. Operands have rank 2, any strides, and one dtype unless said otherwise.

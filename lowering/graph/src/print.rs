@@ -156,7 +156,9 @@ fn lower(name: impl fmt::Debug) -> String {
 
 fn mnemonic(op: &Op) -> String {
     match op {
-        Op::Scalar(ScalarOp::Math(function)) => lower(function),
+        Op::Scalar(ScalarOp::Math(function)) | Op::Machine(MachineOp::Apply(function, _)) => {
+            lower(function)
+        }
         Op::Scalar(ScalarOp::Cast(_)) => "cast".into(),
         Op::Scalar(ScalarOp::Bitcast(_)) => "bitcast".into(),
         Op::Scalar(op) => lower(op),
@@ -175,6 +177,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Machine(MachineOp::Load(..)) => "load".into(),
         Op::Machine(MachineOp::Store(_)) => "store".into(),
         Op::Machine(MachineOp::Splat(_)) => "splat".into(),
+        Op::Machine(MachineOp::FirstLanes(_)) => "firstlanes".into(),
         Op::Machine(MachineOp::Parallel(_)) => "parallel".into(),
         Op::Machine(MachineOp::Reserve(slot)) => format!("reserve slot{}", slot.index),
         Op::Machine(MachineOp::Grow(slot)) => format!("grow slot{}", slot.index),

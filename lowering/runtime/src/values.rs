@@ -62,6 +62,23 @@ impl Lent<'_> {
         &self.strides
     }
 
+    /// For a vector of `i32` or `i64` that ends no lower than it starts, as row splits do, the mean
+    /// difference between neighbours, rounded up.
+    pub fn mean_step(&self) -> Option<u32> {
+        let (&[count @ (2..)], &[stride]) = (self.shape(), self.strides()) else { return None };
+        let last = (count - 1) as isize * stride;
+        // SAFETY: these are the first and the last item, in their own type.
+        let [first, last] = [0, last].map(|at| unsafe {
+            match self.dtype {
+                DType::I32 => Some(self.data.cast::<i32>().offset(at).read().into()),
+                DType::I64 => Some(self.data.cast::<i64>().offset(at).read()),
+                _ => None,
+            }
+        });
+        let rise = u64::try_from(last?.checked_sub(first?)?).ok()?;
+        rise.div_ceil(count as u64 - 1).try_into().ok()
+    }
+
     /// Whether the call may write it.
     #[inline]
     pub fn is_writable(&self) -> bool {

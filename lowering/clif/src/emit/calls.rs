@@ -230,11 +230,10 @@ impl Emitter<'_, '_> {
         function: MathFn,
         dtype: DType,
         items: ir::Value,
-        count: usize,
+        count: ir::Value,
     ) {
         let name = format!("{function:?}_{dtype}_lanes").to_lowercase();
-        let arguments = [items, self.word(count)];
-        self.call(&name, math::lanes_routine(function, dtype), &arguments, None);
+        self.call(&name, math::lanes_routine(function, dtype), &[items, count], None);
     }
 
     /// Makes the region a function of its own, an [`entry::ChunkFn`], for the runtime to call.

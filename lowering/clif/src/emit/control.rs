@@ -4,15 +4,12 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, condcodes::IntCC};
 use looplift_graph::{
-    DType, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, RegionId, ScalarOp, Template, Value,
+    DType, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, ScalarOp, Template, Value,
 };
 use looplift_runtime::{Context, Site};
 use smallvec::SmallVec;
 
 use super::{ACCESS, Emitter, Registers, WORD};
-
-/// More invariants than this would not stay in registers anyway.
-const MOST_COPIED: usize = 12;
 
 type Arguments = SmallVec<[BlockArg; 8]>;
 
@@ -37,7 +34,7 @@ impl Emitter<'_, '_> {
             self.f.ins().brif(any, entered, &[], exit, &initial);
             self.f.switch_to_block(entered);
         }
-        let originals = self.copy_invariants(region);
+        let originals = self.copy_invariants(node);
         initial.insert(0, self.word(0).into());
         self.f.ins().jump(header, &initial);
 
@@ -62,51 +59,14 @@ impl Emitter<'_, '_> {
         } else {
             self.branch(body.yields[0], (header, &again), (exit, &after));
         }
-        for (value, original) in originals {
-            self.registers.remove(&value);
-            self.registers.extend(original.map(|registers| (value, registers)));
-        }
+        self.restore_invariants(originals);
         self.enter(exit, &node.outputs);
-    }
-
-    /// Gives an innermost loop its own copies of the floats and vectors that it does not change,
-    /// and returns what they replace. Each trip would rebuild a constant; and a value that is
-    /// spilled somewhere else would be stored and loaded again on every trip.
-    fn copy_invariants(&mut self, body: RegionId) -> Vec<(Value, Option<Registers>)> {
-        let (graph, mut invariants) = (self.graph, Vec::new());
-        let is_busy = |node: &Node| {
-            matches!(
-                node.op,
-                Op::Loop(_)
-                    | Op::Scalar(ScalarOp::Math(_))
-                    | Op::Machine(MachineOp::Invoke(..) | MachineOp::Parallel(_))
-            )
-        };
-        if !graph.contains(body, &is_busy) {
-            graph.free_values(body, &mut |value| invariants.push(value));
-        }
-        invariants.retain(|&value| graph.dtype(value).is_float() || graph.ty(value).lanes > 1);
-        invariants.sort_unstable();
-        invariants.dedup();
-        let copy = |value| {
-            let original = self.registers.get(&value).cloned();
-            let mut copies = Registers::new();
-            for (k, &register) in original.iter().flatten().enumerate() {
-                let repeats = k > 0 && original.as_ref().is_some_and(|all| all[0] == register);
-                copies.push(if repeats { copies[0] } else { self.f.ins().bor(register, register) });
-            }
-            copies.extend(graph.constant(value).map(|constant| self.constant(constant)));
-            (!copies.is_empty()).then(|| (value, self.registers.insert(value, copies)))
-        };
-        match invariants.len() <= MOST_COPIED {
-            true => invariants.into_iter().filter_map(copy).collect(),
-            false => Vec::new(),
-        }
     }
 
     pub(super) fn emit_if(&mut self, node: &Node) {
         let [first, second, join] = [(); 3].map(|()| self.f.create_block());
-        self.branch(node.inputs[0], (first, &[]), (second, &[]));
+        self.leave_unless(node.inputs[0], second, &[]);
+        self.f.ins().jump(first, &[]);
         for (block, &region) in [first, second].into_iter().zip(&node.regions) {
             self.f.switch_to_block(block);
             if self

@@ -5,6 +5,8 @@
 
 mod calls;
 mod control;
+mod invariants;
+mod masks;
 mod scalar;
 mod vector;
 
@@ -69,6 +71,9 @@ struct Emitter<'a, 'f> {
     /// Whether this function is one thread's share of a parallel loop.
     is_chunk: bool,
     registers: FxHashMap<Value, Registers>,
+    /// The values that the current loop keeps on the stack, and the constants that it keeps in registers.
+    parked: FxHashMap<Value, invariants::Parked>,
+    kept: FxHashMap<Scalar, ir::Value>,
     imports: FxHashMap<usize, ir::FuncRef>,
     vectors: vector::Pending<'a>,
 }
@@ -113,6 +118,8 @@ fn function(
         context: params[0],
         is_chunk: false,
         registers: FxHashMap::default(),
+        parked: FxHashMap::default(),
+        kept: FxHashMap::default(),
         imports: FxHashMap::default(),
         vectors: vector::Pending::default(),
     };
@@ -193,12 +200,17 @@ impl<'a> Emitter<'a, '_> {
             Op::Machine(MachineOp::Invoke(routine, dtype)) => {
                 return self.invoke(node, *routine, *dtype);
             }
+            Op::Machine(MachineOp::Apply(function, dtype)) => {
+                let [items, count] = [0, 1].map(|k| self.get(node.inputs[k]));
+                return self.lanes_math(*function, *dtype, items, count);
+            }
             Op::Machine(MachineOp::Parallel(slots)) => return self.parallel(node, slots),
             Op::Machine(MachineOp::Poll) => {
                 let work = self.get(node.inputs[0]);
                 return self.poll(node, work);
             }
             Op::Machine(MachineOp::Extract(lane)) => self.lane(node.inputs[0], usize::from(*lane)),
+            Op::Machine(MachineOp::Bits) => self.bits(node.inputs[0]),
             Op::Machine(MachineOp::Fold(op)) => self.fold(*op, node.inputs[0]),
             op => unreachable!("{op:?} is not in the lowered stage"),
         };
@@ -214,6 +226,9 @@ impl<'a> Emitter<'a, '_> {
 
     /// The register of a scalar.
     fn get(&mut self, value: Value) -> ir::Value {
+        if let Some(loaded) = self.unpark(value, 0) {
+            return loaded;
+        }
         match (self.registers.get(&value), self.graph.constant(value)) {
             (Some(registers), _) => registers[0],
             (None, Some(scalar)) => self.constant(scalar),
@@ -222,6 +237,9 @@ impl<'a> Emitter<'a, '_> {
     }
 
     fn constant(&mut self, scalar: Scalar) -> ir::Value {
+        if let Some(&register) = self.kept.get(&scalar) {
+            return register;
+        }
         let (dtype, bits) = (scalar.dtype(), scalar.bits());
         match dtype {
             DType::F32 => self.f.ins().f32const(f32::from_bits(bits as u32)),
@@ -241,6 +259,10 @@ impl<'a> Emitter<'a, '_> {
             DType::Bool => self.f.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, item, 0),
             _ => item,
         }
+    }
+
+    fn is_x86(&self) -> bool {
+        self.isa.triple().architecture == target_lexicon::Architecture::X86_64
     }
 
     fn word(&mut self, word: usize) -> ir::Value {

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{
     condcodes::{FloatCC, IntCC},
     types,
 };
-use looplift_graph::{DType, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Value};
+use looplift_graph::{DType, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Emitter, item_type};
@@ -29,6 +29,13 @@ impl Shortcut {
             Self::MultiplyAdd(operands) => operands,
         }
     }
+}
+
+/// The bits that the absolute value of a scalar float keeps, or that its negation flips.
+pub(super) fn sign_mask(op: ScalarOp, ty: Type) -> Option<Scalar> {
+    let sign = 1u64 << (ty.dtype.bits() - 1);
+    (matches!(op, Abs | Neg) && ty.dtype.is_float() && ty.lanes == 1)
+        .then(|| Scalar::from_bits(ty.dtype, if op == Abs { sign - 1 } else { sign }))
 }
 
 impl Emitter<'_, '_> {
@@ -138,6 +145,16 @@ impl Emitter<'_, '_> {
             // Cranelift would branch, and a choice that was made a select is likely unpredictable.
             Select if dtype.is_float() => self.select_floats(a, x[1], b),
             Select => self.f.ins().select(a, x[1], b),
+            // Cranelift would build the mask anew each time.
+            Abs | Neg if dtype.is_float() && self.is_x86() => {
+                let mask = sign_mask(op, Type::scalar(dtype)).expect("it is a float");
+                let mask = if ty.is_vector() {
+                    self.constant_register(ty, |_| mask)
+                } else {
+                    self.constant(mask)
+                };
+                if op == Abs { self.f.ins().band(a, mask) } else { self.f.ins().bxor(a, mask) }
+            }
             _ if dtype.is_float() => self.float(op, a, b),
             Neg => self.f.ins().ineg(a),
             Abs if signed => self.f.ins().iabs(a),

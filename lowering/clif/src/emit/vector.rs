@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::{ACCESS, Emitter, Registers, WORD, item_type, scalar::Shortcut};
 
-const REGISTER_BYTES: usize = 16;
+pub(super) const REGISTER_BYTES: usize = 16;
 
 /// The vector operations that are waiting to be emitted.
 #[derive(Default)]
@@ -26,13 +26,22 @@ pub(super) struct Pending<'a> {
     has_store: bool,
     /// Registers of values resized to lanes of so many bytes, until the next flush.
     resized: FxHashMap<(Value, usize, usize), ir::Value>,
+    /// The addresses of masks of first lanes, by the bytes in a lane, until the next flush.
+    edges: FxHashMap<(Value, usize), ir::Value>,
     /// Where the runtime left the results of functions.
     computed: FxHashMap<Value, ir::StackSlot>,
     /// The bytes in a lane of each mask that an operation made.
     mask_widths: FxHashMap<Value, usize>,
 }
 
-fn integer_lanes(width: usize) -> ir::Type {
+impl Pending<'_> {
+    pub fn forget_resized(&mut self) {
+        self.resized.clear();
+        self.edges.clear();
+    }
+}
+
+pub(super) fn integer_lanes(width: usize) -> ir::Type {
     [types::I8X16, types::I16X8, types::I32X4, types::I64X2][width.ilog2() as usize]
 }
 
@@ -45,12 +54,12 @@ fn register_type(dtype: DType, width: usize) -> ir::Type {
 }
 
 impl<'a> Emitter<'a, '_> {
-    fn lanes(&self, value: Value) -> usize {
+    pub(super) fn lanes(&self, value: Value) -> usize {
         self.graph.ty(value).lanes.into()
     }
 
     /// The bytes in each lane of a vector.
-    fn width(&self, value: Value) -> usize {
+    pub(super) fn width(&self, value: Value) -> usize {
         match self.graph.dtype(value) {
             DType::Bool => {
                 self.vectors.mask_widths.get(&value).copied().unwrap_or(self.passed_width(value))
@@ -67,7 +76,7 @@ impl<'a> Emitter<'a, '_> {
         }
     }
 
-    fn count(&self, value: Value, width: usize) -> usize {
+    pub(super) fn count(&self, value: Value, width: usize) -> usize {
         (self.lanes(value) * width).div_ceil(REGISTER_BYTES)
     }
 
@@ -87,14 +96,14 @@ impl<'a> Emitter<'a, '_> {
         let width = self.passed_width(value);
         let registers =
             (0..self.count(value, width)).map(|k| self.resized(value, width, k)).collect();
-        self.vectors.resized.clear();
+        self.vectors.forget_resized();
         registers
     }
 
     /// Takes a node if it works on lanes. Otherwise emits whatever must come before it.
     pub(super) fn defer(&mut self, node: &'a Node) -> bool {
         let subject = match node.op {
-            Op::Machine(MachineOp::Store(_)) => Some(node.inputs[1]),
+            Op::Machine(MachineOp::Store(_) | MachineOp::Compress) => Some(node.inputs[1]),
             Op::Scalar(_) | Op::Machine(_) => node.outputs.first().copied(),
             _ => None,
         };
@@ -102,9 +111,14 @@ impl<'a> Emitter<'a, '_> {
         let must_follow = match node.op {
             Op::Scalar(Math(_)) => true,
             Op::Scalar(_)
-            | Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes | MachineOp::Absorb(_)) => false,
+            | Op::Machine(
+                MachineOp::Splat(_)
+                | MachineOp::Lanes
+                | MachineOp::Absorb(_)
+                | MachineOp::FirstLanes(_),
+            ) => false,
             Op::Machine(MachineOp::Load(..) | MachineOp::Gather) => self.vectors.has_store,
-            Op::Machine(MachineOp::Store(_)) => !on_lanes,
+            Op::Machine(MachineOp::Store(_) | MachineOp::Compress) => !on_lanes,
             _ => true,
         };
         if must_follow {
@@ -113,7 +127,11 @@ impl<'a> Emitter<'a, '_> {
         if !on_lanes {
             return false;
         }
-        if subject.is_some_and(|value| self.is_constant(value)) && !node.outputs.is_empty() {
+        if node
+            .outputs
+            .first()
+            .is_some_and(|&v| self.is_constant(v) || self.first_count(v).is_some())
+        {
             return true;
         }
         if let Op::Scalar(Math(function)) = node.op {
@@ -121,8 +139,9 @@ impl<'a> Emitter<'a, '_> {
         }
         if let Some(&result) = node.outputs.first().filter(|&&v| self.graph.dtype(v) == DType::Bool)
         {
-            let mut varying =
-                node.inputs.iter().rev().filter(|&&v| self.lanes(v) > 1 && !self.is_splat(v));
+            let mut varying = node.inputs.iter().rev().filter(|&&v| {
+                self.lanes(v) > 1 && !self.is_splat(v) && self.first_count(v).is_none()
+            });
             let width = match node.op {
                 Op::Machine(MachineOp::Load(..)) => 1,
                 _ => {
@@ -146,6 +165,12 @@ impl<'a> Emitter<'a, '_> {
         })
     }
 
+    /// How many lanes are true, if `value` is a mask of the first. It is loaded where it is used.
+    fn first_count(&self, value: Value) -> Option<Value> {
+        let node = self.graph.producer(value)?;
+        matches!(node.op, Op::Machine(MachineOp::FirstLanes(_))).then(|| node.inputs[0])
+    }
+
     fn is_splat(&self, value: Value) -> bool {
         matches!(
             self.graph.producer(value),
@@ -167,19 +192,28 @@ impl<'a> Emitter<'a, '_> {
                 for k in count * step / steps..count * (step + 1) / steps {
                     match node.outputs.first() {
                         Some(&result) => _ = self.register(result, k),
+                        None if node.op == Op::Machine(MachineOp::Compress) => {
+                            self.compress(node, k)
+                        }
                         None => self.store_register(node, k),
                     }
                 }
             }
         }
         self.vectors.has_store = false;
-        self.vectors.resized.clear();
+        self.vectors.forget_resized();
     }
 
     /// Register `k` of a vector, which is emitted now if it has not been.
     fn register(&mut self, value: Value, k: usize) -> ir::Value {
         if let Some(node) = self.graph.producer(value).filter(|_| self.is_constant(value)) {
             return self.compute(node, k);
+        }
+        if self.first_count(value).is_some() {
+            return self.resized(value, self.width(value), k);
+        }
+        if let Some(loaded) = self.unpark(value, k) {
+            return loaded;
         }
         loop {
             let known = self.registers.entry(value).or_default();
@@ -197,15 +231,21 @@ impl<'a> Emitter<'a, '_> {
     }
 
     /// Register `k` of a mask or a vector of integers, with lanes of `width` bytes.
-    fn resized(&mut self, value: Value, width: usize, k: usize) -> ir::Value {
+    pub(super) fn resized(&mut self, value: Value, width: usize, k: usize) -> ir::Value {
         let (own, dtype) = (self.width(value), self.graph.dtype(value));
-        if own == width {
+        let first_count = self.first_count(value);
+        if own == width && first_count.is_none() {
             return self.register(value, k);
         }
         if let Some(&register) = self.vectors.resized.get(&(value, width, k)) {
             return register;
         }
-        let register = if dtype == DType::Bool && self.is_splat(value) {
+        let register = if let Some(count) = first_count {
+            let known = self.vectors.edges.get(&(value, width)).copied();
+            let address = known.unwrap_or_else(|| self.first_lanes(count, width));
+            self.vectors.edges.insert((value, width), address);
+            self.f.ins().load(integer_lanes(width), ACCESS, address, (k * REGISTER_BYTES) as i32)
+        } else if dtype == DType::Bool && self.is_splat(value) {
             let mask = self.register(value, 0);
             self.reinterpret(mask, integer_lanes(width))
         } else if own < width {
@@ -232,7 +272,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     /// The register whose every byte is the one at `source(byte)` in the pair.
-    fn shuffle(
+    pub(super) fn shuffle(
         &mut self,
         pair: [ir::Value; 2],
         ty: ir::Type,
@@ -376,6 +416,23 @@ impl<'a> Emitter<'a, '_> {
                 let operands = [self.register(inputs[0], k), self.get(count)];
                 return Some(self.scalar(op, inputs, &operands));
             }
+            // A mask is -1 where it holds.
+            Add if dtype.is_integer()
+                && let Some(at) = inputs.iter().position(|&v| self.counted(v).is_some()) =>
+            {
+                let mask = self.resized(self.counted(inputs[at])?, width, k);
+                let total = self.register(inputs[1 - at], k);
+                return Some(self.f.ins().isub(total, mask));
+            }
+            Select
+                if dtype != DType::Bool
+                    && self.uniform_constant(inputs[2]).is_some_and(|c| c.bits() == 0) =>
+            {
+                let (mask, items) =
+                    (self.resized(inputs[0], width, k), self.register(inputs[1], k));
+                let mask = self.reinterpret(mask, self.type_of(items));
+                return Some(self.f.ins().band(items, mask));
+            }
             Div if !dtype.is_float() => return None,
             PopCount if width == 1 => {}
             Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => return None,
@@ -391,6 +448,12 @@ impl<'a> Emitter<'a, '_> {
             (None, Select) => self.blend(x[0], x[1], x[2]),
             (None, _) => self.scalar(op, inputs, &x),
         })
+    }
+
+    /// The mask that a vector of zeros and ones was made from.
+    fn counted(&self, value: Value) -> Option<Value> {
+        let (Cast(_), &[mask]) = self.graph.scalar_op(value)? else { return None };
+        (self.graph.dtype(mask) == DType::Bool).then_some(mask)
     }
 
     pub(super) fn blend(&mut self, mask: ir::Value, a: ir::Value, b: ir::Value) -> ir::Value {
@@ -506,7 +569,8 @@ impl<'a> Emitter<'a, '_> {
             self.f.ins().stack_store(WORD, register, slot, (position * REGISTER_BYTES) as i32);
         }
         let items = self.f.ins().stack_addr(WORD, slot, 0);
-        self.lanes_math(function, dtype, items, count * REGISTER_BYTES / dtype.size());
+        let count = self.word(count * REGISTER_BYTES / dtype.size());
+        self.lanes_math(function, dtype, items, count);
         self.vectors.computed.insert(result, slot);
     }
 

@@ -1,9 +1,14 @@
 //! Rough amounts of work, in simple instructions.
 
-use crate::{Graph, Node, Op, RegionId, Value};
+use rustc_hash::FxHashMap;
+
+use crate::{Graph, MachineOp, Node, Op, RegionId, ScalarOp, Value};
 
 /// Stands in for an extent or trip count that is not a constant.
 const TYPICAL_EXTENT: i128 = 16;
+
+/// What a processor of today can start in one cycle, when nothing waits.
+const INSTRUCTIONS_PER_CYCLE: u64 = 4;
 
 /// The work of running a region once.
 pub(crate) fn of_region(graph: &Graph, region: RegionId) -> u64 {
@@ -25,6 +30,38 @@ pub(crate) fn of_node(graph: &Graph, node: &Node) -> u64 {
         Op::Kernel(_) => count(graph.shape(node.inputs[0])).saturating_add(50),
         Op::Slice(_) | Op::Flatten | Op::Data(_) => 0,
         _ => count(repeats(node)).saturating_mul(inside.unwrap_or(0).saturating_add(1)),
+    }
+}
+
+/// How many copies of a loop's body would keep the processor busy while each waits for the values
+/// that it carries.
+pub(crate) fn chains_to_fill(graph: &Graph, body: RegionId) -> u64 {
+    let carried = graph[body].params[1..].iter().filter(|&&param| !graph.ty(param).is_array());
+    let mut ready: FxHashMap<Value, u64> = carried.map(|&param| (param, 0)).collect();
+    let mut instructions = 0;
+    graph.walk(body, &mut |node| {
+        let chosen = node.regions.iter().flat_map(|&side| &graph[side].yields);
+        let start = node.inputs.iter().chain(chosen).filter_map(|input| ready.get(input)).max();
+        let end = start.map(|start| start + latency(graph, node));
+        ready.extend(node.outputs.iter().filter_map(|&output| Some((output, end?))));
+        instructions += 1;
+    });
+    let wait = graph[body].yields.iter().filter_map(|next| ready.get(next)).max();
+    (wait.unwrap_or(&0) * INSTRUCTIONS_PER_CYCLE).div_ceil(instructions.max(1))
+}
+
+/// The cycles from a node's inputs to its result.
+fn latency(graph: &Graph, node: &Node) -> u64 {
+    use ScalarOp::*;
+    let on_floats = node.inputs.last().is_some_and(|&input| graph.dtype(input).is_float());
+    match node.op {
+        Op::Scalar(op @ (Div | Mod | Sqrt | Math(_))) => 2 * u64::from(op.cost()),
+        Op::Scalar(Add | Sub | Cast(_)) if on_floats => 3,
+        Op::Scalar(Mul) => 3,
+        Op::Scalar(Min | Max) => 2,
+        Op::Read | Op::Machine(MachineOp::Load(..)) => 5,
+        Op::Scalar(_) => 1,
+        _ => 0,
     }
 }
 

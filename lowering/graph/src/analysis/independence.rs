@@ -28,20 +28,14 @@ pub(crate) fn carries(graph: &Graph, node: &Node) -> Result<SmallVec<[Carry; 4]>
     if graph.contains(body, &|node| matches!(node.op, Op::Trace(_))) {
         return Err("it is traced".to_owned());
     }
-    let may_reorder = matches!(&node.op, Op::Loop(info) if info.independent);
+    let is_vouched_for = matches!(&node.op, Op::Loop(info) if info.independent);
     let classify = |(k, &param): (usize, &Value)| {
-        let carry = match graph.ty(param).is_array() {
-            true => Versions::of(graph, body, k).and_then(|versions| versions.carry(graph, body)),
-            false => {
-                let exact = |op| {
-                    let order_matters = matches!(op, ScalarOp::Add | ScalarOp::Mul);
-                    !order_matters
-                        || !graph.dtype(param).is_float()
-                        || graph.fastmath
-                        || may_reorder
-                };
-                reduction(graph, body, k).filter(|&op| exact(op)).map(|_| Carry::Reduced)
-            }
+        let carry = match (graph.ty(param).is_array(), is_vouched_for) {
+            (true, false) => Versions::of(graph, body, k).and_then(|all| all.carry(graph, body)),
+            (true, true) => Versions::of(graph, body, k)
+                .map(|all| if all.appends() { Carry::Appended } else { Carry::Partitioned }),
+            (false, false) => exact_reduction(graph, body, k).map(|_| Carry::Reduced),
+            (false, true) => reduction(graph, body, k).map(|_| Carry::Reduced),
         };
         carry.ok_or_else(|| format!("a trip needs {} from the one before", describe(graph, param)))
     };
@@ -55,17 +49,62 @@ pub(crate) fn describe(graph: &Graph, value: Value) -> String {
 
 /// The operation, if carried scalar `k` is only ever combined with others by that one.
 pub(crate) fn reduction(graph: &Graph, body: RegionId, k: usize) -> Option<ScalarOp> {
-    let (mut current, last) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
-    let (op, _) = graph.scalar_op(last)?;
-    op.identity(graph.dtype(last))?;
-    while use_count(graph, body, |value| value == current) == 1 {
-        if current == last {
-            return Some(op);
-        }
-        let user = graph.nodes(body).find(|node| node.inputs.contains(&current))?;
-        current = *user.outputs.first().filter(|_| user.op == Op::Scalar(op))?;
+    let (first, last) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
+    let mut op = None;
+    combines(graph, body, [first, last], &mut op)?;
+    op.filter(|op| op.identity(graph.dtype(last)).is_some())
+}
+
+/// Follows a scalar through a region to `last`, while one operation is all that is done with it.
+fn combines(
+    graph: &Graph,
+    region: RegionId,
+    [mut current, last]: [Value; 2],
+    op: &mut Option<ScalarOp>,
+) -> Option<()> {
+    loop {
+        let uses = |region| use_count(graph, region, |value| value == current);
+        let is_user = |node: &&Node| {
+            node.inputs.contains(&current) || node.regions.iter().any(|&own| uses(own) > 0)
+        };
+        let Some(user) = graph.nodes(region).find(is_user) else {
+            return (current == last && uses(region) == 1).then_some(());
+        };
+        let (k, own_uses) = match user.op {
+            Op::Scalar(own) => {
+                (op.replace(own).is_none_or(|before| before == own).then_some(0)?, 1)
+            }
+            Op::Loop(_) => {
+                let k = user.inputs[2..].iter().position(|&initial| initial == current)?;
+                let body = &graph[user.regions[0]];
+                combines(graph, user.regions[0], [body.params[k + 1], body.yields[k + 1]], op)?;
+                (k, 1)
+            }
+            Op::If => {
+                let through = |&k: &usize| {
+                    let mut tried = *op;
+                    let side = |&side: &RegionId| {
+                        combines(graph, side, [current, graph[side].yields[k]], &mut tried)
+                    };
+                    user.regions.iter().try_for_each(side).map(|()| (k, tried))
+                };
+                let alike = (0..user.outputs.len())
+                    .filter(|&k| graph.ty(user.outputs[k]) == graph.ty(current));
+                let k;
+                (k, *op) = alike.take(4).find_map(|k| through(&k))?;
+                (k, user.regions.iter().map(|&side| uses(side)).sum())
+            }
+            _ => return None,
+        };
+        (uses(region) == own_uses).then_some(())?;
+        current = user.outputs[k];
     }
-    None
+}
+
+/// As [`reduction`], if the order makes no difference or the user has said that it may change.
+pub(crate) fn exact_reduction(graph: &Graph, body: RegionId, k: usize) -> Option<ScalarOp> {
+    let rounds = graph.dtype(graph[body].params[k + 1]).is_float() && !graph.fastmath;
+    reduction(graph, body, k).filter(|op| !(rounds && matches!(op, ScalarOp::Add | ScalarOp::Mul)))
 }
 
 /// How many inputs and yields within a region pass `test`.
@@ -131,6 +170,11 @@ impl<'g> Versions<'g> {
             == self.users.len() + self.handovers
     }
 
+    /// Whether any trip appends.
+    pub fn appends(&self) -> bool {
+        self.users.iter().any(|user| user.op == Op::Append)
+    }
+
     /// Whether trips only append, and never ask how long the array is.
     pub fn only_appended(&self, graph: &Graph, body: RegionId) -> bool {
         let is_length = |value| matches!(graph.definition(value), Definition::Extent(of, _) if self.all.contains(&of));
@@ -142,7 +186,7 @@ impl<'g> Versions<'g> {
         if !self.is_complete(graph, body) {
             return None;
         }
-        if self.users.iter().any(|user| user.op == Op::Append) {
+        if self.appends() {
             return self.only_appended(graph, body).then_some(Carry::Appended);
         }
         let trip = graph[body].params[0];

@@ -3,3 +3,4 @@
 pub(crate) mod cost;
 pub(crate) mod independence;
 pub(crate) mod liveness;
+pub(crate) mod typical;

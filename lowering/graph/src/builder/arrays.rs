@@ -124,6 +124,9 @@ impl Builder {
         if let Some((base, window)) = self.as_slice(array) {
             return self.read(base, &window.locate(self, index));
         }
+        if let Some(item) = self.written_item(array, index) {
+            return item;
+        }
         let position = self.constant_position(array, index);
         match (self.made_by(array), position) {
             (Some((Op::Pack(_), items)), Some(position)) => items[position],
@@ -131,14 +134,22 @@ impl Builder {
                 let item = self.graph().data[number as usize].item(position);
                 self.constant(item)
             }
-            (Some((Op::Write, inputs)), _) if inputs[1..=index.len()] == *index => {
-                inputs[index.len() + 1]
-            }
+
             _ => {
                 let inputs: Values = [array].iter().chain(index).copied().collect();
                 self.shared_value(Op::Read, &inputs, self.dtype(array), &[])
             }
         }
+    }
+
+    /// The item that one of the last few writes to `array` is known to have left at `index`.
+    fn written_item(&self, array: Value, index: &[Value]) -> Option<Value> {
+        let graph = self.graph();
+        let write = |array| graph.producer(array).filter(|node| node.op == Op::Write);
+        let mut writes =
+            std::iter::successors(write(array), |later| write(later.inputs[0])).take(8);
+        let found = writes.find(|write| !graph.are_distinct(&write.inputs[1..], index))?;
+        (found.inputs[1..=index.len()] == *index).then(|| found.inputs[index.len() + 1])
     }
 
     /// `array` with `item` at `index`.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::{DType, Interval, Scalar, ScalarOp, ScalarOp::*, Value, Values};
+use crate::{DType, Interval, MachineOp, Op, Scalar, ScalarOp, ScalarOp::*, Value, Values};
 
 impl Builder {
     /// A simpler value equal to the operation. A commuting operation has any constant last.
@@ -25,6 +25,20 @@ impl Builder {
             (_, &[a, b]) => self.fold_integer(op, a, b).or_else(|| self.fold_order(op, a, b)),
             _ => None,
         }
+    }
+
+    /// The other operand, if one of two vectors is the operation's identity in every lane.
+    pub(super) fn without_identity(&self, op: ScalarOp, operands: &[Value]) -> Option<Value> {
+        let (&[a, b], identity) = (operands, op.identity(self.dtype(operands[0]))?) else {
+            return None;
+        };
+        let is_identity = |value| match self.made_by(value) {
+            Some((Op::Machine(MachineOp::Splat(_)), item)) => {
+                self.as_constant(item[0]) == Some(identity)
+            }
+            _ => false,
+        };
+        [(a, b), (b, a)].into_iter().find(|pair| is_identity(pair.0)).map(|pair| pair.1)
     }
 
     fn source_of(&self, value: Value) -> Option<(ScalarOp, Values)> {
@@ -79,8 +93,17 @@ impl Builder {
         if self.dtype(a).is_integer() && (self.as_int(a), self.as_int(b)) == (Some(1), Some(0)) {
             return Some(self.cast(condition, self.dtype(a)));
         }
+        if self.dtype(a).is_integer() && (self.as_int(a), self.as_int(b)) == (Some(0), Some(1)) {
+            return Some(self.cast(self.not(condition), self.dtype(a)));
+        }
         match self.source_of(condition)? {
             (Not, operands) => Some(self.select(operands[0], b, a)),
+            (Lt | Le, pair) if self.dtype(a).is_integer() && pair[..] == [a, b] => {
+                Some(self.min(a, b))
+            }
+            (Lt | Le, pair) if self.dtype(a).is_integer() && pair[..] == [b, a] => {
+                Some(self.max(a, b))
+            }
             (Eq, pair) if !self.dtype(a).is_float() && pair.contains(&a) && pair.contains(&b) => {
                 Some(b)
             }
@@ -128,6 +151,18 @@ impl Builder {
             (Or, Some(1)) if dtype == DType::Bool => Some(b),
             (Mul | And, Some(0)) => Some(b),
             (Sub | Shl | Shr, Some(0)) => Some(a),
+            (Shr, Some(_)) => {
+                let bounds =
+                    self.exact_result(Shr, &[a, b]).filter(|bounds| bounds.low == bounds.high)?;
+                Some(self.constant(Scalar::from_int(dtype, bounds.low)))
+            }
+            (And, Some(mask))
+                if mask > 0
+                    && mask & mask.wrapping_add(1) == 0
+                    && self.interval(a).within(Interval::new(0, mask.into())) =>
+            {
+                Some(a)
+            }
             (Div, Some(by)) if by > 0 && by.count_ones() == 1 => {
                 Some(self.apply(Shr, &[a, int(by.trailing_zeros().into())]))
             }

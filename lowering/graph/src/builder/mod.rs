@@ -78,6 +78,7 @@ impl Builder {
             sources: old.sources.clone(),
             data: old.data.clone(),
             remarks: old.remarks.clone(),
+            mean_steps: old.mean_steps.clone(),
             ..Graph::default()
         })
     }

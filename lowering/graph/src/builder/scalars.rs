@@ -139,6 +139,9 @@ impl Builder {
         if let Some(folded) = scalar.then(|| self.fold(op, &operands)).flatten() {
             return folded;
         }
+        if let Some(other) = (!scalar).then(|| self.without_identity(op, &operands)).flatten() {
+            return other;
+        }
         let linear = (ty == Type::INDEX).then(|| self.linear_form(op, &operands)).flatten();
         let key = match &linear {
             Some(Linear { terms, offset }) if terms.is_empty() => return self.int(*offset),
@@ -177,7 +180,7 @@ impl Builder {
 
     pub(super) fn exact_result(&self, op: ScalarOp, operands: &[Value]) -> Option<Interval> {
         let intervals: SmallVec<[_; 3]> = operands.iter().map(|&v| self.interval(v)).collect();
-        Interval::exact_result(op, &intervals)
+        Interval::exact_result(op, self.dtype(operands[0]).bits(), &intervals)
     }
 
     fn linear_form(&self, op: ScalarOp, operands: &[Value]) -> Option<Linear> {

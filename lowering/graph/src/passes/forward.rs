@@ -1,7 +1,7 @@
 //! Carries the item that one trip writes to the next trip that reads it, in a register.
 //!
 //! In `row[j + 1] = f(row[j])` and `total[i] += x[k]`, each trip would otherwise wait for a store
-//! and a load.
+//! and a load. A loop that fills a table likewise keeps what it read from the row above.
 
 use std::cell::RefCell;
 
@@ -10,8 +10,15 @@ use rustc_hash::FxHashMap;
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
     Graph, Linear, Node, Op, Value, Values,
-    analysis::{independence::use_count, liveness::is_argument},
+    analysis::{
+        cost,
+        independence::{carries, use_count},
+        liveness::is_argument,
+    },
 };
+
+/// Keeping more items than this would crowd the registers.
+const MOST_READS: usize = 3;
 
 struct Forward<'a, 'g> {
     cx: &'a Rebuild<'g>,
@@ -19,13 +26,15 @@ struct Forward<'a, 'g> {
     replaced: RefCell<FxHashMap<Value, Value>>,
 }
 
-/// A trip's last write to a carried array, and a read of that item on the next trip.
+/// A read of the item that the trip before wrote or read.
 struct Recurrence<'g> {
-    position: usize,
-    write: &'g Node,
     read: &'g Node,
-    /// Whether the item is always the same and nothing else looks, so one write at the end will do.
-    is_put_off: bool,
+    /// The array as the loop finds it, and the item as a trip leaves it.
+    array: Value,
+    item: Value,
+    /// The position of the carried array and the write to it, if the item is always the same and
+    /// nothing else looks, so that one write at the end will do.
+    put_off: Option<(usize, &'g Node)>,
 }
 
 pub(super) fn run(old: &Graph) -> Graph {
@@ -51,8 +60,14 @@ impl<'g> Pass<'g> for Forward<'_, 'g> {
 impl<'g> Forward<'_, 'g> {
     fn forward(&self, node: &'g Node) -> Option<Values> {
         let (cx, b, old, body) = (self.cx, &self.cx.b, self.cx.old, &self.cx.old[node.regions[0]]);
-        let found: Vec<_> =
+        let mut found: Vec<_> =
             (0..node.outputs.len()).filter_map(|k| recurrence(old, node, k)).collect();
+        if fills_in_order(old, node) {
+            let reads = old.nodes(node.regions[0]).filter_map(|read| read_again(old, node, read));
+            let is_new =
+                |again: &Recurrence| !found.iter().any(|own| std::ptr::eq(own.read, again.read));
+            found.extend(reads.filter(is_new).take(MOST_READS).collect::<Vec<_>>());
+        }
         found.first()?;
         let (mut inputs, own) = (cx.all(&node.inputs), node.outputs.len());
         let first_index = |recurrence: &Recurrence| {
@@ -70,7 +85,7 @@ impl<'g> Forward<'_, 'g> {
             b.all(index.iter().zip(b.shape(array)).map(|(&i, n)| b.in_range(i, n)))
         };
         for recurrence in &found {
-            let (array, index) = (inputs[recurrence.position + 2], first_index(recurrence));
+            let (array, index) = (cx.get(recurrence.array), first_index(recurrence));
             let read = || Values::from_slice(&[b.read(array, &index)]);
             inputs.extend(b.branch(exists(array, &index), read, || {
                 Values::from_slice(&[b.zero(b.dtype(array))])
@@ -81,21 +96,17 @@ impl<'g> Forward<'_, 'g> {
         for (recurrence, &item) in found.iter().zip(&open.carried[own..]) {
             let mut replaced = self.replaced.borrow_mut();
             replaced.insert(recurrence.read.outputs[0], item);
-            if recurrence.is_put_off {
-                replaced.insert(recurrence.write.outputs[0], params[recurrence.position + 1]);
-            }
-            old.name_of(body.params[recurrence.position + 1])
-                .inspect(|&name| b.name(item, name.clone()));
+            replaced.extend(recurrence.put_off.map(|(k, write)| (write.outputs[0], params[k + 1])));
+            old.name_of(recurrence.read.inputs[0]).inspect(|&name| b.name(item, name.clone()));
         }
         let mut next = self.region(node.regions[0], &params[..=own]);
-        next.extend(
-            found.iter().map(|found| cx.get(found.write.inputs[found.write.inputs.len() - 1])),
-        );
+        next.extend(found.iter().map(|found| cx.get(found.item)));
         let mut results = b.end_loop(open, next[0], &next[1..]);
-        for (k, recurrence) in found.iter().enumerate().filter(|found| found.1.is_put_off) {
-            let (array, index) = (results[recurrence.position], first_index(recurrence));
+        for (k, recurrence) in found.iter().enumerate() {
+            let Some((position, _)) = recurrence.put_off else { continue };
+            let (array, index) = (results[position], first_index(recurrence));
             let write = || Values::from_slice(&[b.write(array, &index, results[own + k])]);
-            results[recurrence.position] =
+            results[position] =
                 b.branch(exists(array, &index), write, || Values::from_slice(&[array]))[0];
         }
         results.truncate(own);
@@ -109,21 +120,58 @@ fn recurrence<'g>(graph: &'g Graph, node: &Node, position: usize) -> Option<Recu
     let (array, last) = (body.params[position + 1], body.yields[position + 1]);
     let write =
         graph.producer(last).filter(|write| write.op == Op::Write && write.parent == region)?;
-    let follows = |(&read, &written): (&Value, &Value)| {
-        let read = graph.linear(read);
-        let fixed =
-            read.terms.iter().all(|term| term.0 == trip || graph.depth(term.0) < body.depth);
-        fixed && read.plus(1, &Linear::constant(read.factor(trip))) == Some(graph.linear(written))
-    };
     let read = graph.nodes(region).find(|read| {
-        read.op == Op::Read
-            && read.inputs[0] == array
-            && read.inputs[1..].iter().zip(&write.inputs[1..]).all(follows)
+        read.op == Op::Read && read.inputs[0] == array && follows(graph, read, write)
     })?;
     let stays = read.inputs[1..].iter().all(|&index| graph.linear(index).factor(trip) == 0);
     let is_alone =
         write.inputs[0] == array && use_count(graph, region, |v| v == array || v == last) == 3;
     // A failure in the loop must find an argument written as far as it got.
     let watched = graph.has_effect(node) && is_argument(graph, array);
-    Some(Recurrence { position, write, read, is_put_off: stays && is_alone && !watched })
+    Some(Recurrence {
+        read,
+        array: node.inputs[position + 2],
+        item: write.inputs[write.inputs.len() - 1],
+        put_off: (stays && is_alone && !watched).then_some((position, write)),
+    })
+}
+
+/// Whether `read` is of the item that `access` touched on the trip before.
+fn follows(graph: &Graph, read: &Node, access: &Node) -> bool {
+    let (body, trip) = (&graph[read.parent], graph[read.parent].params[0]);
+    read.inputs[1..].iter().zip(&access.inputs[1..]).all(|(&index, &before)| {
+        let index = graph.linear(index);
+        let fixed =
+            index.terms.iter().all(|term| term.0 == trip || graph.depth(term.0) < body.depth);
+        fixed && index.plus(1, &Linear::constant(index.factor(trip))) == Some(graph.linear(before))
+    })
+}
+
+/// Whether a loop is an innermost one that writes items, and could not be vectorised anyway.
+fn fills_in_order(graph: &Graph, node: &Node) -> bool {
+    let body = node.regions[0];
+    graph.nodes(body).any(|node| node.op == Op::Write)
+        && !graph.contains(body, &|node| cost::loops(graph, node))
+        && carries(graph, node).is_err()
+}
+
+/// A read of an item that the trip before read too, and left as it was.
+fn read_again<'g>(graph: &'g Graph, node: &Node, read: &'g Node) -> Option<Recurrence<'g>> {
+    let (body, &array) =
+        (&graph[read.parent], read.inputs.first().filter(|_| read.op == Op::Read)?);
+    let before = graph.nodes(read.parent).find(|&other| {
+        let is_like =
+            other.op == Op::Read && other.inputs[0] == array && !std::ptr::eq(other, read);
+        is_like && follows(graph, read, other)
+    })?;
+    let array = match body.params.iter().position(|&param| param == array) {
+        // An argument is no row of a table.
+        None => Some(array).filter(|&array| (1..body.depth).contains(&graph.depth(array)))?,
+        Some(k) => {
+            let write = graph.producer(body.yields[k]).filter(|write| write.op == Op::Write)?;
+            let spares = graph.are_distinct(&write.inputs[1..], &before.inputs[1..]);
+            (write.inputs[0] == array && spares).then_some(node.inputs[k + 1])?
+        }
+    };
+    Some(Recurrence { read, array, item: before.outputs[0], put_off: None })
 }

@@ -26,9 +26,18 @@ const HEAVY: u64 = 8;
 /// Bodies stop growing here, which bounds compile time and the depth of inlining.
 const MOST_NODES: u64 = 300;
 
-pub(super) fn run(mut graph: Graph) -> Graph {
+pub(super) fn run(graph: Graph) -> Graph {
+    fuse(graph, true)
+}
+
+/// Leaves the maps inside loops that call functions, for `strips` to find.
+pub(super) fn run_but_for_functions(graph: Graph) -> Graph {
+    fuse(graph, false)
+}
+
+fn fuse(mut graph: Graph, functions_too: bool) -> Graph {
     for _ in 0..MOST_ROUNDS {
-        let inlined = Survey::of(&graph).inlined();
+        let inlined = Survey::of(&graph).inlined(functions_too);
         if inlined.is_empty() {
             break;
         }
@@ -171,10 +180,17 @@ impl<'g> Survey<'g> {
     }
 
     /// The results of the reads that should compute their items.
-    fn inlined(&self) -> FxHashSet<Value> {
+    fn inlined(&self, functions_too: bool) -> FxHashSet<Value> {
         let (mut inlined, mut bodies) = (FxHashSet::default(), FxHashMap::default());
         for &id in &self.order {
-            let uses = &self.maps[&id];
+            let (uses, map) = (&self.maps[&id], &self.graph[id]);
+            let calls = |node: &Node| matches!(node.op, Op::Scalar(ScalarOp::Math(_)));
+            if !functions_too
+                && map.parent != Graph::BODY
+                && self.graph.contains(map.regions[0], &calls)
+            {
+                continue;
+            }
             let body = self.body(id, uses.time, &bodies);
             let in_time = |site: &Site| {
                 let outermost = site.loops.first();

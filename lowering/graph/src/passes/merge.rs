@@ -125,6 +125,8 @@ fn find_groups<'g>(graph: &'g Graph, region: RegionId, groups: &mut Groups<'g>) 
         if !can_merge(graph, first) || taken.contains(&first.regions[0]) {
             continue;
         }
+        // Inside a loop, rows are short and each pass costs its own end. Outside, passes use threads.
+        let saves_a_loop = first.op != Op::Map && region != Graph::BODY;
         let (mut group, read) = (vec![first], needs(graph, first));
         let mut later: FxHashSet<Value> = first.outputs.iter().copied().collect();
         // Nothing moves up past a check, which may be what makes it safe.
@@ -141,7 +143,8 @@ fn find_groups<'g>(graph: &'g Graph, region: RegionId, groups: &mut Groups<'g>) 
                 let needed = needs(graph, other);
                 let is_later = |&value: &Value| later.contains(&graph.defined_with(value));
                 if !needed.iter().any(is_later)
-                    && needed.iter().any(|&v| graph.ty(v).is_array() && read.contains(&v))
+                    && (saves_a_loop
+                        || needed.iter().any(|&v| graph.ty(v).is_array() && read.contains(&v)))
                 {
                     taken.insert(other.regions[0]);
                     group.push(other);

@@ -6,14 +6,17 @@ pub(crate) mod differentiate;
 mod forward;
 mod fuse;
 mod hoist;
+mod jam;
 mod merge;
 mod pair;
 mod preserve;
 mod presize;
 mod rebuild;
+mod short;
 mod simplify;
 mod specialise;
 mod stream;
+mod strips;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -31,14 +34,18 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("simplify", |graph| simplify::run(&graph)),
     ("unroll", |graph| unroll::run(&graph)),
     ("merge", merge::run),
-    ("fuse", fuse::run),
+    ("fuse", fuse::run_but_for_functions),
     ("simplify", |graph| simplify::run(&graph)),
     ("stream", stream::run),
     ("presize", |graph| presize::run(&graph)),
+    ("strips", strips::run),
     ("fuse", fuse::run),
+    ("merge", merge::run),
     ("batch", |graph| batch::run(&graph)),
-    ("hoist", |graph| hoist::run(&graph)),
     ("forward", |graph| forward::run(&graph)),
+    ("jam", |graph| jam::run(&graph).map_or(graph, |graph| fuse::run(simplify::run(&graph)))),
+    ("hoist", |graph| hoist::run(&graph)),
+    ("short", short::run),
     ("simplify", |graph| simplify::run(&graph)),
 ];
 

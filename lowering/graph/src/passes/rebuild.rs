@@ -6,7 +6,8 @@ use std::cell::RefCell;
 use smallvec::SmallVec;
 
 use crate::{
-    Builder, Definition, Graph, MachineOp, Node, Op, OpenLoop, RegionId, Value, Values, Window,
+    Builder, Definition, Graph, LoopInfo, MachineOp, Node, Op, OpenLoop, RegionId, Value, Values,
+    Window,
 };
 
 /// An old graph, the new one so far, and what each old value has become.
@@ -95,6 +96,25 @@ impl<'g> Rebuild<'g> {
         self.old[body].params.get(k + 1).is_some_and(|&array| !self.is_own_extent(array, axis))
     }
 
+    /// Builds a loop of exactly `trips` trips that carries what the old loop with this body does,
+    /// and perhaps more after that.
+    pub fn repeat_like(
+        &self,
+        body: RegionId,
+        info: LoopInfo,
+        trips: Value,
+        initial: &[Value],
+        step: impl FnOnce(Value, &[Value]) -> Values,
+    ) -> Values {
+        let (b, keeps) = (&self.b, |k, axis| self.keeps(body, k, axis));
+        if b.as_int(trips) == Some(1) {
+            return step(b.int(0), initial);
+        }
+        let open = b.begin_loop_keeping(info.into(), trips, b.boolean(true), initial, keeps);
+        let next = step(open.trip, &open.carried);
+        b.end_loop(open, b.boolean(true), &next)
+    }
+
     /// Whether nothing is known of an old array's extent along `axis`.
     pub fn is_own_extent(&self, array: Value, axis: usize) -> bool {
         self.old.definition(self.old.shape(array)[axis]) == Definition::Extent(array, axis as u8)
@@ -126,6 +146,11 @@ pub(crate) trait Pass<'g> {
         let results = self.rewrite(node).unwrap_or_else(|| self.copy(node, &cx.all(&node.inputs)));
         cx.bind_all(&node.outputs, &results);
         cx.b.set_place(outer);
+    }
+
+    /// The item of an append that adds at most one.
+    fn only_item(&self, append: &Node) -> Value {
+        self.region(append.regions[0], &vec![self.cx().b.int(0); append.inputs.len() - 1])[0]
     }
 
     /// Builds a node like `node` with these inputs, passing what is inside it through the pass.
@@ -172,6 +197,10 @@ pub(crate) trait Pass<'g> {
 
     fn copy_loop(&self, node: &'g Node, inputs: &[Value]) -> Values {
         let (cx, body) = (self.cx(), node.regions[0]);
+        let is_own = matches!(&node.op, Op::Loop(info) if info.name.is_none());
+        if is_own && inputs[..2].iter().all(|&input| cx.b.as_int(input) == Some(1)) {
+            return self.region(body, &[&[cx.b.int(0)], &inputs[2..]].concat())[1..].into();
+        }
         let keeps = |k, axis| cx.keeps(body, k, axis);
         let (open, params) = self.begin_loop(node, inputs, keeps);
         let yields = self.region(body, &params);

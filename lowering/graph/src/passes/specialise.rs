@@ -26,6 +26,9 @@ pub struct Layout {
     pub dense_axes: usize,
     /// An earlier parameter that is the very same array. Neither is written.
     pub same_as: Option<usize>,
+    /// A hint that calls are not held to: by how much each integer of a vector exceeds the one
+    /// before, on average.
+    pub mean_step: Option<u32>,
 }
 
 pub(super) fn run(old: &Graph, layouts: &[Layout]) -> Graph {
@@ -42,5 +45,6 @@ pub(super) fn run(old: &Graph, layouts: &[Layout]) -> Graph {
         }
     }
     let results = Copy(&cx).region(Graph::BODY, &[]);
-    cx.finish(&results)
+    let mean_steps = layouts.iter().map(|layout| layout.mean_step).collect();
+    Graph { mean_steps, ..cx.finish(&results) }
 }

@@ -102,11 +102,6 @@ impl<'g> Streams<'_, 'g> {
         results[..own].into()
     }
 
-    /// The item of an append that adds at most one.
-    fn only_item(&self, append: &Node) -> Value {
-        self.region(append.regions[0], &vec![self.cx.b.int(0); append.inputs.len() - 1])[0]
-    }
-
     /// What the reader carries after one more item, or unchanged if `kept` is 0.
     fn read(
         &self,

@@ -105,11 +105,15 @@ snapshots! { simplify::run;
         each(b, x, |item| b.mul(item, b.sub(float(b, 1.0), rate)))
     };
     simplify_knows_that_a_counter_cannot_overflow: |b| {
-        fold(b, b.parameter("n", Type::INDEX), b.int(0), |_, count| {
+        fold(b, b.parameter("n", Type::INDEX), b.int(0), |trip, count| {
             let overflows = b.apply(ScalarOp::AddOverflows, &[count, b.int(1)]);
             b.check(b.not(overflows), ErrorKind::Overflow, "too large", &[]);
-            b.add(count, b.int(1))
+            b.select(b.eq(b.modulo(trip, b.int(3)), b.int(0)), b.add(count, b.int(1)), count)
         })
+    };
+    simplify_works_a_steady_counter_out_from_the_trip_number: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), b.int(5), |_, count| b.add(count, b.int(2)))
     };
     simplify_appends_without_a_branch: |b| {
         let x = vector(b, "x");
@@ -222,6 +226,64 @@ snapshots! { presize::run;
     };
 }
 
+/// A loop over ragged rows, given each one's start and length.
+fn rows(b: &Builder, first: Value, body: impl Fn(Value, Value, Value) -> Value) -> Value {
+    let splits = b.parameter("splits", Type::array(DType::I64, 1));
+    fold(b, b.sub(b.extent(splits, 0), b.int(1)), first, |i, carried| {
+        let [start, end] = [0, 1].map(|k| b.read(splits, &[b.add(i, b.int(k))]));
+        body(carried, start, b.sub(end, start))
+    })
+}
+
+/// The graph for a call whose last argument splits rows of this mean length.
+fn with_rows_of(graph: &Graph, length: u32) -> Graph {
+    let mut layouts = dense(graph);
+    layouts.last_mut().expect("there are splits").mean_step = Some(length);
+    specialise::run(graph, &layouts)
+}
+
+snapshots! { |graph: &Graph| jam::run(&forward::run(&with_rows_of(graph, 100))).expect("it has something to do");
+    jam_staggers_the_rows_of_a_table: |b| {
+        let (x, first) = (vector(b, "x"), vector(b, "first"));
+        let steps = b.sub(b.extent(first, 0), b.int(1));
+        let open = b.begin_loop_keeping(Default::default(), b.extent(x, 0), b.boolean(true), &[first], |_, _| true);
+        let row = fold(b, steps, open.carried[0], |j, row| {
+            let next = [b.add(j, b.int(1))];
+            b.write(row, &next, b.add(b.read(row, &[j]), b.read(row, &next)))
+        });
+        b.end_loop(open, b.boolean(true), &[row])[0]
+    };
+    jam_overlaps_independent_rows_as_far_as_the_shortest: |b| {
+        let x = vector(b, "x");
+        rows(b, b.empty(DType::F64, &[b.int(0)]), |ends, start, length| {
+            let end = fold(b, length, float(b, 0.0), |j, level| b.add(b.sqrt(level), b.read(x, &[b.add(start, j)])));
+            b.append(ends, &[], |_| end)
+        })
+    };
+}
+
+snapshots! { |graph: &Graph| strips::run(with_rows_of(graph, 10));
+    strips_apply_a_function_to_many_short_rows_at_once: |b| {
+        let x = vector(b, "x");
+        rows(b, float(b, 0.0), |total, start, length| {
+            b.check(b.gt(length, b.int(0)), ErrorKind::Value, "empty", &[]);
+            let row = b.map(&[length], |j| b.math(MathFn::Exp, &[b.read(x, &[b.add(start, j[0])])]));
+            b.add(total, sum(b, row))
+        })
+    };
+}
+
+snapshots! { |graph: &Graph| short::run(with_rows_of(graph, 5));
+    short_rows_get_a_version_with_bounded_loops: |b| {
+        let x = vector(b, "x");
+        rows(b, float(b, 0.0), |total, start, length| {
+            let item = |j| b.read(x, &[b.add(start, j)]);
+            let most = b.reduce(ScalarOp::Max, length, float(b, 0.0), item);
+            b.reduce(ScalarOp::Add, length, total, |j| b.sub(most, item(j)))
+        })
+    };
+}
+
 snapshots! { forward::run;
     forward_carries_the_item_just_written: |b| {
         let x = vector(b, "x");
@@ -285,8 +347,15 @@ snapshots! { |graph: &Graph| pair::run(lowered(graph));
 }
 
 snapshots! { |graph: &Graph| vectorise::run(&lowered(graph));
+    vectorise_compresses_what_a_filter_keeps: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), b.empty(DType::F64, &[b.int(0)]), |i, kept| {
+            let item = b.read(x, &[i]);
+            b.append(kept, &[b.cast(b.gt(item, float(b, 0.0)), DType::I64)], |_| item)
+        })
+    };
     vectorise_needs_no_loop_for_a_known_count: |b| sum(b, sized(b, "x", &[b.int(10)]));
-    vectorise_masks_the_last_vector_of_a_reduction: |b| sum(b, vector(b, "x"));
+    vectorise_masks_the_first_vector_of_a_reduction: |b| sum(b, vector(b, "x"));
     vectorise_assumes_checks_that_hold_at_both_ends: |b| {
         let (x, out) = (vector(b, "x"), vector(b, "out"));
         let last = fold(b, b.extent(out, 0), out, |i, out| b.write(out, &[i], item(b, x, i)));

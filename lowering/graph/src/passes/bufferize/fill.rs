@@ -7,8 +7,8 @@ use super::{
     overlap::{reads_what_it_writes, uses_of_target},
 };
 use crate::{
-    LoopInfo, MachineOp, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Type, Value, Values,
-    Window,
+    Linear, LoopInfo, MachineOp, MathFn, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Type,
+    Value, Values, Window,
     analysis::{cost, independence::use_count},
 };
 
@@ -67,6 +67,15 @@ impl Lowering<'_, '_> {
         let (node, array) = (&self.old[id], self.writable(id));
         let target = array.slice(self.b, window);
         let in_place = array.home == self.view(node.inputs[0]).home;
+        if let Some(function) = self.whole_lines(node, &array) {
+            self.charge(array.shape[0], cost::of_region(self.old, node.regions[0]));
+            self.b.machine(
+                MachineOp::Apply(function, array.dtype),
+                &[array.address, array.shape[0]],
+                None,
+            );
+            return array;
+        }
         match self.set_aside(node, &target.shape, in_place) {
             Some(items) => self.copy_into(&target, &items, Overrun::Forbidden),
             None => {
@@ -77,6 +86,31 @@ impl Lowering<'_, '_> {
             }
         }
         array
+    }
+
+    /// The function, if all that an update does is apply one to each item of whole cache lines.
+    fn whole_lines(&self, node: &Node, array: &View) -> Option<MathFn> {
+        let (old, body) = (self.old, &self.old[node.regions[0]]);
+        let (ScalarOp::Math(function), &[item]) = old.scalar_op(body.yields[0])? else {
+            return None;
+        };
+        let (&[target, start, step, count], &[index]) = (&node.inputs[..], &body.params[..]) else {
+            return None;
+        };
+        let reads_own = old
+            .producer(item)
+            .is_some_and(|read| read.op == Op::Read && read.inputs[..] == [target, index]);
+        let is_whole = [start, step].map(|own| old.int(own)) == [Some(0), Some(1)]
+            && old.shape(target) == [count];
+        let Linear { terms, offset } = old.linear(count);
+        let in_lines =
+            terms.iter().map(|term| term.1).chain([offset]).all(|factor| factor % 16 == 0);
+        (reads_own
+            && is_whole
+            && in_lines
+            && array.is_dense(self.b)
+            && self.context.get().loop_depth > 0)
+            .then_some(function)
     }
 
     pub(super) fn append(&self, id: NodeId, shape: &[Value]) -> View {
@@ -236,6 +270,7 @@ impl Lowering<'_, '_> {
         let info = LoopInfo {
             independent: true,
             repeatable: !self.context.get().reads_target,
+            typical_trips: self.typical.borrow().get(&trips).copied(),
             ..LoopInfo::default()
         };
         self.b.counted_loop(info, trips, initial, body)

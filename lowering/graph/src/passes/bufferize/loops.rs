@@ -6,6 +6,7 @@ use crate::{
     analysis::{
         cost,
         independence::{Carry, Versions, carries, describe},
+        typical,
     },
 };
 
@@ -59,9 +60,9 @@ impl Lowering<'_, '_> {
             if !old.ty(value).is_array() {
                 return Carried::Scalar(self.cx.get(value));
             }
-            let appends = |versions: Versions| versions.users.iter().any(|u| u.op == Op::Append);
+
             let settled = !self.restless.borrow().contains(&old[body].params[k + 1])
-                && Versions::of(old, body, k).is_some_and(|versions| !appends(versions));
+                && Versions::of(old, body, k).is_some_and(|versions| !versions.appends());
             let view = self.view(value);
             let free = self.liveness.ends_at(old, id, value) && !homes.contains(&view.home);
             if settled && free && view.is_writable() {
@@ -91,9 +92,17 @@ impl Lowering<'_, '_> {
             true => Ok(carries),
             false => Err("it copies an array that it carries".to_owned()),
         });
-        let independent = carries.as_ref().is_ok_and(|all| !all.contains(&Carry::Appended));
-        let repeatable = initial.iter().all(|value| matches!(value, Carried::Scalar(_)));
-        let lowered = LoopInfo { independent, repeatable, ..(**info).clone() };
+        let independent = carries.is_ok();
+        let is_unread = |k: usize| {
+            let only_writes = |versions: Versions| {
+                versions.users.iter().all(|u| u.op != Op::Read && !matches!(u.op, Op::Slice(_)))
+            };
+            matches!(initial[k], Carried::Scalar(_))
+                || Versions::of(old, body, k).is_some_and(only_writes)
+        };
+        let repeatable = independent && (0..initial.len()).all(is_unread);
+        let typical_trips = typical::extent(old, node.inputs[0]);
+        let lowered = LoopInfo { independent, repeatable, typical_trips, ..(**info).clone() };
         let work = cost::of_region(old, body).clamp(1, 1 << 20);
         let obstacle = self.obstacle_to_threads(node, carries, initial);
         let spread = obstacle.is_none() && self.threads_pay(trips, work << 4);
@@ -137,7 +146,13 @@ impl Lowering<'_, '_> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let (params, yields) = (&old[body].params, &old[body].yields);
         let counted = old.int(yields[0]) == Some(1);
-        let polls = work >= HEAVY_TRIP || old.contains(body, &|node| cost::loops(old, node));
+        let nests = old.contains(body, &|node| cost::loops(old, node));
+        // Merged reductions are charged for as they would have been apart.
+        let is_merged = matches!(&node.op, Op::Loop(own) if own.independent && own.name.is_none())
+            && initial.iter().all(|value| matches!(value, Carried::Scalar(_)))
+            && !old.has_effect(node)
+            && old[body].depth > 1;
+        let polls = !is_merged && (work >= HEAVY_TRIP || nests);
         let mut info = info.clone();
         if !polls && counted {
             self.charge(count, work);
@@ -147,6 +162,10 @@ impl Lowering<'_, '_> {
             info.pace = Some((if counted { 1 << 16 } else { 1 << 9 }, work as u32));
         }
         let initial = &self.with_room(node, count, initial);
+        let has_room = |(value, param): (&Carried, &Value)| {
+            !matches!(value, Carried::Moving(..)) || self.provided_for.borrow().contains(param)
+        };
+        info.independent &= initial.iter().zip(&params[1..]).all(has_room);
         let words: Values = initial.iter().flat_map(Carried::words).collect();
         let open = b.begin_loop(info, count, self.cx.get(node.inputs[1]), &words);
         self.cx.bind(params[0], b.add(first, open.trip));
@@ -155,7 +174,8 @@ impl Lowering<'_, '_> {
         if polls && !self.context.get().in_expression {
             self.poll(b.int(work as i64));
         }
-        self.nodes(body);
+        let in_expression = is_merged || self.context.get().in_expression;
+        self.within(Context { in_expression, ..self.context.get() }, || self.nodes(body));
         let Some(next) = self.next_words(body, &during) else {
             b.abandon_loop(open);
             return None;
@@ -208,7 +228,10 @@ impl Lowering<'_, '_> {
             Carried::Scalar(_) => Carried::Scalar(next()),
             Carried::Settled(_) => value.clone(),
             Carried::Moving(slot, first) => {
-                let address = next();
+                let address = match (next(), self.provided_for.borrow().contains(&old)) {
+                    (_, true) => first.address,
+                    (moved, false) => moved,
+                };
                 let extent = |(axis, &kept): (usize, &Value)| match next() {
                     own if self.cx.is_own_extent(old, axis) => self.b.known_extent(own),
                     _ => kept,

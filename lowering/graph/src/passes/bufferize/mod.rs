@@ -25,7 +25,8 @@ use super::{
 };
 use crate::{
     Builder, DType, ErrorKind, Graph, MAX_EXTENT, MachineOp, NodeId, Op, Overrun, RegionId,
-    Routine, ScalarOp, Slot, Type, Value, Values, Window, analysis::liveness::Liveness,
+    Routine, ScalarOp, Slot, Type, Value, Values, Window,
+    analysis::{cost, liveness::Liveness, typical},
 };
 
 struct Lowering<'a, 'g> {
@@ -40,6 +41,8 @@ struct Lowering<'a, 'g> {
     restless: RefCell<FxHashSet<Value>>,
     /// The carried lists that room was made for before their loops, and the results of their appends.
     provided_for: RefCell<FxHashSet<Value>>,
+    /// The likely values of the new extents of array expressions.
+    typical: RefCell<FxHashMap<Value, i64>>,
     context: Cell<Context>,
 }
 
@@ -70,6 +73,7 @@ pub(super) fn run(old: &Graph, layouts: &[Layout], settings: Settings) -> Graph 
         slots: Cell::new(0),
         restless: RefCell::default(),
         provided_for: RefCell::default(),
+        typical: RefCell::default(),
         context: Cell::default(),
     };
     layouts.iter().enumerate().for_each(|(position, layout)| lowering.parameter(position, layout));
@@ -179,6 +183,8 @@ impl Lowering<'_, '_> {
         let (b, cx, node) = (self.b, self.cx, &self.old[id]);
         let first = || self.view(node.inputs[0]);
         let rest = || cx.all(&node.inputs[1..]);
+        let guess = |&extent: &Value| Some((cx.get(extent), typical::extent(self.old, extent)?));
+        self.typical.borrow_mut().extend(cost::repeats(node).iter().filter_map(guess));
         let view = match &node.op {
             Op::Scalar(_) | Op::Check(_) | Op::Trace(_) => return Copy(cx).node(node),
             Op::Read => return cx.bind(node.outputs[0], first().load(b, &rest())),

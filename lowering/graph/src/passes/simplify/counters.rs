@@ -1,8 +1,9 @@
-//! Bounds on integers that a loop only counts with. No call lives to take more than `MAX_EXTENT`
+//! Integers that a loop only counts with. No call lives to take more than `MAX_EXTENT`
 //! steps, so a counter cannot overflow, and one that only rises stays above where it began.
 
 use crate::{
-    Builder, DType, Definition, Graph, Interval, MAX_EXTENT, Node, Op, ScalarOp, Type, Value,
+    Builder, DType, Definition, Graph, Interval, Linear, MAX_EXTENT, Node, Op, ScalarOp, Type,
+    Value, passes::rebuild::Rebuild,
 };
 
 /// The largest step of a counter.
@@ -24,6 +25,40 @@ pub(super) fn bounds(
         bounds.fits(DType::I64).then_some((k, bounds))
     };
     (0..node.outputs.len()).filter_map(bound).collect()
+}
+
+/// The constant that every trip adds to carried integer `k`, which then follows from the trip number.
+pub(super) fn steady_step(cx: &Rebuild, node: &Node, k: usize, inputs: &[Value]) -> Option<i64> {
+    let (old, b) = (cx.old, &cx.b);
+    let body = &old[node.regions[0]];
+    let param = Some(body.params[k + 1]).filter(|&param| old.ty(param) == Type::INDEX)?;
+    let step = old.linear(body.yields[k + 1]).plus(-1, &Linear::atom(param))?;
+    // A loop that would never end must not end at once with a count that has wrapped.
+    let (start, trips) = (b.interval(inputs[k + 2]), b.interval(inputs[0]).high.max(0));
+    let change = i128::from(step.offset) * trips;
+    let is_exact = trips <= MAX_EXTENT.into()
+        || Interval::new(start.low + change, start.high + change).fits(DType::I64);
+    (step.terms.is_empty() && i128::from(step.offset).abs() <= STEP && is_exact)
+        .then_some(step.offset)
+}
+
+/// Carried scalar `k` after so many trips, if the first trip is the only one that changes it.
+pub(super) fn settled(
+    cx: &Rebuild,
+    node: &Node,
+    k: usize,
+    trips: Value,
+    first: Value,
+) -> Option<Value> {
+    let (b, body) = (&cx.b, &cx.old[node.regions[0]]);
+    let (op @ (ScalarOp::Min | ScalarOp::Max), &[x, y]) = cx.old.scalar_op(body.yields[k + 1])?
+    else {
+        return None;
+    };
+    let (_, other) = [(x, y), (y, x)]
+        .into_iter()
+        .find(|&(own, other)| own == body.params[k + 1] && cx.old.depth(other) < body.depth)?;
+    Some(b.select(b.gt(trips, b.int(0)), b.apply(op, &[first, cx.get(other)]), first))
 }
 
 /// Bounds, which include 0, on the steps by which `value` was reached from `start`.
@@ -55,6 +90,7 @@ fn steps(graph: &Graph, value: Value, start: Value, budget: &mut u32) -> Option<
                 [1, 0].into_iter().find(|&k| small(k) && (k == 1 || op == ScalarOp::Add))?;
             let step = Interval::exact_result(
                 op,
+                64,
                 &[Interval::new(0, 0), graph.interval(node.inputs[step_at])],
             )?;
             Some(steps(graph, node.inputs[1 - step_at], start, budget)?.union(step))

@@ -12,7 +12,8 @@ use rustc_hash::FxHashSet;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
-    Builder, DType, Graph, Node, Op, RegionId, ScalarOp, Value, Values, analysis::cost::repeats,
+    Builder, DType, Graph, Interval, Node, Op, RegionId, ScalarOp, Value, Values,
+    analysis::cost::repeats,
 };
 
 struct Simplify<'a, 'g> {
@@ -78,7 +79,12 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
             promise(0, Premise::Extents(self.cx.all(repeats(node))));
         }
         let results = match &node.op {
-            Op::Scalar(op) => Values::from_slice(&[self.scalar(*op, &inputs)]),
+            Op::Scalar(op) => {
+                let owner = self.cx.old[node.parent].owner.map(|owner| &self.cx.old[owner].op);
+                let in_expression =
+                    owner.is_some_and(|op| op.repeats() && !matches!(op, Op::Loop(_)));
+                Values::from_slice(&[self.scalar(*op, &inputs, in_expression)])
+            }
             Op::Check(_) => {
                 inputs[0] = self.decided(inputs[0]);
                 let none = self.copy(node, &inputs);
@@ -119,7 +125,7 @@ impl<'g> Simplify<'_, 'g> {
         })
     }
 
-    fn scalar(&self, op: ScalarOp, inputs: &[Value]) -> Value {
+    fn scalar(&self, op: ScalarOp, inputs: &[Value], in_expression: bool) -> Value {
         let b = self.b;
         let at_most = |low, high| self.facts.borrow().is_ordered(&b.graph(), low, high, 0);
         match (op, inputs) {
@@ -129,8 +135,34 @@ impl<'g> Simplify<'_, 'g> {
                 let chosen = order.map(|(low, high)| if op == ScalarOp::Min { low } else { high });
                 chosen.unwrap_or_else(|| b.apply(op, inputs))
             }
+            (ScalarOp::Lt | ScalarOp::Le, &[x, y]) if in_expression => {
+                self.compared_narrow(op, [x, y]).unwrap_or_else(|| b.apply(op, inputs))
+            }
             _ => b.apply(op, inputs),
         }
+    }
+
+    /// Compares a widened item with an invariant in the item's own type, which has more lanes.
+    fn compared_narrow(&self, op: ScalarOp, mut operands: [Value; 2]) -> Option<Value> {
+        let (b, depths) = (self.b, operands.map(|operand| self.b.graph().depth(operand)));
+        let (item, fixed) = if depths[0] > depths[1] { (0, 1) } else { (1, 0) };
+        let (Op::Scalar(ScalarOp::Cast(DType::I64)), source) = b.made_by(operands[item])? else {
+            return None;
+        };
+        let (dtype, bound) = (b.dtype(source[0]), operands[fixed]);
+        (dtype.is_integer() && dtype.size() < 8 && depths[item] > depths[fixed]).then_some(())?;
+        let Interval { low, high } = Interval::of(dtype);
+        let [low, high] = [low, high].map(|end| b.int(end as i64));
+        // Made strict, a comparison is one instruction, and only one end of the type needs care.
+        let (bound, slack) = (
+            b.min(b.max(bound, b.sub(low, b.int(1))), b.add(high, b.int(1))),
+            b.int((op == ScalarOp::Le).into()),
+        );
+        let bound = if item == 0 { b.add(bound, slack) } else { b.sub(bound, slack) };
+        (operands[item], operands[fixed]) =
+            (source[0], b.cast(b.min(b.max(bound, low), high), dtype));
+        let always = if item == 0 { b.gt(bound, high) } else { b.lt(bound, low) };
+        Some(b.or(b.apply(ScalarOp::Lt, &operands), always))
     }
 
     /// Supposes that carried arrays keep their extents, and tries again without those that do not.
@@ -156,12 +188,21 @@ impl<'g> Simplify<'_, 'g> {
             for k in 0..params.len() {
                 let is_twin = |&earlier: &usize| {
                     inputs[earlier + 2] == inputs[k + 2]
-                        && same_step(old, [earlier, k].map(|k| (params[k], yields[k])))
+                        && old.shape(params[k]).is_empty()
+                        && (yields[earlier] == yields[k]
+                            || same_step(old, [earlier, k].map(|k| (params[k], yields[k]))))
                 };
                 during[k + 1] = during[(k.saturating_sub(8)..k).find(is_twin).unwrap_or(k) + 1];
             }
             for (k, bounds) in counters::bounds(b, old, node, inputs) {
                 b.set_interval(open.carried[k], bounds);
+            }
+            let steps: Vec<_> =
+                (0..params.len()).map(|k| counters::steady_step(cx, node, k, inputs)).collect();
+            let stepped =
+                |k: usize, trips| Some(b.add(inputs[k + 2], b.mul(trips, b.int(steps[k]?))));
+            for k in 0..params.len() {
+                during[k + 1] = stepped(k, open.trip).unwrap_or(during[k + 1]);
             }
             let next = self.region(node.regions[0], &during);
             let changed = |&&(k, axis): &&(usize, usize)| {
@@ -170,7 +211,15 @@ impl<'g> Simplify<'_, 'g> {
             let changed: Values =
                 own.iter().filter(changed).map(|&(k, axis)| old.shape(params[k])[axis]).collect();
             if changed.is_empty() {
-                return b.end_loop(open, next[0], &next[1..]);
+                let mut results = b.end_loop(open, next[0], &next[1..]);
+                if b.as_bool(next[0]) == Some(true) {
+                    let trips = b.select(inputs[1], b.max(inputs[0], b.int(0)), b.int(0));
+                    for (k, result) in results.iter_mut().enumerate() {
+                        let settled = || counters::settled(cx, node, k, trips, inputs[k + 2]);
+                        *result = stepped(k, trips).or_else(settled).unwrap_or(*result);
+                    }
+                }
+                return results;
             }
             self.changing.borrow_mut().extend(changed);
             b.abandon_loop(open);

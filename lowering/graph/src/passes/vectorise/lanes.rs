@@ -4,12 +4,20 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Class, Plan, UNIFORM};
+use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    Builder, DType, Data, MachineOp, Node, Op, Overrun, RegionId, Scalar, ScalarOp, Type, Value,
-    Values,
+    Builder, DType, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type, Value, Values,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
+
+/// Which lanes of a vector stand for trips. By default all do.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Span {
+    /// Only so many, at least one, add to totals and lists.
+    pub counted: Option<Value>,
+    /// The lanes after this one may be past the loop's end, and gather what it does.
+    pub last: Option<Value>,
+}
 
 /// A uniform or stepping value is bound in `cx` to its first lane; a varying one is a vector.
 pub(super) struct Lanes<'a, 'g> {
@@ -17,8 +25,7 @@ pub(super) struct Lanes<'a, 'g> {
     b: &'a Builder,
     plan: &'a Plan<'g>,
     count: u8,
-    /// Whether the trips being built all count, so that it does not matter which lane holds what.
-    all_count: Cell<bool>,
+    span: Cell<Span>,
     /// The lanes, as scalars, of the varying values that addresses are made from.
     scalars: RefCell<FxHashMap<Value, Values>>,
 }
@@ -30,26 +37,41 @@ impl<'a, 'g> Lanes<'a, 'g> {
             b: &cx.b,
             plan,
             count: count as u8,
-            all_count: Cell::new(true),
+            span: Cell::default(),
             scalars: RefCell::default(),
         }
     }
 
     /// The next values of `totals` after the trips from `first` on.
-    pub fn trips(&self, first: Value, totals: &[Value]) -> Values {
-        let body = self.plan.body;
-        self.cx.bind_all(&self.cx.old[body].params, &[&[first], totals].concat());
-        self.nodes(body);
-        self.vectors(&self.cx.old[body].yields[1..])
-    }
-
-    /// As [`trips`](Self::trips), but only those count that the [`mask`](Self::mask) from `start` picks.
-    pub fn masked_trips(&self, first: Value, start: Value, totals: &[Value]) -> Values {
-        self.all_count.set(false);
-        let keep = |(next, &before): (Value, &Value)| {
-            self.b.select(self.mask(start, self.b.dtype(next)), next, before)
+    pub fn trips(&self, first: Value, totals: &[Value], span: Span) -> Values {
+        let (b, body) = (self.b, &self.cx.old[self.plan.body]);
+        self.span.set(span);
+        self.cx.bind_all(&body.params, &[&[first], totals].concat());
+        self.nodes(self.plan.body);
+        let owner = &self.cx.old[body.owner.expect("a loop has the body")];
+        let next = |k: usize| {
+            let (before, next, first) = (totals[k], body.yields[k + 1], owner.inputs[k + 2]);
+            match self.plan.totals[k] {
+                Total::Reduced(op) => match span.counted {
+                    Some(count) => {
+                        // Zeros are the cheapest to put in, and a sum that starts from one keeps no sign.
+                        let is_sum = op == ScalarOp::Add
+                            && self.cx.old.constant(first).is_some_and(|c| c.bits() == 0);
+                        let others =
+                            if is_sum { self.splat(b.zero(b.dtype(before))) } else { before };
+                        b.select(self.first_lanes(count), self.vector(next), others)
+                    }
+                    None => self.vector(next),
+                },
+                Total::Tally(None) => {
+                    b.add(before, span.counted.unwrap_or(b.int(self.count.into())))
+                }
+                Total::Tally(Some(flag)) => {
+                    b.add(before, b.apply(ScalarOp::PopCount, &[self.bits(flag)]))
+                }
+            }
         };
-        self.trips(first, totals).into_iter().zip(totals).map(keep).collect()
+        (0..totals.len()).map(next).collect()
     }
 
     pub fn splat(&self, scalar: Value) -> Value {
@@ -57,28 +79,20 @@ impl<'a, 'g> Lanes<'a, 'g> {
         self.b.machine_value(MachineOp::Splat(self.count), &[scalar], ty)
     }
 
-    /// A vector's worth, from `start` on, of as many falses, trues and falses. It suits `dtype`.
-    fn mask(&self, start: Value, dtype: DType) -> Value {
-        let (b, count) = (self.b, usize::from(self.count));
-        let dtype = if dtype == DType::Bool {
-            [DType::I8, DType::I16, DType::I32, DType::I64]
-                [(64 / count).clamp(1, 8).ilog2() as usize]
-        } else {
-            dtype.signed()
-        };
-        let flags = (0..3 * count).map(|at| Scalar::from_int(dtype, (at / count == 1).into()));
-        let table = b.data_number(
-            Data::from_items(dtype, &[3 * count], flags).expect("they fill it").into(),
-        );
-        let table = b.machine_value(MachineOp::Address(table), &[], Type::INDEX);
-        let (address, ty) = (
-            b.add(table, b.mul(start, b.int(dtype.size() as i64))),
-            Type::vector(dtype, self.count),
-        );
-        b.gt(
-            b.machine_value(MachineOp::Load(ty, Overrun::Forbidden), &[address], ty),
-            self.splat(b.zero(dtype)),
-        )
+    fn first_lanes(&self, count: Value) -> Value {
+        let ty = Type::vector(DType::Bool, self.count);
+        self.b.machine_value(MachineOp::FirstLanes(self.count), &[count], ty)
+    }
+
+    /// A bit for each trip that counts and on which a condition holds.
+    fn bits(&self, condition: Value) -> Value {
+        let b = self.b;
+        let bits = b.machine_value(MachineOp::Bits, &[self.vector(condition)], Type::INDEX);
+        self.span.get().counted.map_or(bits, |count| {
+            // A shift by the count itself would wrap round at 64.
+            let others = b.apply(ScalarOp::Shl, &[b.int(-2), b.sub(count, b.int(1))]);
+            b.and(bits, b.not(others))
+        })
     }
 
     /// The vector with these lanes.
@@ -119,7 +133,12 @@ impl<'a, 'g> Lanes<'a, 'g> {
         let (b, new) = (self.b, self.cx.get(old));
         match (self.plan.class(old), self.scalars.borrow().get(&old)) {
             (UNIFORM, _) => new,
-            (Class::Stepping(step), _) => b.add(new, b.int(step.wrapping_mul(lane.into()))),
+            (Class::Stepping(step), _) => {
+                let lane = b.int(lane.into());
+                let within =
+                    self.span.get().last.map_or(lane, |last| b.min(lane, b.max(last, b.int(0))));
+                b.add(new, b.mul(within, b.int(step)))
+            }
             (_, Some(scalars)) => scalars[usize::from(lane)],
             (_, None) => self.extract(new, lane),
         }
@@ -180,9 +199,18 @@ impl<'a, 'g> Lanes<'a, 'g> {
                     _ = b.machine(MachineOp::Store(overrun), &[address, item], None)
                 };
                 let items = self.vector(inputs[1]);
-                match plan.is_contiguous(node) {
-                    true => store(cx.get(inputs[0]), items),
-                    false => (0..self.count).for_each(|lane| {
+                match plan.appends(node) {
+                    Some(Some(flag)) => {
+                        _ = b.machine(
+                            MachineOp::Compress,
+                            &[cx.get(inputs[0]), items, self.bits(flag)],
+                            None,
+                        );
+                    }
+                    always if always.is_some() || plan.is_contiguous(node) => {
+                        store(cx.get(inputs[0]), items)
+                    }
+                    _ => (0..self.count).for_each(|lane| {
                         store(self.lane(inputs[0], lane), self.extract(items, lane))
                     }),
                 }
@@ -203,7 +231,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
                 }
             }
             Op::Scalar(op @ (ScalarOp::Min | ScalarOp::Max))
-                if self.all_count.get()
+                if self.span.get().counted.is_none()
                     && cx.old.dtype(inputs[0]).is_float()
                     && cx.old[plan.body].params[1..].contains(&inputs[0]) =>
             {

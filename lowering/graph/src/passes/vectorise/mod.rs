@@ -1,21 +1,20 @@
 //! Runs several trips of an independent loop at once, in the lanes of vectors.
 //!
 //! The scalar loop stays, after the vector one. It makes all the trips if something that the vector
-//! loop assumes does not hold, and otherwise as few as can be: the last vector runs past the end
-//! where the memory there may be touched, or else goes back over trips already made. On short rows
-//! that saves a mispredicted loop.
+//! loop assumes does not hold, and otherwise as few as can be: a partial vector overlaps its
+//! neighbour, or runs past the end where the memory there may be touched. On short rows that saves a
+//! mispredicted loop.
 
 mod lanes;
 mod plan;
+mod survey;
 
-use lanes::Lanes;
-use plan::{Class, Plan};
+use lanes::{Lanes, Span};
+use plan::{Class, Plan, Total};
 use rustc_hash::FxHashMap;
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
-use crate::{
-    Builder, Graph, LoopInfo, MAX_EXTENT, MachineOp, Node, Op, ScalarOp, Type, Value, Values,
-};
+use crate::{Builder, Graph, LoopInfo, MAX_EXTENT, MachineOp, Node, Op, ScalarOp, Value, Values};
 
 struct Vectorise<'a, 'g>(&'a Rebuild<'g>);
 
@@ -66,7 +65,7 @@ impl Vectorised<'_, '_> {
         b.remark(format!("vectorised, up to {} lanes", self.plan.lanes));
         match b.as_int(trips).filter(|_| b.as_bool(assumed) == Some(true)) {
             Some(count) => self.known_count(count, totals),
-            None if self.info.repeatable || self.plan.overruns.is_some() => {
+            None if self.info.repeatable || !self.plan.stores => {
                 self.without_rest(trips, assumed, totals)
             }
             None => {
@@ -74,7 +73,7 @@ impl Vectorised<'_, '_> {
                 let count = b.max(count, b.int(0));
                 let totals = self.vectors(self.plan.lanes, totals, |lanes, partials| {
                     self.repeat(count, partials, |vector, partials| {
-                        lanes.trips(b.mul(vector, self.lanes()), partials)
+                        lanes.trips(b.mul(vector, self.lanes()), partials, Span::default())
                     })
                 });
                 self.scalars(b.mul(count, self.lanes()), trips, &totals)
@@ -94,7 +93,7 @@ impl Vectorised<'_, '_> {
             let start = |vector| b.add(b.int(done), b.mul(vector, b.int(width)));
             totals = self.vectors(width as usize, &totals, |lanes, partials| {
                 self.repeat(b.int((count - done) / width), partials, |vector, partials| {
-                    lanes.trips(start(vector), partials)
+                    lanes.trips(start(vector), partials, Span::default())
                 })
             });
             done = count - (count - done) % width;
@@ -102,69 +101,68 @@ impl Vectorised<'_, '_> {
         self.scalars(b.int(done), b.int(count), &totals)
     }
 
-    /// Makes all the trips in vectors, or, if the last has nowhere to go, none.
+    /// Makes all the trips in vectors, or, if a partial one has nowhere to go, none.
+    ///
+    /// The first vector takes the trips that do not fill one. Its other lanes make trips that the
+    /// next will make again, or run past the end.
     fn without_rest(&self, trips: Value, assumed: Value, totals: &[Value]) -> Values {
-        let (b, one) = (self.b, self.b.int(1));
-        let overruns = self.room_after(trips);
-        let goes_back = b.and(b.boolean(self.info.repeatable), b.ge(trips, self.lanes()));
-        let whole = b.div(b.sub(trips, one), self.lanes());
-        let done = b.mul(whole, self.lanes());
-        let last = b.select(overruns, done, b.sub(trips, self.lanes()));
+        let (b, one, width) = (self.b, self.b.int(1), self.lanes());
+        let last = b.sub(trips, one);
+        let (whole, head) = (b.div(last, width), b.add(b.modulo(last, width), one));
+        // Keeping gathers within bounds costs too much to do in every light vector.
+        let is_light = !self.cx.old.contains(self.plan.body, &|inner| inner.op.repeats());
+        let fits = match self.plan.gathers && totals.is_empty() && is_light {
+            true => None,
+            false => self.room_at(b.int(0)),
+        };
+        let span = Span { counted: None, last: fits.map(|_| last) };
         let all_in_vectors = || {
             self.vectors(self.plan.lanes, totals, |lanes, partials| {
                 if partials.is_empty() {
-                    let start = |vector| match b.mul(vector, self.lanes()) {
-                        start if b.as_bool(overruns) == Some(true) => start,
-                        start => b.min(start, last),
-                    };
+                    // The partial vector comes last here, so that the others are aligned.
+                    let back = b.max(b.sub(trips, width), b.int(0));
                     return self.repeat(b.add(whole, one), &[], |vector, _| {
-                        lanes.trips(start(vector), &[])
+                        lanes.trips(b.min(b.mul(vector, width), back), &[], span)
                     });
                 }
-                let before = self.repeat(whole, partials, |vector, partials| {
-                    lanes.trips(b.mul(vector, self.lanes()), partials)
-                });
-                // The mask slides along a row of zeros, ones and zeros: past the end, or back.
-                let (left, width) = (b.sub(trips, done), self.lanes());
-                let slide = b.select(overruns, b.sub(b.add(width, width), left), left);
-                lanes.masked_trips(last, slide, &before)
+                let first = lanes.trips(b.int(0), partials, Span { counted: Some(head), ..span });
+                self.repeat(whole, &first, |vector, partials| {
+                    lanes.trips(b.add(head, b.mul(vector, width)), partials, Span::default())
+                })
             })
         };
-        let possible = b.and(assumed, b.or(overruns, goes_back));
+        let possible = b.and(assumed, fits.unwrap_or_else(|| b.ge(trips, width)));
         let all_in_scalars = || match b.as_bool(possible) {
             Some(true) => totals.into(),
             _ => self.scalars(b.int(0), trips, totals),
         };
-        match b.as_bool(possible) {
-            Some(true) if totals.is_empty() => all_in_vectors(),
-            _ => b.branch(b.and(b.gt(trips, b.int(0)), possible), all_in_vectors, all_in_scalars),
-        }
+        b.branch(b.and(b.gt(trips, b.int(0)), possible), all_in_vectors, all_in_scalars)
     }
 
-    /// `totals` combined with the vectors that `trips` makes from vectors of nothing.
+    /// `totals` after `trips`, which starts from vectors of nothing for those that are reduced.
     fn vectors(
         &self,
         width: usize,
         totals: &[Value],
         trips: impl FnOnce(&Lanes, &[Value]) -> Values,
     ) -> Values {
-        let (b, reductions) = (self.b, &self.plan.reductions);
-        let lanes = Lanes::new(self.cx, &self.plan, width);
-        let identity = |(&total, op): (&Value, &ScalarOp)| {
-            lanes.splat(b.constant(op.identity(b.dtype(total)).expect("it reduces")))
+        let (b, lanes) = (self.b, Lanes::new(self.cx, &self.plan, width));
+        let start = |(&total, kind): (&Value, &Total)| match kind {
+            Total::Reduced(op) => {
+                lanes.splat(b.constant(op.identity(b.dtype(total)).expect("it reduces")))
+            }
+            Total::Tally(_) => total,
         };
-        let partials =
-            trips(&lanes, &totals.iter().zip(reductions).map(identity).collect::<Values>());
-        let fold = |((&total, &partial), &op): ((&Value, &Value), &ScalarOp)| {
-            b.apply(
-                op,
-                &[
-                    total,
-                    b.machine_value(MachineOp::Fold(op), &[partial], Type::scalar(b.dtype(total))),
-                ],
-            )
+        let kinds = || totals.iter().zip(&self.plan.totals);
+        let partials = trips(&lanes, &kinds().map(start).collect::<Values>());
+        let fold = |((&total, kind), partial): ((&Value, &Total), Value)| match *kind {
+            Total::Reduced(op) => {
+                let folded = b.machine_value(MachineOp::Fold(op), &[partial], b.ty(total));
+                b.apply(op, &[total, folded])
+            }
+            Total::Tally(_) => partial,
         };
-        totals.iter().zip(&partials).zip(reductions).map(fold).collect()
+        kinds().zip(partials).map(fold).collect()
     }
 
     /// Makes the trips from `first` to before `end` one at a time.
@@ -209,16 +207,14 @@ impl Vectorised<'_, '_> {
         b.all(conditions)
     }
 
-    /// Whether a whole vector can be loaded from the last of these trips.
-    fn room_after(&self, trips: Value) -> Value {
-        let b = self.b;
-        let Some(loads) = &self.plan.overruns else { return b.boolean(false) };
-        // Past the last trip an index might wrap, which the vector's lanes do not.
-        let mut last = self.at_trip(b.sub(trips, b.int(1)));
-        b.all(loads.iter().map(|load| {
+    /// Whether a whole vector can be loaded from a trip on, if any may run past the end.
+    fn room_at(&self, trip: Value) -> Option<Value> {
+        let (b, mut at) = (self.b, self.at_trip(trip));
+        Some(b.all(self.plan.overruns.as_ref()?.iter().map(|load| {
             let bytes = self.plan.lanes * self.cx.old.dtype(load.outputs[0]).size();
-            b.le(b.add(last(load.inputs[0]), b.int(bytes as i64)), self.cx.get(load.inputs[1]))
-        }))
+            let end = b.sub(self.cx.get(load.inputs[1]), b.int(bytes as i64));
+            b.le(at(load.inputs[0]), end)
+        })))
     }
 
     /// Computes values that follow from the trip number and invariants, for one trip.

@@ -1,15 +1,12 @@
 //! Works out how each value of an independent loop varies from trip to trip, and so whether
-//! running several trips at once is possible and pays.
+//! running several trips at once is possible.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    DType, Graph, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, ScalarOp::*, Type, Value,
+    DType, Graph, Linear, MachineOp, Node, Op, RegionId, ScalarOp, ScalarOp::*, Type, Value,
     analysis::independence::reduction,
 };
-
-/// The bytes in the registers that one value is spread over. Several keep the processor busy.
-const BYTES_IN_FLIGHT: usize = 64;
 
 /// How a value varies across the lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +18,18 @@ pub(super) enum Class {
 
 pub(super) const UNIFORM: Class = Class::Stepping(0);
 
+/// How a carried value comes through a vector of trips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Total {
+    /// Each lane combines its own by this operation, and the lanes are folded at the end.
+    Reduced(ScalarOp),
+    /// It counts the trips on which this holds, or all of them, and stays a scalar. The length of a
+    /// list is such.
+    Tally(Option<Value>),
+}
+
 pub(super) struct Plan<'g> {
-    graph: &'g Graph,
+    pub graph: &'g Graph,
     pub body: RegionId,
     classes: FxHashMap<Value, Class>,
     /// The values that follow from the trip number and invariants alone.
@@ -32,8 +39,11 @@ pub(super) struct Plan<'g> {
     pub assumptions: Vec<(Value, bool)>,
     /// The values whose lanes are also wanted as scalars, for addresses.
     pub by_lane: FxHashSet<Value>,
-    /// The operation that reduces each carried value.
-    pub reductions: Vec<ScalarOp>,
+    pub totals: Vec<Total>,
+    /// Whether it stores anything but what it appends.
+    pub stores: bool,
+    /// Whether any load goes lane by lane.
+    pub gathers: bool,
     /// The loads that a last, partial vector must keep within their limits; `None` if such a
     /// vector is not allowed at all.
     pub overruns: Option<Vec<&'g Node>>,
@@ -44,8 +54,9 @@ impl<'g> Plan<'g> {
     /// A plan for an independent loop, or why there is none.
     pub fn of(graph: &'g Graph, node: &Node) -> Result<Self, &'static str> {
         let body = node.regions[0];
-        let reductions: Option<_> =
-            (0..node.outputs.len()).map(|k| reduction(graph, body, k)).collect();
+        let total =
+            |k| tally(graph, body, k).or_else(|| reduction(graph, body, k).map(Total::Reduced));
+        let totals: Option<_> = (0..node.outputs.len()).map(total).collect();
         let mut plan = Self {
             graph,
             body,
@@ -53,11 +64,15 @@ impl<'g> Plan<'g> {
             closed: FxHashSet::from_iter([graph[body].params[0]]),
             assumptions: Vec::new(),
             by_lane: FxHashSet::default(),
-            reductions: reductions.ok_or("it carries more than reductions")?,
+            totals: totals.ok_or("it carries more than reductions")?,
+            stores: false,
+            gathers: false,
             overruns: Some(Vec::new()),
             lanes: 0,
         };
-        plan.classes.extend(graph[body].params.iter().map(|&param| (param, Class::Varying)));
+        let carried = graph[body].params[1..].iter().zip(&plan.totals);
+        let reduced = carried.filter(|(_, total)| matches!(total, Total::Reduced(_)));
+        plan.classes.extend(reduced.map(|(&param, _)| (param, Class::Varying)));
         plan.classes.insert(graph[body].params[0], Class::Stepping(1));
         plan.classify(body)?;
         plan.assumptions.dedup();
@@ -73,7 +88,7 @@ impl<'g> Plan<'g> {
         self.graph.depth(value) < self.graph[self.body].depth
     }
 
-    fn is_closed(&self, value: Value) -> bool {
+    pub fn is_closed(&self, value: Value) -> bool {
         self.is_invariant(value) || self.closed.contains(&value)
     }
 
@@ -81,6 +96,20 @@ impl<'g> Plan<'g> {
     pub fn is_contiguous(&self, access: &Node) -> bool {
         let item = access.outputs.first().unwrap_or_else(|| &access.inputs[1]);
         self.class(access.inputs[0]) == Class::Stepping(self.graph.dtype(*item).size() as i64)
+    }
+
+    /// If a store appends to a list, when it does: always, or where a condition holds.
+    pub fn appends(&self, store: &Node) -> Option<Option<Value>> {
+        let (graph, address) = (self.graph, self.graph.linear(store.inputs[0]));
+        let mut moving = address.terms.iter().filter(|term| !self.is_invariant(term.0));
+        let (&(length, size), None) = (moving.next()?, moving.next()) else { return None };
+        let k = graph[self.body].params[1..].iter().position(|&param| param == length)?;
+        let is_next =
+            store.parent == self.body && size == graph.dtype(store.inputs[1]).size() as i64;
+        match self.totals[k] {
+            Total::Tally(condition) if is_next => Some(condition),
+            _ => None,
+        }
     }
 
     /// Whether lanes may leave an inner loop at different times.
@@ -106,7 +135,9 @@ impl<'g> Plan<'g> {
                 {
                     UNIFORM
                 }
+                Op::Machine(MachineOp::Store(_)) if self.appends(node).is_some() => continue,
                 Op::Machine(MachineOp::Store(_)) if self.class(node.inputs[0]) != UNIFORM => {
+                    self.stores = true;
                     continue;
                 }
                 Op::Check(_) if self.assume(node.inputs[0], true) => continue,
@@ -222,168 +253,21 @@ impl<'g> Plan<'g> {
         }
         shown_by_ends
     }
-
-    /// Whether the lanes of a value are held in a vector, as opposed to following from the first.
-    fn is_vector(&self, value: Value) -> bool {
-        self.class(value) == Class::Varying
-    }
-
-    /// Finds which values are wanted in which form, weighs the costs, and chooses the lanes.
-    fn survey(&mut self, node: &Node) -> Result<(), &'static str> {
-        let graph = self.graph;
-        let mut nodes = Vec::new();
-        graph.walk(self.body, &mut |node| nodes.push(node));
-        let mut as_vector = FxHashSet::<Value>::from_iter(graph[self.body].yields.iter().copied());
-        for node in &nodes {
-            as_vector.extend(node.regions.iter().flat_map(|&inner| &graph[inner].yields));
-            as_vector.extend(node.inputs.iter().filter(|_| matches!(node.op, Op::Loop(_))));
-        }
-        let deepest = nodes
-            .iter()
-            .filter(|node| node.op.repeats())
-            .map(|node| graph[node.regions[0]].depth)
-            .max();
-        let (mut scalar_work, mut vector_work, mut widest, mut scattered) = (2.0, 0.0, 1, false);
-        for &node in nodes.iter().rev() {
-            let is_access =
-                matches!(node.op, Op::Machine(MachineOp::Load(..) | MachineOp::Store(_)));
-            let is_store = is_access && node.outputs.is_empty();
-            let Some(&result) = node.outputs.first().or(node.inputs.get(1).filter(|_| is_store))
-            else {
-                continue;
-            };
-            let weight = if graph[node.parent].depth > graph[self.body].depth { 16.0 } else { 1.0 };
-            if self.by_lane.contains(&result)
-                && !is_store
-                && self.is_vector(result)
-                && node.regions.is_empty()
-            {
-                self.by_lane.extend(&node.inputs);
-                vector_work += weight;
-                scalar_work += weight;
-                self.overruns = None;
-            }
-            if !(is_store || as_vector.contains(&result) && self.is_vector(result))
-                || !node.regions.is_empty()
-            {
-                continue;
-            }
-            let size = node
-                .inputs
-                .iter()
-                .filter(|_| !is_access)
-                .chain([&result])
-                .map(|&v| graph.dtype(v).size())
-                .max()
-                .unwrap_or(1);
-            if deepest.is_none_or(|deepest| graph[node.parent].depth >= deepest) {
-                widest = widest.max(size);
-            }
-            let owner = graph[node.parent].owner.map(|owner| &graph[owner].op);
-            let in_independent_loop = matches!(owner, Some(Op::Loop(info)) if info.independent);
-            let share = size as f64 / 16.0;
-            let (alone, in_lane) = match node.op {
-                Op::Scalar(op) => {
-                    as_vector.extend(&node.inputs);
-                    let cost = f64::from(op.cost());
-                    (
-                        cost,
-                        self.lane_factor(op, node)
-                            .map_or(cost + 3.0, |factor| cost * factor * share),
-                    )
-                }
-                _ if self.is_contiguous(node) => (1.0, share),
-                _ if weight > 1.0 && in_independent_loop => {
-                    return Err("its inner loops are the better ones to vectorise");
-                }
-                _ => {
-                    self.by_lane.insert(node.inputs[0]);
-                    (scattered, self.overruns) = (true, None);
-                    (1.0, if is_store { 2.5 } else { 1.5 })
-                }
-            };
-            as_vector.extend(is_store.then_some(result));
-            (scalar_work, vector_work) =
-                (scalar_work + weight * alone, vector_work + weight * in_lane);
-            match node.op {
-                Op::Machine(MachineOp::Load(_, Overrun::UpToLimit))
-                    if self.is_closed(node.inputs[0]) && self.is_invariant(node.inputs[1]) =>
-                {
-                    self.overruns.iter_mut().for_each(|loads| loads.push(node));
-                }
-                Op::Machine(
-                    MachineOp::Load(_, Overrun::Harmless) | MachineOp::Store(Overrun::Harmless),
-                ) => {}
-                Op::Machine(_) => self.overruns = None,
-                _ => {}
-            }
-        }
-        let inner_loops: Vec<_> = nodes.iter().filter(|node| node.op.repeats()).collect();
-        // Every lane waits for the slowest, and keeps its results by selects.
-        if inner_loops.iter().any(|inner| self.diverges(inner)) {
-            vector_work *= 2.0;
-        }
-        // A recurrence waits for each of its steps, which lanes do together.
-        if inner_loops.iter().any(|inner| {
-            inner.outputs.iter().any(|&v| self.is_vector(v) && graph.dtype(v).is_float())
-        }) {
-            scalar_work *= 1.5;
-        }
-        if vector_work > 0.85 * scalar_work {
-            return Err("too little of it works on neighbouring items");
-        }
-        // The lanes past the end would run inner loops of their own, on whatever they loaded.
-        self.overruns.take_if(|_| !inner_loops.is_empty());
-        let carried = inner_loops
-            .iter()
-            .map(|inner| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count())
-            .max();
-        let calls = nodes.iter().any(|node| matches!(node.op, Op::Scalar(Math(_))));
-        let bytes = match carried {
-            // One pass over a row's inputs can fill twice the registers.
-            Some(1) if graph.int(node.inputs[0]).is_some() => 2 * BYTES_IN_FLIGHT,
-            Some(4..) => BYTES_IN_FLIGHT / 2,
-            _ if self.reductions.len() > 2 => BYTES_IN_FLIGHT / 2,
-            None if scattered && !calls => BYTES_IN_FLIGHT / 2,
-            // The runtime is quicker on longer strips.
-            None if calls && graph.interval(node.inputs[0]).low >= 32 => 2 * BYTES_IN_FLIGHT,
-            _ => BYTES_IN_FLIGHT,
-        };
-        // Whole vectors of the widest items must fit the padding of a slot.
-        let any_size =
-            as_vector.iter().filter(|&&v| self.is_vector(v)).map(|&v| graph.dtype(v).size()).max();
-        self.lanes = (bytes / widest).min(crate::PADDING_BYTES / any_size.unwrap_or(1).max(4));
-        Ok(())
-    }
-
-    /// The cost of a vector operation over a scalar one's, or `None` if it goes lane by lane.
-    fn lane_factor(&self, op: ScalarOp, node: &Node) -> Option<f64> {
-        let (dtype, to) = (self.graph.dtype(node.inputs[0]), self.graph.dtype(node.outputs[0]));
-        let is_long = matches!(dtype, DType::I64 | DType::U64);
-        match op {
-            Math(_) => Some(0.5),
-            Div if dtype.is_float() => Some(1.0),
-            PopCount if dtype.size() == 1 => Some(4.0),
-            Div | Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => None,
-            Shl | Shr if self.class(node.inputs[1]) != UNIFORM => None,
-            Cast(_)
-                if dtype.is_float() && !to.is_float() && (to.size() > 4 || to == DType::U32) =>
-            {
-                None
-            }
-            Cast(_) if to.is_float() && (is_long || dtype == DType::U32) => None,
-            Mul if is_long && !self.graph.int(node.inputs[1]).is_some_and(is_near_power_of_two) => {
-                Some(6.0)
-            }
-            Min | Max | InRange | Abs | Shr if is_long => Some(2.0),
-            // A scalar select of floats, or of a maximum that heeds NaN, is no cheaper.
-            Select if to.is_float() => Some(0.5),
-            _ => Some(1.0),
-        }
-    }
 }
 
-/// Whether multiplying by this takes a shift and at most an addition or subtraction.
-fn is_near_power_of_two(factor: i64) -> bool {
-    factor > 0 && (-1..=1).any(|off| factor.wrapping_add(off).count_ones() == 1)
+/// Carried value `k` as a tally, if each trip adds 1 or a condition to it.
+fn tally(graph: &Graph, body: RegionId, k: usize) -> Option<Total> {
+    let (param, next) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
+    (graph.ty(param) == Type::INDEX).then_some(())?;
+    let step = graph.linear(next).plus(-1, &Linear::atom(param))?;
+    match (&step.terms[..], step.offset) {
+        ([], 1) => Some(Total::Tally(None)),
+        (&[(count, 1)], 0) => match graph.scalar_op(count)? {
+            (Cast(_), &[flag]) if graph.dtype(flag) == DType::Bool => {
+                Some(Total::Tally(Some(flag)))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }

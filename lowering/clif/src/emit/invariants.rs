@@ -1,0 +1,133 @@
+//! Decides where an innermost loop keeps the values that it does not change.
+//!
+//! Left to Cranelift, a constant is rebuilt on every trip, and a value that is spilled anywhere is
+//! loaded and stored again on every trip. So the loop gets copies of its own: the most used in
+//! registers, and the rest on the stack, where instructions can take them from.
+
+use std::cmp::Reverse;
+
+use cranelift_codegen::ir::{self, InstBuilder};
+use looplift_graph::{MachineOp, Node, Op, ScalarOp, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Emitter, Registers, WORD, scalar::sign_mask};
+
+/// The registers of each kind that are left for what a trip computes.
+const SCRATCH: usize = 3;
+
+/// The integer registers that a call spares, on the processor with fewest.
+const SPARED: usize = 5;
+
+/// A value's registers on the stack.
+#[derive(Clone, Copy)]
+pub(super) struct Parked {
+    slot: ir::StackSlot,
+    ty: ir::Type,
+    count: usize,
+}
+
+/// The values that were given copies, with the registers that they had before.
+pub(super) struct Originals(Vec<(Value, Option<Registers>)>);
+
+impl Emitter<'_, '_> {
+    pub(super) fn copy_invariants(&mut self, node: &Node) -> Originals {
+        let (graph, body) = (self.graph, node.regions[0]);
+        let nests = |node: &Node| {
+            matches!(
+                node.op,
+                Op::Loop(_)
+                    | Op::Machine(
+                        MachineOp::Invoke(..) | MachineOp::Apply(..) | MachineOp::Parallel(_)
+                    )
+            )
+        };
+        if graph.contains(body, &nests) {
+            return Originals(Vec::new());
+        }
+        let is_wide = |value| graph.dtype(value).is_float() || graph.ty(value).lanes > 1;
+        let mut uses = FxHashMap::<Value, usize>::from_iter([(node.inputs[0], 1)]);
+        graph.walk(body, &mut |inner| {
+            let inputs = match inner.op {
+                Op::Check(_) | Op::Machine(MachineOp::Load(..)) => &inner.inputs[..1],
+                _ => &inner.inputs,
+            };
+            inputs.iter().for_each(|&input| *uses.entry(input).or_default() += 1);
+        });
+        uses.retain(|&value, _| match graph.constant(value) {
+            Some(_) => is_wide(value),
+            None => self.registers.contains_key(&value),
+        });
+        let mut invariants: Vec<_> = uses.into_iter().collect();
+        invariants.sort_unstable_by_key(|&(value, uses)| (Reverse(uses), value));
+
+        let mut free =
+            match graph.contains(body, &|n| matches!(n.op, Op::Scalar(ScalarOp::Math(_)))) {
+                true => [SPARED, 0],
+                false if self.is_x86() => [13 - SCRATCH, 16 - SCRATCH],
+                false => [26 - SCRATCH, 32 - SCRATCH],
+            };
+        for &carried in &graph[body].params {
+            let kind = &mut free[usize::from(is_wide(carried))];
+            *kind = kind.saturating_sub(self.passed_as(carried).1);
+        }
+        graph.walk(body, &mut |inner| {
+            let Op::Scalar(op) = inner.op else { return };
+            let mask = sign_mask(op, graph.ty(inner.outputs[0]));
+            if let Some(mask) = mask.filter(|mask| free[1] > 0 && !self.kept.contains_key(mask)) {
+                let register = self.constant(mask);
+                self.kept.insert(mask, register);
+                free[1] -= 1;
+            }
+        });
+        let mut originals = Vec::new();
+        for (value, _) in invariants {
+            let mut registers = match self.registers.get(&value) {
+                Some(registers) => registers.clone(),
+                None => Registers::from_slice(&[self.get(value)]),
+            };
+            let count = registers.len();
+            if registers.iter().all(|&register| register == registers[0]) {
+                registers.truncate(1);
+            }
+            let kind = &mut free[usize::from(is_wide(value))];
+            let original = if let Some(left) = kind.checked_sub(registers.len()) {
+                *kind = left;
+                let copies: Registers = registers.iter().map(|&own| self.duplicate(own)).collect();
+                self.registers.insert(value, copies.into_iter().cycle().take(count).collect())
+            } else {
+                let (slot, ty) =
+                    (self.stack_slot(16 * registers.len()), self.type_of(registers[0]));
+                for (k, &register) in registers.iter().enumerate() {
+                    self.f.ins().stack_store(WORD, register, slot, 16 * k as i32);
+                }
+                self.parked.insert(value, Parked { slot, ty, count: registers.len() });
+                self.registers.remove(&value)
+            };
+            originals.push((value, original));
+        }
+        Originals(originals)
+    }
+
+    pub(super) fn restore_invariants(&mut self, originals: Originals) {
+        self.parked.clear();
+        self.kept.clear();
+        for (value, original) in originals.0 {
+            self.registers.remove(&value);
+            self.registers.extend(original.map(|registers| (value, registers)));
+        }
+    }
+
+    /// Register `k` of a value, if the current loop keeps that on the stack.
+    pub(super) fn unpark(&mut self, value: Value, k: usize) -> Option<ir::Value> {
+        let Parked { slot, ty, count } = *self.parked.get(&value)?;
+        Some(self.f.ins().stack_load(WORD, ty, slot, (16 * (k % count)) as i32))
+    }
+
+    /// The same bits in a register that Cranelift does not take for the original.
+    fn duplicate(&mut self, register: ir::Value) -> ir::Value {
+        match self.type_of(register) {
+            WORD => self.f.ins().rotr_imm_u(register, 0),
+            _ => self.f.ins().bor(register, register),
+        }
+    }
+}
