@@ -122,7 +122,10 @@ def test_bad_files_are_named():
         assert looplift(f"run k.py:heads rows={name}", fails=True).startswith(f"error: {name}: ")
 
 
-SAVED = "# Größe\ndef größe(länge, µ=2):\n\tif len(länge):\n\t\treturn länge * \\\n\t\t\tµ\n\treturn länge[9:]"
+SAVED = (
+    "# Größe\ndef größe(länge, µ=2):\n\tif len(länge):\n"
+    "\t\treturn länge * \\\n\t\t\tµ\n\treturn länge[9:]"
+)
 
 
 @pytest.mark.parametrize("folder_name", ["my data", "12:30 run", "données=1"])
