@@ -66,7 +66,7 @@ static FUNCTIONS: LazyLock<FxHashMap<String, (&str, Handler)>> = LazyLock::new(|
     functions
 });
 
-/// Whether [`call`] knows this name.
+/// Whether [`call()`] knows this name.
 pub fn is_function(name: &str) -> bool {
     FUNCTIONS.contains_key(name)
 }
