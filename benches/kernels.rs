@@ -50,6 +50,10 @@ fn call_overhead(criterion: &mut Criterion) {
     group.bench_function("scalar to scalar", |timer| {
         timer.iter(|| fibonacci.call::<f64>((black_box(0),)).unwrap())
     });
+    let first = Kernel::from_source("def f(x): return x[0]", "f").unwrap();
+    group.bench_function("array to scalar", |timer| {
+        timer.iter(|| first.call::<f64>((black_box(&[1.0]),)).unwrap())
+    });
     group.bench_function("array to array", |timer| {
         timer.iter(|| smooth.call::<ndarray::Array1<f64>>((black_box(&[1.0]), 0.5)).unwrap());
     });

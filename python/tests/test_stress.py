@@ -289,3 +289,16 @@ def test_large_scratch_buffers_are_given_back(threads):
     before = resident_bytes()
     assert kernel(5_000_000).tolist() == [0, 1, 2, 3]
     assert resident_bytes() - before < 20 << 20
+
+
+def test_large_results_that_reuse_memory_are_right():
+    def runs(x, scale):
+        return looplift.ragged(
+            [x[start : start + 1000] * scale for start in range(0, len(x), 1000)]
+        )
+
+    kernel, x = looplift.Kernel(runs, _threads=2), np.arange(5_000_000.0)
+    kept = kernel(x, 1.0)
+    for scale, length in enumerate([None, None, -500_000, None, 2_000_000]):
+        assert np.array_equal(kernel(x[:length], float(scale)).values, x[:length] * scale)
+    assert np.array_equal(kept.values, x)

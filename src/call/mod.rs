@@ -14,7 +14,7 @@ pub use crate::value::{Loan, Strides};
 pub(crate) use compiled::catch_panic;
 pub use compiled::{Compiled, contained, parse_stage};
 pub use looplift_clif::Outputs;
-use looplift_runtime::{Argument, Frame};
+use looplift_runtime::{Argument, Frame, push_in_place};
 pub use results::{Assembler, Locate, Owner, Piece};
 use smallvec::SmallVec;
 
@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
     /// Declares the next positional argument, of which `ty` came from flattening it.
     #[inline(always)]
     pub fn declare(&mut self, ty: ArgumentType) {
-        self.positional.push(ty);
+        push_in_place(&mut self.positional, ArgumentType::None, ty);
     }
 
     /// Declares a keyword argument. These come after all positional ones.
@@ -86,7 +86,8 @@ impl<'a> Call<'a> {
         };
         self.positional.len() == types.positional.len()
             && self.positional.iter().zip(&types.positional).all(same)
-            && self.keywords == types.keywords
+            && ((self.keywords.is_empty() && types.keywords.is_empty())
+                || self.keywords == types.keywords)
     }
 
     #[inline]
@@ -244,12 +245,12 @@ impl<'a> Call<'a> {
             |loan| self.lend(loan),
         );
         let first = self.roles.len();
-        splits.into_iter().for_each(|level| {
+        for level in splits {
             level.lend(
                 #[inline(always)]
                 |loan| self.lend(loan),
             )
-        });
+        }
         self.as_ragged(self.roles.len() - first).expect("it is valid")
     }
 

@@ -1,6 +1,5 @@
 //! Makes a kernel's value from its graph's results, for whichever language called it.
 
-use looplift_graph::{DType, Scalar};
 use looplift_runtime::{Buffer, Output};
 use smallvec::SmallVec;
 
@@ -139,7 +138,7 @@ pub(super) fn assemble<A: Assembler, R>(
 /// The buffer of an array that has not been adopted. A scalar takes its place.
 #[inline(always)]
 fn take(output: &mut Output) -> Buffer {
-    match std::mem::replace(output, Output::Scalar(Scalar::from_bits(DType::Bool, 0))) {
+    match std::mem::replace(output, Output::BLANK) {
         Output::Array(buffer) => buffer,
         Output::Scalar(_) => unreachable!("an array is adopted once"),
     }

@@ -230,7 +230,7 @@ impl Kernel {
     }
 
     /// The version for a call, or else the place for it.
-    #[inline]
+    #[inline(always)]
     fn find(&self, call: &Call<'_>) -> Result<&Compiled, &Versions> {
         let mut rest = &self.versions;
         while let Some(version) = rest.get() {

@@ -104,6 +104,7 @@ impl Element {
     }
 
     /// The IR's type for an item, or for each part of a complex one.
+    #[inline]
     pub const fn storage(self) -> DType {
         self.row().2
     }
@@ -114,6 +115,7 @@ impl Element {
     }
 
     /// Bytes per item.
+    #[inline]
     pub const fn size(self) -> usize {
         self.storage().size() * self.parts()
     }

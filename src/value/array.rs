@@ -208,7 +208,7 @@ impl Drop for Array {
         if self.capacity > 0 {
             let layout = Layout::from_size_align(self.capacity, self.element.storage().size());
             // SAFETY: the memory was allocated with this layout.
-            unsafe { std::alloc::dealloc(self.data.as_ptr(), layout.expect("it was allocated")) };
+            unsafe { looplift_runtime::release(self.data, layout.expect("it was allocated")) };
         }
     }
 }

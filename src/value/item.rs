@@ -33,10 +33,11 @@ items!(f16 = F16, bf16 = BF16, Complex32 = C64, Complex64 = C128);
 
 /// One item of any dtype.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C, align(8))]
 pub struct Number {
-    element: Element,
     /// The item as it lies in an array, then zeros.
     bytes: [u8; 16],
+    element: Element,
 }
 
 impl Number {

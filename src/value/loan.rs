@@ -87,7 +87,11 @@ impl<'s, 'a> Loan<'s, 'a> {
     /// Adds the array to the arguments of a graph.
     #[inline(always)]
     pub(crate) fn pass(self, frame: &mut Frame<'a>) {
-        let (dtype, axis) = (self.element.storage(), |axis| self.graph_axis(axis));
+        let (dtype, axis) = (
+            self.element.storage(),
+            #[inline(always)]
+            |axis| self.graph_axis(axis),
+        );
         // SAFETY: as above.
         unsafe { frame.push_array(dtype, self.data, self.graph_rank(), axis, self.writable) }
     }

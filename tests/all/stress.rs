@@ -113,6 +113,26 @@ fn threads_join_uneven_rows_in_order_and_report_the_first_failure() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_forked_child_uses_threads_after_its_parent() {
+    unsafe extern "C" {
+        fn fork() -> i32;
+        safe fn waitpid(child: i32, status: &mut i32, options: i32) -> i32;
+        safe fn _exit(status: i32) -> !;
+    }
+    let (kernel, ones) = (on_threads(ENDLESS, 3), Array1::<i64>::ones(1_000_000));
+    let is_right = || kernel.call((&ones,)).as_ref() == Ok(&ones);
+    let has_threads = || std::fs::read_dir("/proc/self/task").is_ok_and(|all| all.count() > 1);
+    assert!(is_right());
+    // SAFETY: the child only calls a kernel that is already compiled, and exits.
+    let (child, mut status) = (unsafe { fork() }, -1);
+    if child == 0 {
+        _exit(i32::from(!(is_right() && has_threads())));
+    }
+    assert_eq!((waitpid(child, &mut status, 0), status), (child, 0));
+}
+
+#[test]
 fn impossible_sizes_are_errors() {
     both_from("def f(m, n): return np.zeros((m, n, n))", |kernel| {
         let kind = |m: i64, n: i64| kernel.call::<Value>((m, n)).unwrap_err().kind().cloned();

@@ -7,10 +7,7 @@ use std::{
 
 use looplift_graph::{DType, ErrorKind, Scalar, Template};
 
-use crate::{
-    Buffer, Dims, Fault, matrix, parallel,
-    slot::{LARGE_BYTES, Slot},
-};
+use crate::{Buffer, Dims, Fault, matrix, pages::LARGE_BYTES, parallel, slot::Slot};
 
 /// The work, in simple instructions, after which a call first lets its caller interrupt.
 const FIRST_FUEL: i64 = 400_000;

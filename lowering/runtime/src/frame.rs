@@ -61,8 +61,12 @@ impl<'a> Frame<'a> {
         let rank = u8::try_from(rank).unwrap_or(u8::MAX);
         self.heads.push(Head { start, dtype, rank, writable });
         self.words.push(data.expose_provenance() as u64);
-        (0..rank.into()).for_each(|k| self.words.push(axis(k).0 as u64));
-        (0..rank.into()).for_each(|k| self.words.push(axis(k).1 as u64));
+        for k in 0..rank.into() {
+            self.words.push(axis(k).0 as u64);
+        }
+        for k in 0..rank.into() {
+            self.words.push(axis(k).1 as u64);
+        }
     }
 
     /// Casts the scalar with this position, and returns it as it was and as it is.

@@ -9,6 +9,7 @@ mod frame;
 mod isa;
 pub mod math;
 pub mod matrix;
+mod pages;
 mod parallel;
 pub mod pool;
 mod slot;
@@ -17,5 +18,6 @@ mod values;
 
 pub use context::{Context, Plan, Site};
 pub use frame::{Frame, Passed};
+pub use pages::release;
 pub use slot::Slot;
-pub use values::{Argument, Buffer, Dims, Fault, Lent, Output};
+pub use values::{Argument, Buffer, Dims, Fault, Lent, Output, push_in_place};

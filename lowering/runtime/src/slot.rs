@@ -4,13 +4,10 @@ use std::{alloc, ptr::NonNull};
 
 use looplift_graph::{DType, PADDING_BYTES};
 
-use crate::values::Memory;
+use crate::{pages, values::Memory};
 
 /// A result this small is copied out, so that its slot stays warm and it wastes no padding.
 const MOST_COPIED_BYTES: usize = 2048;
-
-/// From this size on memory is backed by huge pages, and is given back after a call.
-pub(crate) const LARGE_BYTES: usize = 4 << 20;
 
 /// One buffer. Compiled code reads these fields, and swaps slots of the same dtype.
 #[repr(C)]
@@ -32,6 +29,11 @@ impl Slot {
     pub(crate) fn resize(&mut self, dtype: DType, bytes: usize) -> bool {
         let room = (bytes | 7).saturating_add(1);
         let Some(layout) = Self::layout(dtype, room) else { return false };
+        if self.room < room / 4
+            && let Some(spare) = pages::take_spare(layout)
+        {
+            self.move_into(dtype, spare);
+        }
         let start = match Self::layout(dtype, self.room).filter(|_| !self.start.is_null()) {
             // SAFETY: `start` was allocated with the old layout, and the new size is a valid one.
             Some(old) => unsafe { alloc::realloc(self.start, old, layout.size()) },
@@ -40,11 +42,21 @@ impl Slot {
         };
         if !start.is_null() {
             *self = Self { start, room };
-            if room >= LARGE_BYTES {
-                advise_huge_pages(start, room);
-            }
+            pages::make_huge(start, layout.size());
         }
         !start.is_null()
+    }
+
+    /// Takes over larger memory that is aligned for `dtype`, keeping the contents.
+    fn move_into(&mut self, dtype: DType, memory: Memory) {
+        let memory = std::mem::ManuallyDrop::new(memory);
+        let (start, room) = (memory.data.as_ptr(), memory.layout.size() - PADDING_BYTES);
+        if !self.start.is_null() {
+            // SAFETY: both allocations are that large, and they are not the same.
+            unsafe { start.copy_from_nonoverlapping(self.start, self.room.min(room)) };
+        }
+        self.free(dtype);
+        *self = Self { start, room };
     }
 
     pub(crate) fn free(&mut self, dtype: DType) {
@@ -99,36 +111,5 @@ impl Slot {
         }
         let Self { start, room } = std::mem::replace(self, Self::EMPTY);
         Some(Memory { data: NonNull::new(start)?, layout: Self::layout(dtype, room)? })
-    }
-}
-
-/// First touching fresh memory page by page can cost more than the loop that fills it.
-fn advise_huge_pages(start: *mut u8, bytes: usize) {
-    #[cfg(target_os = "linux")]
-    {
-        // Whole pages, so that the allocator's mapping stays one piece and can still be remapped.
-        let (before, length) = (start.addr() % 4096, bytes + PADDING_BYTES);
-        // SAFETY: the advice changes no contents, and every page in the range is mapped.
-        unsafe {
-            libc::madvise(start.wrapping_sub(before).cast(), before + length, libc::MADV_HUGEPAGE)
-        };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = (start, bytes);
-}
-
-/// Has the system map the huge page after the one that `written` has just entered, in a buffer of
-/// `room` bytes. Threads that reached a fresh one together would each clear a page, and all but
-/// one would throw theirs away.
-pub(crate) fn fault_ahead(start: *mut u8, written: std::ops::Range<usize>, room: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let [first, end] = [written.start, written.end].map(|at| (start.addr() + at) / HUGE_PAGE);
-    let next = (end + 1) * HUGE_PAGE - start.addr();
-    if first < end && room >= LARGE_BYTES && next + HUGE_PAGE <= room {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the advice changes no contents.
-        unsafe {
-            libc::madvise(start.wrapping_add(next).cast(), HUGE_PAGE, libc::MADV_POPULATE_WRITE)
-        };
     }
 }

@@ -1,12 +1,23 @@
 //! What a call takes and gives.
 
-use std::{marker::PhantomData, ptr::NonNull, sync::Arc};
+use std::{marker::PhantomData, mem::ManuallyDrop, ptr::NonNull, sync::Arc};
 
 use looplift_graph::{DType, ErrorKind, Scalar};
 use smallvec::SmallVec;
 
 /// Extents or strides.
 pub type Dims<T> = SmallVec<[T; 4]>;
+
+/// Pushes `item` over a `blank` that owns nothing, so that it goes from registers straight to its
+/// place. A plain push would store it first, to drop it if growing fails, and then stall to load it.
+#[inline(always)]
+pub fn push_in_place<A: smallvec::Array>(list: &mut SmallVec<A>, blank: A::Item, item: A::Item) {
+    let item = ManuallyDrop::new(item);
+    list.push(blank);
+    if let Some(last) = list.last_mut() {
+        std::mem::forget(std::mem::replace(last, ManuallyDrop::into_inner(item)));
+    }
+}
 
 /// An array that the caller lends for one call.
 #[derive(Clone, Debug)]
@@ -138,7 +149,7 @@ impl Buffer {
     #[inline(always)]
     pub fn into_raw_parts(self) -> (Dims<usize>, NonNull<u8>, usize) {
         let Self { dtype, shape, memory } = self;
-        let memory = std::mem::ManuallyDrop::new(memory);
+        let memory = ManuallyDrop::new(memory);
         if dtype == DType::Bool {
             // SAFETY: the buffer owns a byte for each item.
             let bytes = unsafe {
@@ -165,6 +176,11 @@ impl Drop for Memory {
 pub enum Output {
     Scalar(Scalar),
     Array(Buffer),
+}
+
+impl Output {
+    /// Stands where there is no result yet, or no longer.
+    pub const BLANK: Self = Self::Scalar(Scalar::from_bits(DType::Bool, 0));
 }
 
 /// Why a call ended early.

@@ -13,7 +13,7 @@ use std::{
 use smallvec::SmallVec;
 
 use super::lock;
-use crate::{Context, slot};
+use crate::{Context, pages};
 
 /// An array that is being appended to.
 #[repr(C)]
@@ -162,7 +162,7 @@ impl<'j, 'a> Join<'j, 'a> {
             // SAFETY: the source is what a chunk appended to a slot that is not in use now. The
             // list has room for it, no other chunk has that place, and the lock keeps it there.
             unsafe { start.add(place.start).copy_from_nonoverlapping(source as _, place.len()) };
-            slot::fault_ahead(start, place, room);
+            pages::fault_ahead(start, place, room);
             break;
         }
         Some(())
