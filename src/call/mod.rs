@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
     /// Declares the next positional argument, of which `ty` came from flattening it.
     #[inline(always)]
     pub fn declare(&mut self, ty: ArgumentType) {
-        push_in_place(&mut self.positional, ArgumentType::None, ty);
+        push_in_place(&mut self.positional, ty);
     }
 
     /// Declares a keyword argument. These come after all positional ones.
@@ -74,7 +74,7 @@ impl<'a> Call<'a> {
     }
 
     /// Whether what has been declared has these types.
-    #[inline]
+    #[inline(always)]
     pub fn has_types(&self, types: &CallTypes) -> bool {
         use ArgumentType::{Array, Number, Ragged, ReadOnly, Scalar};
         // The commonest are kept out of the recursive comparison, so that they inline.

@@ -1,5 +1,6 @@
 //! Makes a kernel's value from its graph's results, for whichever language called it.
 
+use looplift_graph::{DType, Scalar};
 use looplift_runtime::{Buffer, Output};
 use smallvec::SmallVec;
 
@@ -138,7 +139,7 @@ pub(super) fn assemble<A: Assembler, R>(
 /// The buffer of an array that has not been adopted. A scalar takes its place.
 #[inline(always)]
 fn take(output: &mut Output) -> Buffer {
-    match std::mem::replace(output, Output::BLANK) {
+    match std::mem::replace(output, Output::Scalar(Scalar::from_bits(DType::Bool, 0))) {
         Output::Array(buffer) => buffer,
         Output::Scalar(_) => unreachable!("an array is adopted once"),
     }

@@ -195,16 +195,12 @@ impl Program {
         for ty in &self.results {
             let own = words.split_off(..result_words(ty)).expect("there is room for each");
             if !ty.is_array() {
-                push_in_place(
-                    outputs,
-                    Output::BLANK,
-                    Output::Scalar(Scalar::from_bits(ty.dtype, own[0])),
-                );
+                push_in_place(outputs, Output::Scalar(Scalar::from_bits(ty.dtype, own[0])));
                 continue;
             }
             // SAFETY: compiled code yields each array with the slot that holds it.
             match unsafe { context.take(own[0] as usize, own[1] as *const u8, &own[2..]) } {
-                Some(buffer) => push_in_place(outputs, Output::BLANK, Output::Array(buffer)),
+                Some(buffer) => push_in_place(outputs, Output::Array(buffer)),
                 None => return Err(self.fault(ErrorKind::Memory, "out of memory".to_owned())),
             }
         }

@@ -135,11 +135,12 @@ fn same(a: &Lent, b: &Lent) -> bool {
 
 #[inline]
 fn dense_axes(axes: impl DoubleEndedIterator<Item = (usize, isize)>) -> usize {
-    let mut dense_stride = 1isize;
-    let is_dense = |&(extent, stride): &(usize, isize)| {
-        let dense = stride == dense_stride || extent <= 1 || dense_stride == 0;
-        dense_stride = dense_stride.wrapping_mul(extent as isize);
-        dense
-    };
-    axes.rev().take_while(is_dense).count()
+    let (mut count, mut dense_stride) = (0, 1isize);
+    for (extent, stride) in axes.rev() {
+        if stride != dense_stride && extent > 1 && dense_stride != 0 {
+            break;
+        }
+        (count, dense_stride) = (count + 1, dense_stride.wrapping_mul(extent as isize));
+    }
+    count
 }

@@ -8,14 +8,18 @@ use smallvec::SmallVec;
 /// Extents or strides.
 pub type Dims<T> = SmallVec<[T; 4]>;
 
-/// Pushes `item` over a `blank` that owns nothing, so that it goes from registers straight to its
-/// place. A plain push would store it first, to drop it if growing fails, and then stall to load it.
+/// Pushes `item` so that it goes from registers straight to its place. A plain push would store it
+/// first, to drop it if growing fails, and then stall to load it.
 #[inline(always)]
-pub fn push_in_place<A: smallvec::Array>(list: &mut SmallVec<A>, blank: A::Item, item: A::Item) {
-    let item = ManuallyDrop::new(item);
-    list.push(blank);
-    if let Some(last) = list.last_mut() {
-        std::mem::forget(std::mem::replace(last, ManuallyDrop::into_inner(item)));
+pub fn push_in_place<A: smallvec::Array>(list: &mut SmallVec<A>, item: A::Item) {
+    let (item, length) = (ManuallyDrop::new(item), list.len());
+    if length == list.capacity() {
+        list.reserve(1);
+    }
+    // SAFETY: there is room for one more item, which is written before it is counted.
+    unsafe {
+        list.as_mut_ptr().add(length).write(ManuallyDrop::into_inner(item));
+        list.set_len(length + 1);
     }
 }
 
@@ -176,11 +180,6 @@ impl Drop for Memory {
 pub enum Output {
     Scalar(Scalar),
     Array(Buffer),
-}
-
-impl Output {
-    /// Stands where there is no result yet, or no longer.
-    pub const BLANK: Self = Self::Scalar(Scalar::from_bits(DType::Bool, 0));
 }
 
 /// Why a call ended early.
