@@ -161,7 +161,7 @@ impl<'j, 'a> Join<'j, 'a> {
             let (start, room) = (lists[k].address as *mut u8, lists[k].used);
             // SAFETY: the source is what a chunk appended to a slot that is not in use now. The
             // list has room for it, no other chunk has that place, and the lock keeps it there.
-            unsafe { start.add(place.start).copy_from_nonoverlapping(source as _, place.len()) };
+            unsafe { pages::copy_into(start.add(place.start), source as _, place.len(), room) };
             pages::fault_ahead(start, place, room);
             break;
         }
