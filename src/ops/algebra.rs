@@ -180,38 +180,11 @@ pub(super) fn sides(b: &Builder, x: Tensor) -> Result<[Value; 2]> {
     Ok([x.extent(b, rank - 2), x.extent(b, rank - 1)])
 }
 
-/// The solution and the pivots of a real system, as [`Routine::Solve`] gives them.
-///
-/// Two unknowns are eliminated in line: filters and geometry solve such systems in their innermost
-/// loops, and only one side remains once the extent is known.
-fn eliminate(b: &Builder, a: Value, right: Value) -> Values {
-    let (side, zero, one) = (b.extent(a, 0), b.int(0), b.int(1));
-    let by_hand = || {
-        let swap = b.gt(b.abs(b.read(a, &[one, zero])), b.abs(b.read(a, &[zero, zero])));
-        let column = |matrix, at| {
-            let [upper, lower] = [zero, one].map(|row| b.read(matrix, &[row, at]));
-            [b.select(swap, lower, upper), b.select(swap, upper, lower)]
-        };
-        let ([pivot, below], [beside, corner]) = (column(a, zero), column(a, one));
-        let factor = b.select(b.eq(pivot, b.zero(b.dtype(a))), below, b.div(below, pivot));
-        let last = b.sub(corner, b.mul(factor, beside));
-        let solution = b.map(&[side, b.extent(right, 1)], |at| {
-            let [upper, lower] = column(right, at[1]);
-            let second = b.div(b.sub(lower, b.mul(factor, upper)), last);
-            let first = b.div(b.sub(upper, b.mul(beside, second)), pivot);
-            b.select(b.eq(at[0], zero), first, second)
-        });
-        let signed = b.select(swap, b.neg(pivot), pivot);
-        smallvec![solution, b.map(&[one, side], |at| b.select(b.eq(at[1], zero), signed, last))]
-    };
-    b.branch(b.eq(side, b.int(2)), by_hand, || b.kernel(Routine::Solve, &[a, right]))
-}
-
 fn solve_matrix(b: &Builder, a: Tensor, right: Tensor) -> Tensor {
     if a.element.is_complex() {
         return solve_complex(b, a, right).expect("the parts are floats of agreeing shapes");
     }
-    let solved = eliminate(b, a.value, right.value);
+    let solved = b.kernel(Routine::Solve, &[a.value, right.value]);
     let nonzero = |pivot: Tensor| b.ne(pivot.value, b.zero(a.element.storage()));
     let regular = super::holds_for_all(b, a.with(solved[1]), nonzero);
     b.check(regular, linear_algebra_error(), "Singular matrix", &[]);
@@ -260,8 +233,8 @@ pub(super) fn real_square(b: &Builder, a: Tensor) -> Result<(Tensor, Value)> {
 pub fn pivots(b: &Builder, a: Tensor) -> Result<Tensor> {
     let (a, side) = real_square(b, a)?;
     Ok(batched(b, &[a], a.element, &[side], |a| {
-        let pivots =
-            eliminate(b, a[0].value, b.empty(a[0].element.storage(), &[side, b.int(0)]))[1];
+        let nothing = b.empty(a[0].element.storage(), &[side, b.int(0)]);
+        let pivots = b.kernel(Routine::Solve, &[a[0].value, nothing])[1];
         tabulate(b, &[side], |at| b.read(pivots, &[b.int(0), at[0]]))
     }))
 }

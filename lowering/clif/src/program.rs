@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use looplift_graph::{
-    Data, ErrorKind, Graph, MAX_EXTENT, Scalar, Type,
+    CheckOrder, Data, ErrorKind, Graph, MAX_EXTENT, Scalar, Type,
     passes::{self, Layout, Settings},
 };
 use looplift_runtime::{Argument, Context, Fault, Frame, Output, Plan, pool, push_in_place};
@@ -30,7 +30,11 @@ impl Options {
     pub const UNOPTIMISED: Self = Self { optimise: false, threads: 1 };
 
     pub(crate) fn settings(self) -> Settings {
-        Settings { optimise: self.optimise, threads: self.optimise && self.threads > 1 }
+        Settings {
+            optimise: self.optimise,
+            threads: self.optimise && self.threads > 1,
+            repeats_failures: self.optimise,
+        }
     }
 }
 
@@ -63,6 +67,8 @@ struct Variant {
     _data: Vec<Arc<Data>>,
     guard: Guard,
     contexts: Contexts,
+    /// If its checks fail out of order, the code that finds which should have.
+    in_order: Option<OnceLock<Result<Box<Variant>, Box<Fault>>>>,
 }
 
 /// A list of contexts that only grows, to one for each call that has run at the same time. Their
@@ -134,6 +140,39 @@ impl Program {
             Some(Ok(first)) if first.guard.admits(frame.words()) => first,
             _ => self.variant(frame)?,
         };
+        match self.run_variant(variant, frame, interrupt, outputs) {
+            Err(fault) if variant.in_order.is_some() && fault.kind != ErrorKind::Interrupted => {
+                self.run_in_order(variant, frame, interrupt, outputs)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Makes a failed call again, with code whose checks are in order.
+    #[cold]
+    #[inline(never)]
+    fn run_in_order(
+        &self,
+        failed: &Variant,
+        frame: &Frame,
+        interrupt: &dyn Fn() -> bool,
+        outputs: &mut Outputs,
+    ) -> Result<(), Box<Fault>> {
+        let settings = Settings { repeats_failures: false, ..self.options.settings() };
+        let cell = failed.in_order.as_ref().expect("its checks fail out of order");
+        let variant =
+            cell.get_or_init(|| self.compile(failed.layouts.clone(), settings).map(Box::new));
+        self.run_variant(variant.as_ref().map_err(Box::clone)?, frame, interrupt, outputs)
+    }
+
+    #[inline(always)]
+    fn run_variant(
+        &self,
+        variant: &Variant,
+        frame: &Frame,
+        interrupt: &dyn Fn() -> bool,
+        outputs: &mut Outputs,
+    ) -> Result<(), Box<Fault>> {
         let mut context = variant.contexts.idle(&variant.plan);
         let (mut few, mut many) = ([0; 12], Vec::new());
         let results = few.get_mut(..self.result_words).unwrap_or_else(|| {
@@ -192,6 +231,7 @@ impl Program {
         context: &mut Context,
         outputs: &mut Outputs,
     ) -> Result<(), Box<Fault>> {
+        let before = outputs.len();
         for ty in &self.results {
             let own = words.split_off(..result_words(ty)).expect("there is room for each");
             if !ty.is_array() {
@@ -201,7 +241,10 @@ impl Program {
             // SAFETY: compiled code yields each array with the slot that holds it.
             match unsafe { context.take(own[0] as usize, own[1] as *const u8, &own[2..]) } {
                 Some(buffer) => push_in_place(outputs, Output::Array(buffer)),
-                None => return Err(self.fault(ErrorKind::Memory, "out of memory".to_owned())),
+                None => {
+                    outputs.truncate(before);
+                    return Err(self.fault(ErrorKind::Memory, "out of memory".to_owned()));
+                }
             }
         }
         Ok(())
@@ -219,6 +262,7 @@ impl Program {
                 let is_last = position + 1 == MOST_VARIANTS;
                 self.compile(
                     self.layouts((!is_last).then(|| frame.arguments()).as_deref(), previous),
+                    self.options.settings(),
                 )
             });
             let variant = variant.as_ref().map_err(Box::clone)?;
@@ -243,8 +287,7 @@ impl Program {
     }
 
     #[cold]
-    fn compile(&self, layouts: Vec<Layout>) -> Result<Variant, Box<Fault>> {
-        let settings = self.options.settings();
+    fn compile(&self, layouts: Vec<Layout>, settings: Settings) -> Result<Variant, Box<Fault>> {
         let lowered =
             passes::lower(&passes::optimise(&self.graph, &layouts, settings), &layouts, settings);
         let failed =
@@ -260,6 +303,7 @@ impl Program {
             layouts,
             code: Code::new(unit).map_err(failed)?,
             plan,
+            in_order: (lowered.check_order == CheckOrder::Changed).then(OnceLock::new),
             _data: lowered.data,
             contexts: Contexts::default(),
         })

@@ -112,6 +112,18 @@ pub struct Parameter {
     pub written: Option<Value>,
 }
 
+/// Whether checks fail in the order that the source has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CheckOrder {
+    /// They do, and must.
+    #[default]
+    Kept,
+    /// They do, but passes may change that, because a failed call leaves no trace and can be made again.
+    Free,
+    /// A call fails if and only if it should, but to learn how, it must be made again in order.
+    Changed,
+}
+
 /// A whole program.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
@@ -119,6 +131,8 @@ pub struct Graph {
     pub name: Arc<str>,
     /// Whether floating-point arithmetic may be reassociated and contracted.
     pub fastmath: bool,
+    /// Whether its checks fail in order.
+    pub check_order: CheckOrder,
     /// The files, or the parts of a model, that places refer to.
     pub sources: Vec<Arc<str>>,
     /// The constant arrays.
@@ -274,6 +288,11 @@ impl Graph {
         let fails =
             |node: &&Node| matches!(node.op, Op::Check(_)) && self.int(node.inputs[0]) == Some(0);
         self.nodes(Self::BODY).find(fails)
+    }
+
+    /// Whether a pass may change the order of checks, if it then says so to its builder.
+    pub(crate) fn may_reorder_checks(&self) -> bool {
+        self.check_order != CheckOrder::Kept
     }
 
     /// Whether the node itself may fail, be seen or never end, so that its turn matters.

@@ -24,8 +24,8 @@ mod window;
 pub use builder::{Branch, Builder, OpenLoop};
 pub use failure::{ErrorKind, Failure, Template};
 pub use graph::{
-    Definition, Graph, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape, Value,
-    Values,
+    CheckOrder, Definition, Graph, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape,
+    Value, Values,
 };
 pub use integers::{Interval, Linear, MAX_EXTENT};
 pub use machine::{MOST_LANES, MachineOp, Overrun, PADDING_BYTES, Slot};

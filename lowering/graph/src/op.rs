@@ -97,7 +97,12 @@ pub struct LoopInfo {
 impl LoopInfo {
     /// What is known of a further loop that makes some of this one's trips, and is not explained.
     pub(crate) fn part(&self) -> Self {
-        Self { name: None, parallel: self.parallel.filter(|&demands| !demands), ..self.clone() }
+        Self {
+            name: None,
+            independent: false,
+            parallel: self.parallel.filter(|&demands| !demands),
+            ..self.clone()
+        }
     }
 }
 

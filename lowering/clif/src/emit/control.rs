@@ -4,14 +4,17 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, condcodes::IntCC};
 use looplift_graph::{
-    DType, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, ScalarOp, Template, Value,
+    DType, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, ScalarOp, Template, Type, Value,
+    Values,
 };
 use looplift_runtime::{Context, Site};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{ACCESS, Emitter, Registers, WORD};
 
 type Arguments = SmallVec<[BlockArg; 8]>;
+type Jump<'a> = (ir::Block, &'a [BlockArg]);
 
 impl Emitter<'_, '_> {
     /// A guard, then a block that tests at its end and whose parameters are the carried values.
@@ -24,7 +27,10 @@ impl Emitter<'_, '_> {
             info.name.as_ref().map_or(String::new(), |name| format!(" {}", name.escape_debug()));
         self.notes.blocks.insert(header, format!("loop{label} at {}", graph.describe(node.place)));
 
-        let mut initial = self.arguments(&node.inputs[2..]);
+        let initial =
+            node.inputs[2..].iter().flat_map(|&value| self.passed_registers(value)).collect();
+        let initial: Arguments =
+            self.detached(node, initial).into_iter().map(BlockArg::from).collect();
         if graph.int(node.inputs[1]) != Some(1) {
             self.leave_unless(node.inputs[1], exit, &initial);
         }
@@ -35,10 +41,26 @@ impl Emitter<'_, '_> {
             self.f.switch_to_block(entered);
         }
         let originals = self.copy_invariants(node);
-        initial.insert(0, self.word(0).into());
-        self.f.ins().jump(header, &initial);
+        // A value that only leaves the loop need not go round it.
+        let mut used = FxHashSet::default();
+        graph.uses(region, &mut |value| _ = used.insert(value));
+        let params: Values = body
+            .params
+            .iter()
+            .copied()
+            .filter(|p| used.contains(p) || *p == body.params[0])
+            .collect();
+        let spread =
+            |&param: &Value| std::iter::repeat_n(used.contains(&param), self.passed_as(param).1);
+        let goes_round: Vec<bool> = body.params[1..].iter().flat_map(spread).collect();
+        let round = |trip: ir::Value, all: &Arguments| {
+            let kept = all.iter().zip(&goes_round).filter(|(_, goes)| **goes).map(|(&own, _)| own);
+            [trip.into()].into_iter().chain(kept).collect::<Arguments>()
+        };
+        let first = round(self.word(0), &initial);
+        self.f.ins().jump(header, &first);
 
-        self.enter(header, &body.params);
+        self.enter(header, &params);
         self.region(region);
         let after = self.arguments(&body.yields[1..]);
         let trip = self.get(body.params[0]);
@@ -48,7 +70,7 @@ impl Emitter<'_, '_> {
             let between = self.f.ins().icmp_imm_u(IntCC::NotEqual, phase, 0);
             self.poll_unless(node, between, i64::from(period) * i64::from(work));
         }
-        let again: Arguments = [next.into()].into_iter().chain(after.iter().copied()).collect();
+        let again = round(next, &after);
         if limited {
             if graph.int(body.yields[0]) != Some(1) {
                 self.leave_unless(body.yields[0], exit, &after);
@@ -57,16 +79,19 @@ impl Emitter<'_, '_> {
             let more = self.f.ins().icmp(IntCC::SignedLessThan, next, trips);
             self.f.ins().brif(more, header, &again, exit, &after);
         } else {
-            self.branch(body.yields[0], (header, &again), (exit, &after));
+            self.branch_on_all(body.yields[0], (header, &again), (exit, &after));
         }
         self.restore_invariants(originals);
         self.enter(exit, &node.outputs);
+        for &output in &node.outputs {
+            let registers = self.detached(node, self.registers[&output].clone());
+            self.define(output, &registers);
+        }
     }
 
     pub(super) fn emit_if(&mut self, node: &Node) {
         let [first, second, join] = [(); 3].map(|()| self.f.create_block());
-        self.leave_unless(node.inputs[0], second, &[]);
-        self.f.ins().jump(first, &[]);
+        self.branch_on_all(node.inputs[0], (first, &[]), (second, &[]));
         for (block, &region) in [first, second].into_iter().zip(&node.regions) {
             self.f.switch_to_block(block);
             if self
@@ -84,21 +109,76 @@ impl Emitter<'_, '_> {
         self.enter(join, &node.outputs);
     }
 
+    /// An index that counts from the end if it is negative. That is rare, so it takes a cold jump,
+    /// which the check that usually follows can share.
+    pub(super) fn wrapped(&mut self, node: &Node) -> Option<ir::Value> {
+        let (graph, &[is_negative, from_end, index]) = (self.graph, &node.inputs[..]) else {
+            return None;
+        };
+        let (ScalarOp::Add, terms) = graph.scalar_op(from_end)? else { return None };
+        let extent = terms[1 - terms.iter().position(|&term| term == index)?];
+        let tests_sign = matches!(graph.scalar_op(is_negative), Some((ScalarOp::Lt, &[a, b])) if a == index && graph.int(b) == Some(0));
+        (tests_sign && graph.ty(index) == Type::INDEX && graph.interval(extent).low >= 0)
+            .then_some(())?;
+        [index, extent].iter().all(|&value| self.has(value)).then_some(())?;
+        let is_next_check = |check: &&Node| {
+            graph.scalar_op(check.inputs[0])
+                == Some((ScalarOp::InRange, &[node.outputs[0], extent]))
+                && check.inputs[1..].iter().all(|&detail| self.has(detail))
+        };
+        let later =
+            graph.nodes(node.parent).skip_while(|&other| !std::ptr::eq(other, node)).take(8);
+        let check = later.into_iter().find(|other| !matches!(other.op, Op::Scalar(_)));
+        let check = check.filter(|check| matches!(check.op, Op::Check(_))).filter(is_next_check);
+
+        let (rare, next, given) = (self.cold_block(), self.f.create_block(), self.get(index));
+        let result = self.f.append_block_param(next, WORD);
+        let is_plain = match check {
+            Some(_) => {
+                let extent = self.get(extent);
+                self.f.ins().icmp(IntCC::UnsignedLessThan, given, extent)
+            }
+            None => self.f.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, given, 0),
+        };
+        self.f.ins().brif(is_plain, next, &[given.into()], rare, &[]);
+        self.f.switch_to_block(rare);
+        let extent = self.get(extent);
+        let sum = self.f.ins().iadd(given, extent);
+        if let Some(check @ Node { op: Op::Check(failure), .. }) = check {
+            // An index past the end stays out of range when the extent is added.
+            let (fits, failed) =
+                (self.f.ins().icmp(IntCC::UnsignedLessThan, sum, extent), self.cold_block());
+            self.f.ins().brif(fits, next, &[sum.into()], failed, &[]);
+            self.fail(check, failure, failed);
+            self.passed.insert(check.inputs[0]);
+        } else {
+            self.f.ins().jump(next, &[sum.into()]);
+        }
+        self.f.switch_to_block(next);
+        Some(result)
+    }
+
     pub(super) fn check(&mut self, node: &Node, failure: &Failure) {
-        let failed = self.cold_block();
+        if self.passed.remove(&node.inputs[0]) {
+            return;
+        }
+        let (failed, passed) = (self.cold_block(), self.f.create_block());
+        self.branch_on_all(node.inputs[0], (passed, &[]), (failed, &[]));
+        self.fail(node, failure, failed);
+        self.f.switch_to_block(passed);
+    }
+
+    /// Fills the block that a failed check goes to.
+    fn fail(&mut self, node: &Node, failure: &Failure, failed: ir::Block) {
         let note = format!(
             "{} at {}",
             failure.kind.name().escape_debug(),
             self.graph.describe(node.place)
         );
         self.notes.blocks.insert(failed, note);
-        let passed = self.f.create_block();
-        self.leave_unless(node.inputs[0], failed, &[]);
-        self.f.ins().jump(passed, &[]);
         self.f.switch_to_block(failed);
         let site = self.report(node, failure.kind.clone(), &failure.message, &node.inputs[1..]);
         self.finish_with(site + 1);
-        self.f.switch_to_block(passed);
     }
 
     /// Adds a site to the plan, leaves its details in the context, and gives its index.
@@ -130,20 +210,27 @@ impl Emitter<'_, '_> {
         block
     }
 
-    /// Goes to `target` unless `condition` holds. Each of several conditions gets its own jump,
-    /// which is cheaper than combining flags.
+    /// Goes to `target` unless `condition` holds.
     fn leave_unless(&mut self, condition: Value, target: ir::Block, arguments: &[BlockArg]) {
+        let next = self.f.create_block();
+        self.branch_on_all(condition, (next, &[]), (target, arguments));
+        self.f.switch_to_block(next);
+    }
+
+    /// Each of several conditions gets its own jump, which is cheaper than combining flags.
+    fn branch_on_all(&mut self, condition: Value, yes: Jump, no: Jump) {
         let mut pending = vec![condition];
         while let Some(condition) = pending.pop() {
             match self.graph.scalar_op(condition) {
                 Some((ScalarOp::And, both))
-                    if pending.len() < 4 && both.iter().all(|&v| self.is_local(v, condition)) =>
+                    if pending.len() < 8 && both.iter().all(|&v| self.is_local(v, condition)) =>
                 {
                     pending.extend(both.iter().rev());
                 }
+                _ if pending.is_empty() => self.branch(condition, yes, no),
                 _ => {
                     let next = self.f.create_block();
-                    self.branch(condition, (next, &[]), (target, arguments));
+                    self.branch(condition, (next, &[]), no);
                     self.f.switch_to_block(next);
                 }
             }
@@ -152,15 +239,10 @@ impl Emitter<'_, '_> {
 
     /// Whether this function has `part` of `whole` in a register; it may have captured only the whole.
     fn is_local(&self, part: Value, whole: Value) -> bool {
-        self.graph.dtype(whole) == DType::Bool && self.registers.contains_key(&part)
+        self.graph.dtype(whole) == DType::Bool && self.has(part)
     }
 
-    fn branch(
-        &mut self,
-        condition: Value,
-        yes: (ir::Block, &[BlockArg]),
-        no: (ir::Block, &[BlockArg]),
-    ) {
+    fn branch(&mut self, condition: Value, yes: Jump, no: Jump) {
         match self.graph.scalar_op(condition) {
             Some((ScalarOp::Not, &[opposite])) if self.is_local(opposite, condition) => {
                 self.branch(opposite, no, yes)

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 
 use cranelift_codegen::ir::{self, InstBuilder};
-use looplift_graph::{MachineOp, Node, Op, ScalarOp, Value};
+use looplift_graph::{Graph, MachineOp, Node, Op, ScalarOp, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Registers, WORD, scalar::sign_mask};
@@ -30,18 +30,28 @@ pub(super) struct Parked {
 pub(super) struct Originals(Vec<(Value, Option<Registers>)>);
 
 impl Emitter<'_, '_> {
+    fn is_innermost(&self, node: &Node) -> bool {
+        use MachineOp::*;
+        let nests = |node: &Node| {
+            matches!(node.op, Op::Loop(_) | Op::Machine(Invoke(..) | Apply(..) | Parallel(_)))
+        };
+        !self.graph.contains(node.regions[0], &nests)
+    }
+
+    /// Copies of what a loop starts from or ends with, if it is an innermost one that carries
+    /// several scalars. Cranelift would otherwise spill them inside it for the sake of the loop around.
+    pub(super) fn detached(&mut self, node: &Node, registers: Registers) -> Registers {
+        let is_scalar = |&value: &Value| self.graph.ty(value).lanes == 1;
+        let is_crowded = node.outputs.len() > 2 && node.outputs.iter().all(is_scalar);
+        if !is_crowded || node.parent == Graph::BODY || !self.is_innermost(node) {
+            return registers;
+        }
+        registers.into_iter().map(|register| self.duplicate(register)).collect()
+    }
+
     pub(super) fn copy_invariants(&mut self, node: &Node) -> Originals {
         let (graph, body) = (self.graph, node.regions[0]);
-        let nests = |node: &Node| {
-            matches!(
-                node.op,
-                Op::Loop(_)
-                    | Op::Machine(
-                        MachineOp::Invoke(..) | MachineOp::Apply(..) | MachineOp::Parallel(_)
-                    )
-            )
-        };
-        if graph.contains(body, &nests) {
+        if !self.is_innermost(node) {
             return Originals(Vec::new());
         }
         let is_wide = |value| graph.dtype(value).is_float() || graph.ty(value).lanes > 1;

@@ -20,7 +20,7 @@ use cranelift_codegen::{
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use looplift_graph::{DType, Graph, MachineOp, Node, Op, RegionId, Scalar, Value};
 use looplift_runtime::Plan;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// The type of addresses, and of the words that values are passed in.
@@ -74,6 +74,8 @@ struct Emitter<'a, 'f> {
     /// The values that the current loop keeps on the stack, and the constants that it keeps in registers.
     parked: FxHashMap<Value, invariants::Parked>,
     kept: FxHashMap<Scalar, ir::Value>,
+    /// The conditions of checks that were made ahead of their turn.
+    passed: FxHashSet<Value>,
     imports: FxHashMap<usize, ir::FuncRef>,
     vectors: vector::Pending<'a>,
 }
@@ -120,6 +122,7 @@ fn function(
         registers: FxHashMap::default(),
         parked: FxHashMap::default(),
         kept: FxHashMap::default(),
+        passed: FxHashSet::default(),
         imports: FxHashMap::default(),
         vectors: vector::Pending::default(),
     };
@@ -180,7 +183,7 @@ impl<'a> Emitter<'a, '_> {
             return;
         }
         let result = match &node.op {
-            Op::Scalar(op) => self.scalar_node(*op, node),
+            Op::Scalar(op) => self.wrapped(node).unwrap_or_else(|| self.scalar_node(*op, node)),
             Op::Loop(info) => return self.emit_loop(node, info),
             Op::If => return self.emit_if(node),
             Op::Check(failure) => return self.check(node, failure),
@@ -222,6 +225,13 @@ impl<'a> Emitter<'a, '_> {
             self.notes.values.extend(registers.iter().map(|&register| (register, name.clone())));
         }
         self.registers.insert(value, registers.into());
+    }
+
+    /// Whether this function can get a value here.
+    fn has(&self, value: Value) -> bool {
+        self.registers.contains_key(&value)
+            || self.parked.contains_key(&value)
+            || self.graph.constant(value).is_some()
     }
 
     /// The register of a scalar.

@@ -187,6 +187,9 @@ impl<'a> Emitter<'a, '_> {
         };
         let counts: Vec<usize> = nodes.iter().map(|node| count(node)).collect();
         let steps = counts.iter().copied().max().unwrap_or(0);
+        // Gathers are slow to arrive, so those of two registers are started together.
+        let gathers = nodes.iter().any(|node| node.op == Op::Machine(MachineOp::Gather));
+        let steps = if gathers { steps.div_ceil(2) } else { steps };
         for step in 0..steps {
             for (node, count) in nodes.iter().zip(&counts) {
                 for k in count * step / steps..count * (step + 1) / steps {

@@ -20,8 +20,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    DType, Definition, Graph, Interval, Linear, Node, NodeId, Op, Parameter, Place, Region,
-    RegionId, Remark, Scalar, Shape, Type, Value, Values, graph::ValueInfo,
+    CheckOrder, DType, Definition, Graph, Interval, Linear, Node, NodeId, Op, Parameter, Place,
+    Region, RegionId, Remark, Scalar, Shape, Type, Value, Values, graph::ValueInfo,
 };
 
 /// What makes two computations the same.
@@ -75,6 +75,7 @@ impl Builder {
         Self::with_header(Graph {
             name: old.name.clone(),
             fastmath: old.fastmath,
+            check_order: old.check_order,
             sources: old.sources.clone(),
             data: old.data.clone(),
             remarks: old.remarks.clone(),
@@ -114,6 +115,12 @@ impl Builder {
     /// Allows floating-point arithmetic to be reassociated and contracted.
     pub fn allow_fastmath(&self) {
         self.graph.borrow_mut().fastmath = true;
+    }
+
+    /// Notes that checks no longer fail in order.
+    pub(crate) fn reorder_checks(&self) {
+        debug_assert!(self.graph().may_reorder_checks(), "the order of checks is free");
+        self.graph.borrow_mut().check_order = CheckOrder::Changed;
     }
 
     /// Adds an argument. This may be done at any time, however deep the current region.

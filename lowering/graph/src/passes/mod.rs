@@ -11,7 +11,9 @@ mod merge;
 mod pair;
 mod preserve;
 mod presize;
+mod products;
 mod rebuild;
+mod refill;
 mod short;
 mod simplify;
 mod specialise;
@@ -25,7 +27,7 @@ mod vectorise;
 pub use differentiate::{differentiate, extend};
 pub use specialise::{KnownExtent, Layout};
 
-use crate::{Graph, Op, Remark, analysis::independence::carries};
+use crate::{CheckOrder, Graph, Op, Remark, analysis::independence::carries};
 
 type NamedPass = (&'static str, fn(Graph) -> Graph);
 
@@ -33,6 +35,7 @@ type NamedPass = (&'static str, fn(Graph) -> Graph);
 const VALUE_PASSES: &[NamedPass] = &[
     ("simplify", |graph| simplify::run(&graph)),
     ("unroll", |graph| unroll::run(&graph)),
+    ("products", products::run),
     ("merge", merge::run),
     ("fuse", fuse::run_but_for_functions),
     ("simplify", |graph| simplify::run(&graph)),
@@ -44,6 +47,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("batch", |graph| batch::run(&graph)),
     ("forward", |graph| forward::run(&graph)),
     ("jam", |graph| jam::run(&graph).map_or(graph, |graph| fuse::run(simplify::run(&graph)))),
+    ("refill", refill::run),
     ("hoist", |graph| hoist::run(&graph)),
     ("short", short::run),
     ("simplify", |graph| simplify::run(&graph)),
@@ -56,13 +60,21 @@ pub struct Settings {
     pub optimise: bool,
     /// Whether there will be more than one thread.
     pub threads: bool,
+    /// Whether the caller makes a failed call again, with this off, when [`CheckOrder::Changed`] says so.
+    pub repeats_failures: bool,
 }
 
 /// The graph at the end of the value stage, for arguments with these layouts.
 pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     let retaken = settings.optimise.then(|| differentiate::retaken(graph, layouts)).flatten();
     let graph = retaken.as_ref().unwrap_or(graph);
-    let graph = checked("specialise", specialise::run(checked("the front end", graph), layouts));
+    let mut graph =
+        checked("specialise", specialise::run(checked("the front end", graph), layouts));
+    let leaves_traces = graph.parameters.iter().any(|parameter| parameter.written.is_some())
+        || graph.contains(Graph::BODY, &|node| matches!(node.op, Op::Trace(_)));
+    if settings.repeats_failures && !leaves_traces {
+        graph.check_order = CheckOrder::Free;
+    }
     let passes = if settings.optimise { VALUE_PASSES } else { &[] };
     passes.iter().fold(graph, |graph, (name, pass)| checked(name, pass(graph)))
 }
@@ -87,7 +99,11 @@ pub fn unmet_parallel_demands(graph: &Graph) -> Vec<Remark> {
     let mut unmet = Vec::new();
     if graph.contains(Graph::BODY, &demands) {
         let layouts = vec![Layout::default(); graph.parameters.len()];
-        let graph = optimise(graph, &layouts, Settings { optimise: true, threads: true });
+        let graph = optimise(
+            graph,
+            &layouts,
+            Settings { optimise: true, threads: true, repeats_failures: false },
+        );
         graph.walk(Graph::BODY, &mut |node| {
             if let Some(Err(text)) = demands(node).then(|| carries(&graph, node)) {
                 unmet.push(Remark { place: node.place, text });

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Builder, Definition, Graph, LoopInfo, MachineOp, Node, Op, OpenLoop, RegionId, Value, Values,
-    Window,
+    Window, analysis::independence::carries,
 };
 
 /// An old graph, the new one so far, and what each old value has become.
@@ -113,6 +113,25 @@ impl<'g> Rebuild<'g> {
         let open = b.begin_loop_keeping(info.into(), trips, b.boolean(true), initial, keeps);
         let next = step(open.trip, &open.carried);
         b.end_loop(open, b.boolean(true), &next)
+    }
+
+    /// Has `tile(first, count, carried)` make a counted loop's trips, `size` at a time.
+    pub fn in_tiles(
+        &self,
+        node: &Node,
+        size: Value,
+        tile: impl FnOnce(Value, Value, &[Value]) -> Values,
+    ) -> Values {
+        let (b, Op::Loop(info), inputs) = (&self.b, &node.op, self.all(&node.inputs)) else {
+            unreachable!("the node is a loop")
+        };
+        let trips = b.max(inputs[0], b.int(0));
+        let tiles = b.add(b.div(b.sub(trips, b.int(1)), size), b.int(1));
+        let info = LoopInfo { independent: carries(self.old, node).is_ok(), ..(**info).clone() };
+        self.repeat_like(node.regions[0], info, tiles, &inputs[2..], |number, carried| {
+            let first = b.mul(number, size);
+            tile(first, b.min(b.sub(trips, first), size), carried)
+        })
     }
 
     /// Whether nothing is known of an old array's extent along `axis`.

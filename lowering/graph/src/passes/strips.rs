@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
-    Graph, LoopInfo, Node, Op, RegionId, ScalarOp, Value, Values, Window,
+    Graph, Node, Op, RegionId, ScalarOp, Value, Values, Window,
     analysis::{cost, independence::carries, typical},
 };
 
@@ -83,15 +83,8 @@ impl<'g> Pass<'g> for Strips<'_, 'g> {
 impl<'g> Strips<'_, 'g> {
     fn in_tiles(&self, node: &'g Node, tile: &Tile<'g>) -> Values {
         let (cx, b, body) = (self.cx, &self.cx.b, node.regions[0]);
-        let (Op::Loop(info), inputs) = (&node.op, cx.all(&node.inputs)) else {
-            unreachable!("it is a loop")
-        };
-        let (trips, size) = (b.max(inputs[0], b.int(0)), b.int(tile.trips));
-        let tiles = b.add(b.div(b.sub(trips, b.int(1)), size), b.int(1));
-        let outer = LoopInfo { independent: carries(cx.old, node).is_ok(), ..(**info).clone() };
-        cx.repeat_like(body, outer, tiles, &inputs[2..], |number, carried| {
-            let first = b.mul(number, size);
-            let count = b.min(b.sub(trips, first), size);
+        let Op::Loop(info) = &node.op else { unreachable!("it is a loop") };
+        cx.in_tiles(node, b.int(tile.trips), |first, count, carried| {
             let operands = tile.sites.iter().flat_map(Site::operands);
             let lists = self.new_lists(operands.chain(tile.saved.iter().copied()));
             let lists = b.repeat(count, &lists, |trip, lists| {

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::*;
 use crate::{Builder, DType, ErrorKind, MathFn, Routine, ScalarOp, Type, Value, Values, Window};
 
-const ONE_THREAD: Settings = Settings { optimise: true, threads: false };
+const ONE_THREAD: Settings = Settings { optimise: true, threads: false, repeats_failures: true };
 
 fn vector(b: &Builder, name: &str) -> Value {
     b.parameter(name, Type::array(DType::F64, 1))
@@ -281,6 +281,28 @@ snapshots! { |graph: &Graph| short::run(with_rows_of(graph, 5));
             let most = b.reduce(ScalarOp::Max, length, float(b, 0.0), item);
             b.reduce(ScalarOp::Add, length, total, |j| b.sub(most, item(j)))
         })
+    };
+}
+
+snapshots! { |graph: &Graph| refill::run(graph.clone());
+    refill_keeps_several_while_loops_under_way: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), b.int(0), |i, most| {
+            let ends = b.repeat_while(b.unlimited(), b.boolean(true), &[b.read(x, &[i]), b.int(0)], |step, now| {
+                let root = b.sqrt(now[0]);
+                (b.gt(root, float(b, 2.0)), smallvec![root, step])
+            });
+            b.max(most, ends[1])
+        })
+    };
+}
+
+snapshots! { |graph: &Graph| products::run(graph.clone());
+    products_of_small_matrices_are_written_out: |b| {
+        let (x, w) = (sized(b, "x", &b.ints(&[2, 3])), sized(b, "w", &b.ints(&[3, 3])));
+        let open = b.begin_loop_keeping(Default::default(), b.parameter("n", Type::INDEX), b.boolean(true), &[x], |_, _| true);
+        let next = b.kernel(Routine::MatMul, &[open.carried[0], w]);
+        b.end_loop(open, b.boolean(true), &next)[0]
     };
 }
 

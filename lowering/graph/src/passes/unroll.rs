@@ -89,6 +89,13 @@ impl<'g> Pass<'g> for Unroll<'_, 'g> {
                     pairwise_sum(b, &self.indices(&left[1..]).map(term).collect::<Values>())
                 })
             }
+            Op::Kernel(Routine::Solve) => {
+                let side = self.small(&b.shape(inputs[0]))?[0];
+                let columns = b
+                    .as_int(b.extent(inputs[1], 1))
+                    .filter(|&count| count <= LONGEST_AXIS as i64)?;
+                return Some(self.solve([inputs[0], inputs[1]], side, columns as usize));
+            }
             Op::Loop(_) => {
                 return self.unroll_loop(node, &inputs).or_else(|| self.carry_items(node, &inputs));
             }
@@ -148,6 +155,44 @@ impl<'g> Unroll<'_, 'g> {
             }
             _ => self.b.write(array, index, item),
         }
+    }
+
+    /// [`Routine::Solve`], by elimination with the largest pivots.
+    fn solve(&self, [matrix, right]: [Value; 2], side: usize, columns: usize) -> Values {
+        let (b, dtype) = (self.b, self.b.dtype(matrix));
+        let row = |i: usize| {
+            let items = |array, count| (0..count).map(move |j| b.read(array, &b.ints(&[i, j])));
+            items(matrix, side).chain(items(right, columns)).collect::<Values>()
+        };
+        let (mut rows, mut pivots): (Vec<Values>, _) =
+            ((0..side).map(row).collect(), Values::new());
+        for k in 0..side {
+            let mut is_odd = b.boolean(false);
+            for i in k + 1..side {
+                let swap = b.gt(b.abs(rows[i][k]), b.abs(rows[k][k]));
+                for j in k..side + columns {
+                    let (upper, lower) = (rows[k][j], rows[i][j]);
+                    (rows[k][j], rows[i][j]) =
+                        (b.select(swap, lower, upper), b.select(swap, upper, lower));
+                }
+                is_odd = b.apply(ScalarOp::Xor, &[is_odd, swap]);
+            }
+            let upper = rows[k].clone();
+            for row in &mut rows[k + 1..] {
+                let factor =
+                    b.select(b.eq(upper[k], b.zero(dtype)), row[k], b.div(row[k], upper[k]));
+                (k + 1..side + columns)
+                    .for_each(|j| row[j] = b.sub(row[j], b.mul(factor, upper[j])));
+            }
+            pivots.push(b.select(is_odd, b.neg(upper[k]), upper[k]));
+        }
+        for (k, j) in (0..side).rev().flat_map(|k| (side..side + columns).map(move |j| (k, j))) {
+            let less = |rest, i: usize| b.sub(rest, b.mul(rows[k][i], rows[i][j]));
+            rows[k][j] = b.div((k + 1..side).rev().fold(rows[k][j], less), rows[k][k]);
+        }
+        let items: Values = rows.iter().flat_map(|row| row[side..].to_vec()).collect();
+        let solution = if columns == 0 { right } else { b.pack(&[side, columns], &items) };
+        Values::from_slice(&[solution, b.pack(&[1, side], &pivots)])
     }
 
     fn unroll_loop(&self, node: &'g Node, inputs: &[Value]) -> Option<Values> {
@@ -254,7 +299,7 @@ impl<'g> Unroll<'_, 'g> {
 }
 
 /// Halves the chain of additions that the next product has to wait for.
-fn pairwise_sum(b: &Builder, terms: &[Value]) -> Value {
+pub(super) fn pairwise_sum(b: &Builder, terms: &[Value]) -> Value {
     match terms.split_at(terms.len() / 2) {
         ([], only) => only[0],
         (first, second) => b.add(pairwise_sum(b, first), pairwise_sum(b, second)),

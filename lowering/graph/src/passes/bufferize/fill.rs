@@ -76,6 +76,9 @@ impl Lowering<'_, '_> {
             );
             return array;
         }
+        if in_place && let Some(traded) = self.by_trading(node, &array, window) {
+            return traded;
+        }
         match self.set_aside(node, &target.shape, in_place) {
             Some(items) => self.copy_into(&target, &items, Overrun::Forbidden),
             None => {
@@ -165,7 +168,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Stores what a node's region yields at each index.
-    fn evaluate(&self, node: &Node, targets: &[View], overrun: Overrun) {
+    pub(super) fn evaluate(&self, node: &Node, targets: &[View], overrun: Overrun) {
         let (old, body) = (self.old, node.regions[0]);
         // Inside a loop, a short row is the rule, and asking for threads would cost more than it.
         let steady = |&extent: &Value| old.depth(extent) < self.context.get().loop_depth;

@@ -12,6 +12,7 @@ mod fill;
 mod loops;
 mod overlap;
 mod threads;
+mod trade;
 mod view;
 
 use std::cell::{Cell, RefCell};

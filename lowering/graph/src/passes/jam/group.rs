@@ -58,6 +58,9 @@ impl<'a, 'g> Group<'a, 'g> {
             group.trips.push(trip);
             group.nodes(k, plan.before());
             early = carries().map(|(_, next)| plan.is_early(next).then(|| cx.get(next))).collect();
+            plan.records
+                .iter()
+                .for_each(|record| early[record.position] = Some(carried[record.position]));
             group.trips[k].own = plan.own().map(|at| cx.get(inner.inputs[at + 2])).collect();
             lengths.push(b.max(cx.get(inner.inputs[0]), b.int(0)));
             group.make_room(k, lengths[k]);
@@ -69,7 +72,22 @@ impl<'a, 'g> Group<'a, 'g> {
         let mut carried = Values::from_slice(carried);
         for k in 0..plan.trips {
             let Trip { bindings, own, .. } = &mut group.trips[k];
-            bindings.extend(plan.own().map(|at| inner.outputs[at]).zip(own.clone()));
+            let result = |(output, &own): (Value, &Value)| {
+                let Some(record) = plan.records.iter().find(|record| record.output == output)
+                else {
+                    return (output, own);
+                };
+                let best = carried[record.position];
+                (
+                    output,
+                    b.select(
+                        if record.is_greatest { b.lt(best, own) } else { b.lt(own, best) },
+                        own,
+                        best,
+                    ),
+                )
+            };
+            bindings.extend(plan.own().map(|at| inner.outputs[at]).zip(&*own).map(result));
             let plain = carries().zip(&carried).filter(|(carry, _)| !plan.is_stored(carry.1));
             bindings.extend(plain.map(|((param, _), &new)| (param, new)));
             group.nodes(k, plan.after());

@@ -43,6 +43,9 @@ impl<'g> Pass<'g> for Jam<'_, 'g> {
         let (cx, b, body) = (self.cx, &self.cx.b, *node.regions.first()?);
         let (plan, Op::Loop(info)) = (self.plans.get(&body)?, &node.op) else { return None };
         b.remark(format!("makes {} trips at once, so that their recurrences overlap", plan.trips));
+        if !plan.keeps_failures() {
+            b.reorder_checks();
+        }
         let (inputs, size) = (cx.all(&node.inputs), b.int(plan.trips as i64));
         let trips = b.max(inputs[0], b.int(0));
         let together = LoopInfo { independent: plan.is_independent, ..(**info).clone() };

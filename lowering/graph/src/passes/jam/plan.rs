@@ -27,6 +27,15 @@ const REGISTERS: [usize; 2] = [12, 14];
 /// Shorter rows of different lengths end too unevenly to gain.
 const SHORTEST_ROW: i64 = 16;
 
+/// A carried float that is the greatest or least so far, the first of equals. Each trip of a group
+/// keeps its own, and they are compared in order afterwards.
+pub(super) struct Record {
+    pub position: usize,
+    /// The inner loop's result.
+    pub output: Value,
+    pub is_greatest: bool,
+}
+
 pub(super) struct Plan<'g> {
     pub graph: &'g Graph,
     pub body: RegionId,
@@ -42,6 +51,7 @@ pub(super) struct Plan<'g> {
     pub appends: Vec<&'g Node>,
     /// The reads of an item that the row above wrote at the same step, each with that item.
     pub handed: Vec<(Value, Value)>,
+    pub records: Vec<Record>,
 }
 
 impl<'g> Plan<'g> {
@@ -61,7 +71,7 @@ impl<'g> Plan<'g> {
         // Independent rows of one length are left to run in the lanes of vectors.
         let waits = || cost::chains_to_fill(graph, inner.regions[0]) > 1;
         let suits = if is_even { !is_independent } else { is_independent && is_long() && waits() };
-        let (origins, appends, handed) = Default::default();
+        let (origins, appends, handed, records) = Default::default();
         let mut plan = Self {
             graph,
             body,
@@ -73,6 +83,7 @@ impl<'g> Plan<'g> {
             origins,
             appends,
             handed,
+            records,
         };
         plan.trips = plan.fitting().min(graph.interval(outer.inputs[0]).high.clamp(0, 64) as usize);
         (suits && plan.trips > 1).then_some(())?;
@@ -80,7 +91,7 @@ impl<'g> Plan<'g> {
         if !is_independent {
             plan.handed = super::reorder::handed_down(&plan)?;
         }
-        plan.keeps_failures().then_some(plan)
+        (graph.may_reorder_checks() || plan.keeps_failures()).then_some(plan)
     }
 
     pub fn before(&self) -> &[&'g Node] {
@@ -143,7 +154,14 @@ impl<'g> Plan<'g> {
             }
             if !graph.ty(param).is_array() {
                 let at = inner.inputs[2..].iter().position(|&initial| initial == param)?;
-                (inner.outputs[at] == next).then(|| exact_reduction(graph, region, k))??;
+                (inner.outputs[at] == next
+                    && use_count(graph, region, |value| value == param) == 1)
+                    .then_some(())?;
+                if let Some(is_greatest) = record(graph, inner.regions[0], at) {
+                    self.records.push(Record { position: k, output: next, is_greatest });
+                    continue;
+                }
+                exact_reduction(graph, region, k)?;
                 self.origins.extend([inner_body.params[at + 1], next].map(|total| (total, param)));
             } else if graph.shape(param).iter().any(|&own| graph.defined_with(own) == param) {
                 let versions = Versions::of(graph, region, k).filter(|_| self.is_independent)?;
@@ -234,7 +252,7 @@ impl<'g> Plan<'g> {
     }
 
     /// Whether a failing call still meets the same error, with the same items written.
-    fn keeps_failures(&self) -> bool {
+    pub fn keeps_failures(&self) -> bool {
         let graph = self.graph;
         let is_ordered = |node: &Node| graph.is_ordered(node);
         let [before, after] = [self.before(), self.after()]
@@ -242,14 +260,17 @@ impl<'g> Plan<'g> {
         let writes_argument =
             graph[self.body].params.iter().any(|&array| is_argument(graph, array));
         let is_traced = graph.contains(self.body, &|node| matches!(node.op, Op::Trace(_)));
-        !(is_traced || before && after || (before || after) && writes_argument)
+        !(is_traced
+            || graph.has_effect(self.inner)
+            || before && after
+            || (before || after) && writes_argument)
     }
 }
 
 /// Whether a node is a small innermost loop whose trips must run in order.
 fn is_recurrence(graph: &Graph, node: &Node) -> bool {
     let is_busy = |node: &Node| {
-        node.op.has_effect()
+        (node.op.has_effect() && !graph.may_reorder_checks())
             || cost::loops(graph, node)
             || matches!(node.op, Op::Kernel(_) | Op::Scalar(ScalarOp::Math(_)))
     };
@@ -257,4 +278,14 @@ fn is_recurrence(graph: &Graph, node: &Node) -> bool {
         && !graph.contains(node.regions[0], &is_busy)
         && cost::of_region(graph, node.regions[0]) <= MOST_WORK / 2
         && carries(graph, node).is_err()
+}
+
+/// Whether carried value `k` is the greatest so far, or the least, if it is nothing but either.
+fn record(graph: &Graph, body: RegionId, k: usize) -> Option<bool> {
+    let (best, next) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
+    let (ScalarOp::Select, &[beats, item, kept]) = graph.scalar_op(next)? else { return None };
+    let (ScalarOp::Lt, compared) = graph.scalar_op(beats)? else { return None };
+    let uses = use_count(graph, body, |value| [best, beats, next].contains(&value));
+    (kept == best && uses == 4 && compared.contains(&best) && compared.contains(&item))
+        .then(|| compared[0] == best)
 }

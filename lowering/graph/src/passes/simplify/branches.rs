@@ -24,6 +24,15 @@ impl<'g> Simplify<'_, 'g> {
         {
             return None;
         }
+        // A check is made before the side's write, and a side that always fails is better left alone.
+        let is_late = |&side: &RegionId| {
+            let checks = |inner: &&Node| matches!(inner.op, Op::Check(_));
+            old.nodes(side).skip_while(|inner| inner.op != Op::Write).any(|inner| checks(&inner))
+                || old.nodes(side).filter(checks).any(|check| old.int(check.inputs[0]).is_some())
+        };
+        if node.regions.iter().any(is_late) || node.outputs.is_empty() {
+            return None;
+        }
         for inner in node.regions.iter().flat_map(|&side| old.nodes(side)) {
             match inner.op {
                 Op::Read | Op::Write if !self.is_in_bounds(inner) => return None,
@@ -40,6 +49,16 @@ impl<'g> Simplify<'_, 'g> {
         let is_array = |k: usize| old.ty(node.outputs[k]).is_array();
         if !(0..node.outputs.len()).all(|k| !is_array(k) || changes(k).is_some()) {
             return None;
+        }
+        for (side, &region) in node.regions.iter().enumerate() {
+            let is_skipped = if side == 0 { b.not(condition) } else { condition };
+            for check in old.nodes(region) {
+                let (Op::Check(failure), outer) = (&check.op, b.place()) else { continue };
+                let inputs = self.cx.all(&check.inputs);
+                b.set_place(check.place);
+                b.check_for(b.or(is_skipped, inputs[0]), failure.clone(), &inputs[1..]);
+                b.set_place(outer);
+            }
         }
         let result = |k: usize| match is_array(k).then(|| changes(k)).flatten() {
             Some(changes) => self.changed(condition, changes),
@@ -106,7 +125,7 @@ fn is_simple(graph: &Graph, node: &Node, side: RegionId) -> bool {
     let is_result =
         || graph[side].yields.iter().filter(|&&value| value == node.outputs[0]).count() == 1;
     match node.op {
-        Op::Scalar(_) => true,
+        Op::Scalar(_) | Op::Check(_) => true,
         Op::Read => on_outer_array(),
         Op::Write => on_outer_array() && is_result(),
         Op::Append => {

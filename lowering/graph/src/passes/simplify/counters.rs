@@ -36,7 +36,8 @@ pub(super) fn steady_step(cx: &Rebuild, node: &Node, k: usize, inputs: &[Value])
     // A loop that would never end must not end at once with a count that has wrapped.
     let (start, trips) = (b.interval(inputs[k + 2]), b.interval(inputs[0]).high.max(0));
     let change = i128::from(step.offset) * trips;
-    let is_exact = trips <= MAX_EXTENT.into()
+    let is_exact = old.int(body.yields[0]).is_none()
+        || trips <= MAX_EXTENT.into()
         || Interval::new(start.low + change, start.high + change).fits(DType::I64);
     (step.terms.is_empty() && i128::from(step.offset).abs() <= STEP && is_exact)
         .then_some(step.offset)

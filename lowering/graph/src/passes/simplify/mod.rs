@@ -150,7 +150,12 @@ impl<'g> Simplify<'_, 'g> {
             return None;
         };
         let (dtype, bound) = (b.dtype(source[0]), operands[fixed]);
-        (dtype.is_integer() && dtype.size() < 8 && depths[item] > depths[fixed]).then_some(())?;
+        // The sign test of an index stays as the other passes know it.
+        (dtype.is_integer()
+            && dtype.size() < 8
+            && depths[item] > depths[fixed]
+            && b.as_int(bound) != Some(0))
+        .then_some(())?;
         let Interval { low, high } = Interval::of(dtype);
         let [low, high] = [low, high].map(|end| b.int(end as i64));
         // Made strict, a comparison is one instruction, and only one end of the type needs care.
@@ -212,7 +217,7 @@ impl<'g> Simplify<'_, 'g> {
                 own.iter().filter(changed).map(|&(k, axis)| old.shape(params[k])[axis]).collect();
             if changed.is_empty() {
                 let mut results = b.end_loop(open, next[0], &next[1..]);
-                if b.as_bool(next[0]) == Some(true) {
+                if old.int(old[node.regions[0]].yields[0]) == Some(1) {
                     let trips = b.select(inputs[1], b.max(inputs[0], b.int(0)), b.int(0));
                     for (k, result) in results.iter_mut().enumerate() {
                         let settled = || counters::settled(cx, node, k, trips, inputs[k + 2]);

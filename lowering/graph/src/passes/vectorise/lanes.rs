@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    Builder, DType, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type, Value, Values,
+    Builder, DType, ErrorKind, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type, Value,
+    Values,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
 
@@ -172,7 +173,13 @@ impl<'a, 'g> Lanes<'a, 'g> {
             self.scalars.borrow_mut().insert(node.outputs[0], scalars);
         }
         let result = match node.op {
-            Op::Check(_) => return Values::new(),
+            Op::Check(_) => {
+                inputs
+                    .first()
+                    .filter(|own| plan.checked.contains(own))
+                    .inspect(|&&own| self.check(own));
+                return Values::new();
+            }
             Op::Loop(_) if plan.diverges(node) => return self.diverging_loop(node),
             Op::Loop(ref info) => {
                 let body = &cx.old[node.regions[0]];
@@ -248,6 +255,22 @@ impl<'a, 'g> Lanes<'a, 'g> {
             _ => return Copy(cx).copy(node, &cx.all(inputs)),
         };
         Values::from_slice(&[result])
+    }
+
+    /// Fails unless a condition holds on all the trips. The call is then made again, to find which.
+    fn check(&self, condition: Value) {
+        let b = self.b;
+        let check = |holds| b.check(holds, ErrorKind::Runtime, "a check failed in some lane", &[]);
+        b.reorder_checks();
+        if self.plan.class(condition) == UNIFORM || self.plan.by_lane.contains(&condition) {
+            return (0..self.count).for_each(|lane| check(self.lane(condition, lane)));
+        }
+        let mut holds = self.vector(condition);
+        if let Some(last) = self.span.get().last {
+            let count = b.min(b.add(last, b.int(1)), b.int(self.count.into()));
+            holds = b.or(holds, b.not(self.first_lanes(count)));
+        }
+        check(b.machine_value(MachineOp::Fold(ScalarOp::And), &[holds], Type::scalar(DType::Bool)));
     }
 
     /// Runs an inner loop until every lane has left it. A lane that has left keeps its results.

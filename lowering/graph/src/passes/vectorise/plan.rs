@@ -37,6 +37,8 @@ pub(super) struct Plan<'g> {
     /// Conditions that have the given value on all trips if they have it on the first and last.
     /// The vector loop runs only if they do; otherwise the scalar loop finds what happens.
     pub assumptions: Vec<(Value, bool)>,
+    /// The conditions of the other checks. A vector fails if any of its lanes would.
+    pub checked: FxHashSet<Value>,
     /// The values whose lanes are also wanted as scalars, for addresses.
     pub by_lane: FxHashSet<Value>,
     pub totals: Vec<Total>,
@@ -64,6 +66,7 @@ impl<'g> Plan<'g> {
             closed: FxHashSet::from_iter([graph[body].params[0]]),
             assumptions: Vec::new(),
             by_lane: FxHashSet::default(),
+            checked: FxHashSet::default(),
             totals: totals.ok_or("it carries more than reductions")?,
             stores: false,
             gathers: false,
@@ -141,6 +144,10 @@ impl<'g> Plan<'g> {
                     continue;
                 }
                 Op::Check(_) if self.assume(node.inputs[0], true) => continue,
+                Op::Check(_) if graph.may_reorder_checks() => {
+                    self.checked.insert(node.inputs[0]);
+                    continue;
+                }
                 Op::Check(_) => return Err("a check depends on the data"),
                 Op::If if uniform => {
                     node.regions.iter().try_for_each(|&side| self.classify(side))?;

@@ -89,6 +89,17 @@ impl<'g> Plan<'g> {
     ) -> Result<(), &'static str> {
         let graph = self.graph;
         let is_store = matches!(node.op, Op::Machine(MachineOp::Store(_)));
+        if let (Op::Check(_), true) =
+            (&node.op, node.inputs.first().is_some_and(|own| self.checked.contains(own)))
+        {
+            // An index that is about to be gathered at is in scalars anyway.
+            let operands =
+                graph.scalar_op(node.inputs[0]).map_or(&[][..], |(_, operands)| operands);
+            match operands.first().is_some_and(|index| self.by_lane.contains(index)) {
+                true => self.by_lane.insert(node.inputs[0]),
+                false => survey.as_vector.insert(node.inputs[0]),
+            };
+        }
         let Some(&result) = node.outputs.first().or(node.inputs.get(1).filter(|_| is_store)) else {
             return Ok(());
         };

@@ -1,0 +1,159 @@
+"""Kernels whose trips run out of order, or whose buffers trade places, against CPython."""
+
+import math
+
+import numpy as np
+import pytest
+from conftest import check
+
+import looplift
+
+RNG = np.random.default_rng(0)
+
+
+def divisors(xs, ys):
+    out, most = [], 0
+    for a, b in zip(xs, ys):
+        steps = 0
+        while b:
+            a, b, steps = b, a % b, steps + 1
+        out.append(a + 1000 * steps)
+        most = max(most, steps)
+    return np.array(out, np.int64), most
+
+
+def escapes(xs, ys):
+    out = np.zeros(len(xs), np.int64)
+    for i in range(len(xs)):
+        z = 0.0
+        for step in range(ys[i] % 9):
+            z = z * z + xs[i] / 60
+            if z > 2:
+                out[i] = step + 1
+                break
+    return out
+
+
+def depths(xs, ys):
+    out = np.empty(len(xs), np.int64)
+    for i in range(len(xs)):
+        at, total = i, 0.0
+        while at > 0:
+            at = ys[at] % at
+            total += xs[at]
+        out[i] = total
+    return out
+
+
+@pytest.mark.parametrize("function", [divisors, depths, escapes])
+@pytest.mark.parametrize("count", [0, 5, 9, 64, 3000])
+def test_while_loops_of_independent_trips(function, count):
+    check(function, RNG.integers(0, 100, count), RNG.integers(0, 100, count))
+
+
+@pytest.mark.parametrize("function", [divisors, depths])
+def test_while_loops_overlap(function):
+    assert "under way" in looplift.jit(function).explain(np.arange(50), np.arange(50))
+
+
+def message(function, *arguments):
+    with pytest.raises(Exception) as raised:
+        function(*arguments)
+    return type(raised.value), str(raised.value).splitlines()[0]
+
+
+def test_the_first_failure_is_reported_although_a_later_one_came_sooner():
+    def kernel(links, starts):
+        out = np.empty(len(starts), np.int64)
+        for i, at in enumerate(starts):
+            while at > 0:
+                at = links[at]
+            out[i] = at
+        return out
+
+    links, starts = np.arange(-1, 99), np.full(40, 3)
+    links[50], starts[[20, 21]] = 777, (99, 888)
+    compiled = looplift.jit(kernel)
+    assert "under way" in compiled.explain(links, starts)
+    kind, text = message(compiled, links, starts)
+    assert kind is IndexError and "777" in text
+    assert not compiled(links, starts[:20]).any()
+
+
+def test_a_vector_reports_the_failure_of_its_first_lane():
+    def kernel(x, y):
+        out = np.empty(len(x))
+        for i in range(len(x)):
+            out[i] = math.sqrt(x[i]) + 1.0 / float(y[i])
+        return out
+
+    x, y = np.ones(50), np.ones(50)
+    assert "vectorised, up to" in looplift.jit(kernel).explain(x, y)
+    check(kernel, x, y)
+    x[21], y[20] = -1, 0
+    assert isinstance(check(kernel, x, y), ZeroDivisionError)
+
+
+def test_lanes_past_the_end_cannot_fail():
+    def kernel(x):
+        count = 0
+        for item in x:
+            count += math.sqrt(item) > 0.5
+        return count
+
+    x, compiled = np.full(100, -1.0), looplift.jit(kernel)
+    x[:40] = RNG.random(40)
+    assert [compiled(x[:n]) for n in range(40, 4, -1)] == [kernel(x[:n]) for n in range(40, 4, -1)]
+
+
+def test_a_written_argument_keeps_the_order():
+    def kernel(x, out):
+        for i in range(len(x)):
+            out[i] = math.sqrt(x[i])
+
+    x = np.ones(50)
+    x[21] = -1
+    assert isinstance(check(kernel, x, np.zeros(50)), ValueError)
+
+
+def test_a_running_best_is_the_first_of_equals():
+    def kernel(a, b):
+        table, best = np.zeros((len(a) + 1, len(b) + 1)), -1.0
+        for i in range(len(a)):
+            for j in range(len(b)):
+                table[i + 1, j + 1] = a[i] * b[j] * (1 + abs(table[i, j + 1] + table[i + 1, j]))
+                best = max(best, table[i + 1, j + 1])
+        return math.copysign(1, best), best
+
+    for a, b in [(RNG.random(9), RNG.random(7)), ([-0.0] + [0.0] * 8, [-1, -1, -1, -1, 1, 1])]:
+        a, b = np.array(a, float), np.array(b, float)
+        assert "trips at once" in looplift.jit(kernel).explain(a, b)
+        check(kernel, a, b)
+        check(kernel, a, np.abs(b))
+
+
+@pytest.mark.parametrize("margin", [0, 1, 3, 6, 20])
+def test_overlapping_updates_keep_their_margins(margin):
+    def kernel(u, margin):
+        u, line = u.copy(), u[0].copy()
+        for step in range(3):
+            u[margin + 1 : -1, 1:-2] = u[margin:-2, 2:-1] - u[margin + 2 :, :-3] * step
+            line[margin + 1 :] = np.maximum(line[margin + 1 :], line[: -margin - 1] + 1)
+        return u, line
+
+    check(kernel, RNG.random((11, 9)), margin)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n, m", [(2, 1), (3, 3), (5, 4), (6, 3), (9, 2), (13, 5)])
+def test_small_products_and_systems_are_written_out(n, m, dtype):
+    def kernel(zs, f, h):
+        x, p = np.ones(len(f), f.dtype), np.eye(len(f), dtype=f.dtype)
+        for z in zs:
+            p = f @ p @ f.T + np.eye(len(f), dtype=f.dtype)
+            s = (h @ p @ h.T + np.eye(len(h), dtype=f.dtype))[::-1]
+            x = (f @ x) @ f + p @ h.T @ np.linalg.solve(s, z - h @ x) / np.linalg.det(s)
+        return x, p
+
+    arrays = RNG.normal(size=(6, m)), RNG.normal(0, 0.5 / n, (n, n)), RNG.normal(size=(m, n))
+    check(kernel, *(array.astype(dtype) for array in arrays), rtol=1e-3, atol=1e-4)
