@@ -556,7 +556,13 @@ impl<'a> Emitter<'a, '_> {
             items = self.f.ins().iabs(items);
         }
         if bytes < REGISTER_BYTES {
-            let parts = self.reinterpret(items, integer_lanes(bytes));
+            // The first lane of floats is stored as it is, where an integer would be extracted.
+            let dtype = match bytes {
+                4 => DType::F32,
+                8 => DType::F64,
+                _ => DType::U8,
+            };
+            let parts = self.reinterpret(items, register_type(dtype, bytes));
             items = self.f.ins().extractlane(parts, 0);
         }
         self.f.ins().store(ACCESS, items, address, (k * REGISTER_BYTES) as i32);

@@ -43,6 +43,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("presize", |graph| presize::run(&graph)),
     ("strips", strips::run),
     ("fuse", fuse::run),
+    ("unroll", |graph| unroll::again(graph, fuse::run)),
     ("merge", merge::run),
     ("batch", |graph| batch::run(&graph)),
     ("forward", |graph| forward::run(&graph)),

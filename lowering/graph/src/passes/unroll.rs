@@ -35,6 +35,16 @@ pub(super) fn run(old: &Graph) -> Graph {
     run_pass!(old, |cx| Unroll { cx, b: &cx.b, in_memory: RefCell::default() })
 }
 
+/// Unrolls the short loops that have become light enough since, and then runs `tidy`.
+pub(super) fn again(graph: Graph, tidy: fn(Graph) -> Graph) -> Graph {
+    let is_short = |node: &Node| {
+        graph.is_counted_loop(node)
+            && graph.int(node.inputs[0]).is_some_and(|trips| trips <= LONGEST_AXIS as i64)
+            && cost::of_node(&graph, node) <= MOST_WORK
+    };
+    if graph.contains(Graph::BODY, &is_short) { tidy(run(&graph)) } else { graph }
+}
+
 impl<'g> Pass<'g> for Unroll<'_, 'g> {
     fn cx(&self) -> &Rebuild<'g> {
         self.cx

@@ -30,8 +30,12 @@ impl Carried {
     }
 }
 
-/// A loop with a body this heavy notes its work on every trip.
+/// A loop with a body this heavy notes its work as it goes.
 const HEAVY_TRIP: u64 = 100;
+
+/// Up to this work, it notes that of so many trips at once.
+const LIGHT_TRIP: u64 = 10_000;
+const PACE: u32 = 8;
 
 impl Lowering<'_, '_> {
     pub(super) fn lower_loop(&self, id: NodeId) {
@@ -161,6 +165,12 @@ impl Lowering<'_, '_> {
         if !polls && may_be_endless && !self.context.get().in_expression {
             info.pace = Some((if counted { 1 << 16 } else { 1 << 9 }, work as u32));
         }
+        // Inner loops that are long account for themselves, so a light trip need not.
+        let is_paced = polls && counted && work <= LIGHT_TRIP && !self.context.get().in_expression;
+        if is_paced {
+            info.pace = Some((PACE, work as u32));
+            self.poll(b.int(work as i64));
+        }
         let initial = &self.with_room(node, count, initial);
         let has_room = |(value, param): (&Carried, &Value)| {
             !matches!(value, Carried::Moving(..)) || self.provided_for.borrow().contains(param)
@@ -171,7 +181,7 @@ impl Lowering<'_, '_> {
         self.cx.bind(params[0], b.add(first, open.trip));
         let during = self.with_words(initial, &params[1..], &open.carried);
         self.bind_carried(&params[1..], during.clone());
-        if polls && !self.context.get().in_expression {
+        if polls && !is_paced && !self.context.get().in_expression {
             self.poll(b.int(work as i64));
         }
         let in_expression = is_merged || self.context.get().in_expression;
