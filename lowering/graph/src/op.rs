@@ -86,6 +86,9 @@ pub struct LoopInfo {
     /// No trip touches memory that another writes, and each scalar that is carried is a reduction
     /// that may be reordered. Trips may also append to lists, which in the lowered stage have room.
     pub independent: bool,
+    /// If more than 1, its body is so many copies of one step, which carry like values one copy after
+    /// another. Within a trip, none reads what any writes.
+    pub copies: u8,
     /// Lowered stage: it reads nothing that it writes, so making a trip twice does no harm.
     pub repeatable: bool,
     /// Lowered stage: it polls after every so many trips, a power of two, of this much work each.
@@ -100,6 +103,7 @@ impl LoopInfo {
         Self {
             name: None,
             independent: false,
+            copies: 0,
             parallel: self.parallel.filter(|&demands| !demands),
             ..self.clone()
         }

@@ -318,18 +318,11 @@ impl<'a> Emitter<'a, '_> {
                         graph.constant(source(lane)).expect("checked")
                     });
                 }
-                if let Some(Node { op: Op::Machine(MachineOp::Extract(lane)), inputs, .. }) =
-                    graph.producer(node.inputs[0])
-                    && last == 0
-                    && dtype.is_float()
-                    && self.registers.contains_key(&inputs[0])
-                {
-                    let byte = usize::from(*lane) * width;
-                    let whole = self.register(inputs[0], byte / REGISTER_BYTES);
-                    return self.shuffle([whole; 2], ty, |at| byte % REGISTER_BYTES + at % width);
-                }
-                let distinct = if last == 0 { 1 } else { ty.lane_count() as usize };
-                self.assemble(ty, dtype, distinct, |this, lane| this.get(source(lane)))
+                let sources: SmallVec<[_; 4]> = (0..ty.lane_count() as usize).map(source).collect();
+                self.rearranged(ty, &sources).unwrap_or_else(|| {
+                    let distinct = if last == 0 { 1 } else { sources.len() };
+                    self.assemble(ty, dtype, distinct, |this, lane| this.get(sources[lane]))
+                })
             }
             Op::Machine(MachineOp::Load(..)) => {
                 let (address, bytes) = (self.get(node.inputs[0]), (last_lane + 1) * width);
@@ -384,6 +377,54 @@ impl<'a> Emitter<'a, '_> {
             }),
             _ => unreachable!("{:?} makes no vector", node.op),
         }
+    }
+
+    /// A register of these scalars, if all but perhaps one were extracted from one or two registers.
+    fn rearranged(&mut self, ty: ir::Type, scalars: &[Value]) -> Option<ir::Value> {
+        let width = ty.lane_bits() as usize / 8;
+        let place = |&scalar: &Value| match self.graph.producer(scalar)? {
+            Node { op: Op::Machine(MachineOp::Extract(lane)), inputs, .. }
+                if self.graph.dtype(scalar) != DType::Bool
+                    && self.registers.contains_key(&inputs[0]) =>
+            {
+                let byte = usize::from(*lane) * width;
+                Some(((inputs[0], byte / REGISTER_BYTES), byte % REGISTER_BYTES))
+            }
+            _ => None,
+        };
+        let places: SmallVec<[_; 4]> = scalars.iter().map(place).collect();
+        let (first, last) = (places.iter().flatten().next()?.0, places.iter().flatten().last()?.0);
+        let other = places.iter().position(Option::is_none);
+        let is_known =
+            |place: &&Option<(_, _)>| place.is_some_and(|(own, _)| own == first || own == last);
+        (places.iter().filter(is_known).count() + usize::from(other.is_some()) == places.len())
+            .then_some(())?;
+        let mut pair = [first, last].map(|(vector, k)| self.register(vector, k));
+        // One shuffle takes the other scalar too, where the second register is free for it.
+        let joined = other.filter(|_| first == last);
+        if let Some(lane) = joined {
+            let item = self.get(scalars[lane]);
+            pair[1] = self.f.ins().scalar_to_vector(ty, item);
+        }
+        // This way round, floats get a shuffle of their own kind, which is quicker.
+        let turn = if ty == types::F64X2 && pair[0] != pair[1] {
+            pair.reverse();
+            REGISTER_BYTES
+        } else {
+            0
+        };
+        let shuffled = self.shuffle(pair, ty, |byte| {
+            turn ^ match places[byte / width] {
+                Some((own, start)) => {
+                    start + byte % width + if own == first { 0 } else { REGISTER_BYTES }
+                }
+                None => REGISTER_BYTES + byte % width,
+            }
+        });
+        Some(other.filter(|_| joined.is_none()).map_or(shuffled, |lane| {
+            let item = self.get(scalars[lane]);
+            self.f.ins().insertlane(shuffled, item, lane as u8)
+        }))
     }
 
     /// A register whose first `count` lanes are these scalars, and whose others repeat the first.

@@ -2,13 +2,14 @@
 
 mod batch;
 mod bufferize;
+mod bundle;
 pub(crate) mod differentiate;
 mod forward;
 mod fuse;
 mod hoist;
 mod jam;
 mod merge;
-mod pair;
+
 mod preserve;
 mod presize;
 mod products;
@@ -90,7 +91,7 @@ pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     if !settings.optimise {
         return lowered;
     }
-    checked("pair", pair::run(checked("vectorise", vectorise::run(&lowered))))
+    checked("bundle", bundle::run(checked("vectorise", vectorise::run(&lowered))))
 }
 
 /// The loops that demand threads but whose trips are not provably independent, with the reasons.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
-    DType, Graph, Node, Op, RegionId, ScalarOp, Value, Values,
+    DType, Graph, LoopInfo, Node, Op, RegionId, ScalarOp, Value, Values,
     analysis::{
         cost,
         independence::{Carry, carries, use_count},
@@ -187,7 +187,11 @@ impl<'g> Refill<'_, 'g> {
             let initial = lanes
                 .iter()
                 .flat_map(|lane| [b.boolean(true)].into_iter().chain(lane.carried.clone()));
-            let info = if lanes.len() > 1 { (**info).clone() } else { info.part() };
+            let info = if lanes.len() > 1 {
+                LoopInfo { copies: lanes.len() as u8, ..(**info).clone() }
+            } else {
+                info.part()
+            };
             let outer = b.set_place(inner.place);
             let open = b.begin_loop(
                 info,

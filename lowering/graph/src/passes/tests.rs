@@ -359,8 +359,8 @@ snapshots! { |graph: &Graph| bufferize::run(graph, &dense(graph), Settings { thr
     bufferize_spreads_a_long_map_over_threads: |b| exp(b, vector(b, "x"));
 }
 
-snapshots! { |graph: &Graph| pair::run(lowered(graph));
-    pair_turns_like_operations_into_vectors: |b| {
+snapshots! { |graph: &Graph| bundle::run(lowered(graph));
+    bundle_turns_like_operations_into_vectors: |b| {
         let (n, rate) = (b.parameter("n", Type::INDEX), b.parameter("rate", Type::scalar(DType::F64)));
         let first: Values = (0..8).map(|k| float(b, k.into())).collect();
         let last = b.repeat(n, &first, |_, items| items.iter().map(|&item| b.mul(item, rate)).collect());

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::plan::Plan;
 use crate::{
-    Builder, Node, Op, Value, Values,
+    Builder, LoopInfo, Node, Op, Value, Values,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
 
@@ -170,14 +170,18 @@ impl<'a, 'g> Group<'a, 'g> {
         // Gives what the loop carries, after replacing it with `new` as far as that goes.
         let exchange = |group: &mut Self, new: &[Value]| {
             let stores = group.stores.iter_mut().enumerate().filter(|(at, _)| written.contains(at));
-            let trips = group.trips.iter_mut().enumerate();
+            // In the order of their steps, which is that of the items that they read.
+            let trips = group.trips.iter_mut().enumerate().rev();
             let trips = trips.filter(|(k, _)| firsts.iter().any(|first| first.0 == *k));
             let own = trips.flat_map(|(_, trip)| trip.own.iter_mut().chain(&mut trip.handed));
             let mut state: Vec<_> = stores.map(|(_, store)| store).chain(own).collect();
             state.iter_mut().zip(new).for_each(|(old, &new)| **old = new);
             state.into_iter().map(|value| *value).collect::<Values>()
         };
-        let info = if firsts.len() > 1 { info.clone() } else { info.part().into() };
+        let copies = if plan.writes_last() { firsts.len() as u8 } else { 0 };
+        let info =
+            if firsts.len() > 1 { LoopInfo { copies, ..(**info).clone() } } else { info.part() }
+                .into();
         let outer = b.set_place(plan.inner.place);
         let open =
             b.begin_loop_keeping(info, count, b.boolean(true), &exchange(self, &[]), |_, _| true);

@@ -89,6 +89,8 @@ impl<'g> Plan<'g> {
         (suits && plan.trips > 1).then_some(())?;
         plan.follow_carried()?;
         if !is_independent {
+            let wide = plan.trips == MOST_TRIPS && plan.fills_vectors();
+            plan.trips *= if wide { 2 } else { 1 };
             plan.handed = super::reorder::handed_down(&plan)?;
         }
         (graph.may_reorder_checks() || plan.keeps_failures()).then_some(plan)
@@ -116,6 +118,28 @@ impl<'g> Plan<'g> {
         !self.graph.ty(value).is_array()
             && (self.graph.depth(value) < self.graph[self.body].depth
                 || self.before().iter().any(|node| node.outputs.contains(&value)))
+    }
+
+    /// Whether a step makes all its reads before any write.
+    pub fn writes_last(&self) -> bool {
+        let nodes = self.graph.nodes(self.inner.regions[0]);
+        let mut from_first_write =
+            nodes.skip_while(|node| !matches!(node.op, Op::Write | Op::Update(_)));
+        !from_first_write.any(|node| node.op == Op::Read)
+    }
+
+    /// Whether the rows are long and the step so light that twice as many fit in vectors.
+    fn fills_vectors(&self) -> bool {
+        let (graph, region) = (self.graph, self.inner.regions[0]);
+        let is_long = typical::extent(graph, self.inner.inputs[0])
+            .is_none_or(|steps| steps > 8 * SHORTEST_ROW);
+        let has_lanes =
+            |&value: &Value| graph.dtype(value).is_float() || graph.dtype(value).size() < 8;
+        is_long
+            && self.inner.outputs.iter().all(has_lanes)
+            && self.writes_last()
+            && !graph.has_effect(self.inner)
+            && cost::of_region(graph, region) <= MOST_WORK / (2 * MOST_TRIPS as u64)
     }
 
     /// How many copies of the inner loop's values fit the registers.
