@@ -182,7 +182,7 @@ impl<'g> Plan<'g> {
             (Some(4..), _) if !inner_loops.iter().any(waits) => BYTES_IN_FLIGHT / 2,
             (Some(_), _) => BYTES_IN_FLIGHT,
             _ if most.low < most.high && most.high <= 16 && !survey.is_scattered => {
-                (most.high as usize).next_power_of_two() * survey.widest
+                (most.high.max(2) as usize).next_power_of_two() * survey.widest
             }
             _ if reductions > 2 || survey.is_scattered && !calls => BYTES_IN_FLIGHT / 2,
             // The runtime is quicker on longer strips.
