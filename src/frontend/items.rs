@@ -79,7 +79,7 @@ impl Translator<'_> {
                 ItemType::sequence(Class::Tuple, ItemType::Unknown)
             }
             Object::Ref(class, table) if is_storable(class) => {
-                let (keys, values) = self.keys_and_values(&self.content(table)?)?;
+                let [keys, values] = self.keys_and_values(&self.content(table)?)?;
                 let fields = values.iter().map(|it| self.item_type(it));
                 let fields = fields.chain([Ok(ItemType::Scalar(ScalarType::BOOL))]);
                 ItemType::Tuple(Kind::Fields(class, keys), fields.collect::<Flow<_>>()?)
@@ -159,7 +159,7 @@ impl Translator<'_> {
                 return Ok(Item::Tuple(Kind::Sequence(Class::Tuple), vec![nothing]));
             }
             Object::Ref(class, table) if is_storable(class) => {
-                let (keys, values) = self.keys_and_values(&self.content(table)?)?;
+                let [keys, values] = self.keys_and_values(&self.content(table)?)?;
                 let fields = values.iter().map(|it| self.item(it, holder));
                 let fields = fields.chain([Ok(Item::flag(b.boolean(true)))]);
                 let item = Item::Tuple(Kind::Fields(class, keys), fields.collect::<Flow<_>>()?);

@@ -46,6 +46,7 @@ fn takes_only_numbers(name: &str) -> bool {
 fn unsupported<T>(name: &str) -> Flow<T> {
     let help = match name {
         "builtins.print" => "return the values, or run with LOOPLIFT_EAGER=1 to debug",
+        "builtins.bin" => "use shifts, `bit_count` and `bit_length`",
         _ if name.contains("random") => "draw the numbers outside the kernel and pass them in",
         _ => REWRITE,
     };

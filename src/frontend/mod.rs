@@ -36,6 +36,7 @@ mod scope;
 mod sequences;
 mod stacking;
 mod statements;
+mod subscripts;
 mod syntax;
 mod tables;
 #[cfg(test)]

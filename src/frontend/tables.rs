@@ -64,13 +64,13 @@ impl<'a> Translator<'a> {
 
     pub fn entries(&mut self, id: Id) -> Flow<Vec<(Object, Object)>> {
         let content = self.unfolded(id)?;
-        let (keys, values) = self.keys_and_values(&content)?;
+        let [keys, values] = self.keys_and_values(&content)?;
         Ok(keys.iter().cloned().zip(values.iter().cloned()).collect())
     }
 
-    pub fn keys_and_values(&self, content: &Object) -> Flow<(Rc<[Object]>, Rc<[Object]>)> {
+    pub fn keys_and_values(&self, content: &Object) -> Flow<[Rc<[Object]>; 2]> {
         match self.narrow(content) {
-            Object::Record(Kind::Table(keys), values) => Ok((keys, values)),
+            Object::Record(Kind::Table(keys), values) => Ok([keys, values]),
             _ => Err(Stop::Blocked(changing_keys())),
         }
     }
