@@ -157,3 +157,39 @@ def test_small_products_and_systems_are_written_out(n, m, dtype):
 
     arrays = RNG.normal(size=(6, m)), RNG.normal(0, 0.5 / n, (n, n)), RNG.normal(size=(m, n))
     check(kernel, *(array.astype(dtype) for array in arrays), rtol=1e-3, atol=1e-4)
+
+
+def test_an_endless_trip_does_not_hide_an_earlier_failure():
+    def kernel(x, w):
+        out = np.zeros(len(x))
+        for i, a in enumerate(x):
+            steps = 0
+            while a < 100.0:
+                a, steps = a * a * 0.5 + a * 1.1, steps + 1
+            out[i] = w[steps]
+        return out
+
+    for failing, endless in [(0, 1), (3, 4), (1, 4), (5, 6), (3, 7)]:
+        x = np.full(8, 50.0)
+        x[failing], x[endless] = 1e-3, 0.0
+        assert isinstance(check(kernel, x, np.ones(20)), IndexError)
+
+
+def test_a_while_loop_may_be_bounded_by_an_array_that_a_branch_chose():
+    def kernel(x, y, z):
+        out = np.zeros(len(x))
+        for i, a in enumerate(x):
+            chosen, steps = y if a > 0.5 else z, 0
+            while a < 100.0 and steps < len(chosen):
+                a, steps = a * a * 0.5 + a * 1.1, steps + 1
+            out[i] = a
+        return out
+
+    check(kernel, RNG.random(40), np.ones(5), np.ones(9))
+
+
+def test_a_loop_of_at_most_one_trip():
+    def kernel(x, n):
+        return sum([x[i] > 0.5 for i in range(min(n, 1))]), x[x > 0.5]
+
+    check(kernel, np.ones(1), 3)

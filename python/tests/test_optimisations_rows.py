@@ -155,6 +155,13 @@ def test_functions_run_over_strips(function, count):
     uses(function, [rows(6, count, least=1)], "long strips")
 
 
+def test_strips_do_not_hold_the_pairs_of_rows():
+    def kernel(series):
+        return np.array([np.exp(row[:, None] - row).sum() for row in series])
+
+    assert "long strips" not in looplift.jit(kernel).explain(rows(2))
+
+
 def test_strips_leave_the_first_error_first():
     def kernel(scores, out):
         for i, row in enumerate(scores):

@@ -49,50 +49,48 @@ pub(crate) fn describe(graph: &Graph, value: Value) -> String {
 
 /// The operation, if carried scalar `k` is only ever combined with others by that one.
 pub(crate) fn reduction(graph: &Graph, body: RegionId, k: usize) -> Option<ScalarOp> {
-    let (first, last) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
-    let mut op = None;
-    combines(graph, body, [first, last], &mut op)?;
-    op.filter(|op| op.identity(graph.dtype(last)).is_some())
+    let (total, mut op) = (graph[body].params[k + 1], None);
+    (combined(graph, body, total, &mut op)? == k + 1).then_some(())?;
+    op.filter(|op| op.identity(graph.dtype(total)).is_some())
 }
 
-/// Follows a scalar through a region to `last`, while one operation is all that is done with it.
-fn combines(
+/// Where among a region's yields a scalar ends, if one operation is all that is done with it.
+fn combined(
     graph: &Graph,
     region: RegionId,
-    [mut current, last]: [Value; 2],
+    mut current: Value,
     op: &mut Option<ScalarOp>,
-) -> Option<()> {
+) -> Option<usize> {
     loop {
         let uses = |region| use_count(graph, region, |value| value == current);
         let is_user = |node: &&Node| {
             node.inputs.contains(&current) || node.regions.iter().any(|&own| uses(own) > 0)
         };
         let Some(user) = graph.nodes(region).find(is_user) else {
-            return (current == last && uses(region) == 1).then_some(());
+            return graph[region]
+                .yields
+                .iter()
+                .position(|&last| last == current)
+                .filter(|_| uses(region) == 1);
         };
-        let (k, own_uses) = match user.op {
-            Op::Scalar(own) => {
+        let (k, own_uses) = match (&user.op, &user.regions[..]) {
+            (&Op::Scalar(own), _) => {
                 (op.replace(own).is_none_or(|before| before == own).then_some(0)?, 1)
             }
-            Op::Loop(_) => {
+            (Op::Loop(_), &[body]) => {
                 let k = user.inputs[2..].iter().position(|&initial| initial == current)?;
-                let body = &graph[user.regions[0]];
-                combines(graph, user.regions[0], [body.params[k + 1], body.yields[k + 1]], op)?;
-                (k, 1)
+                (
+                    (combined(graph, body, graph[body].params[k + 1], op)? == k + 1)
+                        .then_some(k)?,
+                    1,
+                )
             }
-            Op::If => {
-                let through = |&k: &usize| {
-                    let mut tried = *op;
-                    let side = |&side: &RegionId| {
-                        combines(graph, side, [current, graph[side].yields[k]], &mut tried)
-                    };
-                    user.regions.iter().try_for_each(side).map(|()| (k, tried))
-                };
-                let alike = (0..user.outputs.len())
-                    .filter(|&k| graph.ty(user.outputs[k]) == graph.ty(current));
-                let k;
-                (k, *op) = alike.take(4).find_map(|k| through(&k))?;
-                (k, user.regions.iter().map(|&side| uses(side)).sum())
+            (Op::If, &[first, second]) => {
+                let k = combined(graph, first, current, op)?;
+                (
+                    (combined(graph, second, current, op)? == k).then_some(k)?,
+                    uses(first) + uses(second),
+                )
             }
             _ => return None,
         };

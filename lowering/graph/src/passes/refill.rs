@@ -20,6 +20,9 @@ const MOST_LANES: usize = 4;
 /// A body with more nodes is not worth repeating.
 const MOST_NODES: usize = 80;
 
+/// The steps that one of the last trips makes before the next has its turn.
+const TURN: i64 = 1024;
+
 /// The trips that threads take at a time. The last few of each tile run alone.
 const TILE: [i64; 2] = [8, 256];
 
@@ -127,18 +130,26 @@ impl<'g> Refill<'_, 'g> {
             state = after[..=own].into();
             lanes.push(idle.with_words(&after[own + 1..]));
         }
-        let words: Values = state.iter().copied().chain(self.advance(plan, &lanes)).collect();
+        let words: Values =
+            state.iter().copied().chain(self.advance(plan, &lanes, b.unlimited())).collect();
         let last = b.end_loop(open, b.lt(state[own], count), &words);
-        // Each of the last trips finishes alone, while the others move up.
+        // The last trips take turns, so that one that never ends cannot hide another's failure.
         let rest: Values = last[..own].iter().chain(&last[own + 1..]).copied().collect();
-        let ended =
-            cx.repeat_like(plan.body, info.part(), b.int(plan.lanes as i64), &rest, |_, now| {
-                let (lane, others) = now[own..].split_at(width);
-                let lane = self.advance(plan, &[idle.with_words(lane)]);
-                let carried = self.end(plan, &idle.with_words(&lane), &now[..own]);
-                carried.into_iter().chain(others.iter().copied()).chain(lane).collect()
-            });
-        ended[..own].into()
+        let open =
+            b.begin_loop_keeping(info.part().into(), b.unlimited(), b.boolean(true), &rest, keeps);
+        let (carried, (lane, others)) = (&open.carried[..own], open.carried[own..].split_at(width));
+        let lane = idle.with_words(&self.advance(plan, &[idle.with_words(lane)], b.int(TURN)));
+        let ended = Lane { is_taken: b.and(lane.is_taken, b.not(lane.is_running)), ..lane.clone() };
+        let lanes: Values = others
+            .iter()
+            .copied()
+            .chain(Lane { is_taken: lane.is_running, ..lane }.words())
+            .collect();
+        let any_left = lanes
+            .chunks(width)
+            .fold(never, |any, words| b.or(any, idle.with_words(words).is_taken));
+        let words: Values = self.end(plan, &ended, carried).into_iter().chain(lanes).collect();
+        b.end_loop(open, any_left, &words)[..own].into()
     }
 
     /// A trip that has come to its inner loop.
@@ -169,8 +180,8 @@ impl<'g> Refill<'_, 'g> {
         cx.b.branch(lane.is_taken, complete, || carried.into())
     }
 
-    /// The words of these lanes once one has left its inner loop.
-    fn advance(&self, plan: &Plan<'g>, lanes: &[Lane]) -> Values {
+    /// The words of these lanes once one has left its inner loop, or after `most` steps.
+    fn advance(&self, plan: &Plan<'g>, lanes: &[Lane], most: Value) -> Values {
         let (cx, b, inner) = (self.cx, &self.cx.b, plan.inner);
         let (Op::Loop(info), region) = (&inner.op, inner.regions[0]) else {
             unreachable!("it is a loop")
@@ -183,7 +194,7 @@ impl<'g> Refill<'_, 'g> {
         let run = || {
             let left =
                 lanes.iter().filter(|_| is_limited).map(|lane| b.sub(limit(lane), lane.steps));
-            let trips = left.fold(b.unlimited(), |least, left| b.min(least, left));
+            let trips = left.fold(most, |least, left| b.min(least, left));
             let initial = lanes
                 .iter()
                 .flat_map(|lane| [b.boolean(true)].into_iter().chain(lane.carried.clone()));
@@ -315,7 +326,8 @@ impl<'g> Plan<'g> {
             && !within.iter().any(|value| carried.contains(value));
         let mut needed = Values::from_slice(&inner.inputs[..1]);
         graph.free_values(region, &mut |value| needed.push(value));
-        needed.extend(late.iter().map(|&value| graph.defined_with(value)));
+        needed.extend(late);
+        needed.iter_mut().for_each(|value| *value = graph.defined_with(*value));
         let made = before.iter().flat_map(|node| node.outputs.iter().copied());
         let held: Values =
             made.chain([graph[body].params[0]]).filter(|value| needed.contains(value)).collect();

@@ -24,6 +24,9 @@ const LONG_ROW: i64 = 32;
 /// Strips are padded to a multiple of this many items, which the runtime takes at a time.
 const LINE: i64 = 16;
 
+/// The first pass repeats no more nodes than this, which also bounds the nesting of its checks.
+const MOST_NODES: usize = 150;
+
 /// A function, or a map with functions in it.
 struct Site<'g> {
     node: &'g Node,
@@ -208,7 +211,9 @@ impl<'g> Site<'g> {
         }
         let row = functions.first().and_then(|_| typical::extent(graph, *node.inputs.last()?))?;
         let typical_count = typical::count(graph, &node.inputs)?.max(1);
-        (row < LONG_ROW && typical_count <= 4 * STRIP).then_some(Self {
+        // With two extents that vary, rows longer than expected would take far more memory than they have.
+        let varying = node.inputs.iter().filter(|&&extent| graph.int(extent).is_none()).count();
+        (row < LONG_ROW && typical_count <= 4 * STRIP && varying < 2).then_some(Self {
             node,
             functions,
             typical_count,
@@ -232,7 +237,7 @@ impl<'g> Tile<'g> {
             .then_some(())?;
         let mut late: FxHashSet<Value> = graph[body].params[1..].iter().copied().collect();
         let (mut nodes, mut sites, mut needed) = (Vec::new(), Vec::new(), 0);
-        for inner in graph.nodes(body) {
+        for inner in graph.nodes(body).take(MOST_NODES) {
             let mut is_late = false;
             let mut note = |value| is_late |= late.contains(&graph.defined_with(value));
             inner.inputs.iter().for_each(|&input| note(input));

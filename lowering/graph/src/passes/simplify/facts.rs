@@ -12,7 +12,7 @@ use crate::{DType, Graph, Interval, Linear, ScalarOp, Value};
 /// The most eliminations spent on one claim, which keeps compile time linear.
 const STEPS: u32 = 48;
 
-/// Of the facts about a value, only this many of the newest are tried.
+/// Of the facts that bound a value on one side, only this many of the newest are tried.
 const FACTS_TRIED: usize = 6;
 
 #[derive(Default)]
@@ -211,9 +211,7 @@ impl Facts {
         let holds = |rest, least| self.search(graph, rest, least, depth - 1, steps);
         let by_fact = |fact: &Linear| {
             let its = fact.factor(atom);
-            if its.signum() != factor.signum() {
-                return false;
-            }
+
             let scale = if factor.checked_rem(its) == Some(0) { 1 } else { its.saturating_abs() };
             let rest = || {
                 Linear::default()
@@ -256,8 +254,11 @@ impl Facts {
             let extreme = (if factor > 0 { low } else { high }) * i128::from(factor);
             holds(replace(&sum, atom, &Linear::default()), least.saturating_sub(extreme))
         };
+        let bounds_it = |fact: &&Linear| fact.factor(atom).signum() == factor.signum();
         let facts = self.bounds.get(&atom).map_or(&[][..], Vec::as_slice);
-        facts.iter().rev().take(FACTS_TRIED).any(by_fact) || by_definition() || by_interval()
+        facts.iter().rev().take(4 * FACTS_TRIED).filter(bounds_it).take(FACTS_TRIED).any(by_fact)
+            || by_definition()
+            || by_interval()
     }
 
     fn is_positive(&self, graph: &Graph, value: Value, steps: &Cell<u32>) -> bool {
