@@ -193,3 +193,15 @@ def test_a_loop_of_at_most_one_trip():
         return sum([x[i] > 0.5 for i in range(min(n, 1))]), x[x > 0.5]
 
     check(kernel, np.ones(1), 3)
+
+
+@pytest.mark.parametrize("start", [np.inf, 0.0, -0.0, np.nan])
+def test_a_running_least_passes_over_nan_and_keeps_its_zero(start):
+    def kernel(x):
+        least, most = start, -start
+        for item in x:
+            least, most = min(least, abs(item)), max(most, item * item)
+        return least, most, math.copysign(1, least), math.copysign(1, most)
+
+    for x in [RNG.normal(size=50), np.zeros(50), np.full(50, np.nan), np.array([np.nan, 2, 1] * 9)]:
+        check(kernel, x)

@@ -155,6 +155,21 @@ def test_functions_run_over_strips(function, count):
     uses(function, [rows(6, count, least=1)], "long strips")
 
 
+@pytest.mark.parametrize("mean", [0, 5, 90])
+def test_products_with_a_row_of_any_length(mean):
+    def kernel(series, table):
+        pooled, scores = [], []
+        for row in series:
+            picked = table[(np.abs(row) * 5).astype(np.int64) % len(table)]
+            pooled.append(row @ picked)
+            scores.append(picked @ table[0])
+        return np.stack(pooled), looplift.ragged(scores)
+
+    compiled, table = looplift.jit(kernel), RNG.normal(size=(70, 6))
+    for series in rows(5), rows(mean):
+        assert_same(compiled(series, table), kernel(series, table), atol=1e-9)
+
+
 def test_strips_do_not_hold_the_pairs_of_rows():
     def kernel(series):
         return np.array([np.exp(row[:, None] - row).sum() for row in series])

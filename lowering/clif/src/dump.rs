@@ -48,9 +48,9 @@ impl Program {
         let isa = target.map_or_else(target::host, target::named)?;
         let graph = self.graph_at(arguments, stage != Stage::Graph)?;
         if matches!(stage, Stage::Graph | Stage::Lowered) {
-            return Ok(graph.to_string());
+            return Ok(passes::with_stack(|| graph.to_string()));
         }
-        let (unit, mut text) = (emit::unit(&graph, &*isa), String::new());
+        let (unit, mut text) = (passes::with_stack(|| emit::unit(&graph, &*isa)), String::new());
         for (function, notes) in unit.functions.iter().rev() {
             let mut context = Context::for_function(function.clone());
             context.set_disasm(stage == Stage::Asm);
@@ -92,7 +92,10 @@ impl Program {
         for remarks in graph.remarks.chunk_by(|a, b| a.place == b.place) {
             let _ = writeln!(text, "{}", graph.describe(remarks[0].place));
             for (position, remark) in remarks.iter().enumerate() {
-                if !remarks[..position].contains(remark) {
+                // A line often holds a loop over rows and the vectorised work on each.
+                let is_beside_the_point = remark.text.starts_with("not vectorised")
+                    && remarks.iter().any(|other| other.text.starts_with("vectorised"));
+                if !remarks[..position].contains(remark) && !is_beside_the_point {
                     let _ = writeln!(text, "  {}", remark.text);
                 }
             }
@@ -115,8 +118,10 @@ impl Program {
             }
         }
         let settings = self.options.settings();
-        let graph = passes::optimise(self.graph(), &layouts, settings);
-        Ok(if lowered { passes::lower(&graph, &layouts, settings) } else { graph })
+        passes::with_stack(|| {
+            let graph = passes::optimise(self.graph(), &layouts, settings);
+            Ok(if lowered { passes::lower(&graph, &layouts, settings) } else { graph })
+        })
     }
 }
 

@@ -288,6 +288,14 @@ impl Program {
 
     #[cold]
     fn compile(&self, layouts: Vec<Layout>, settings: Settings) -> Result<Variant, Box<Fault>> {
+        passes::with_stack(|| self.compile_here(layouts, settings))
+    }
+
+    fn compile_here(
+        &self,
+        layouts: Vec<Layout>,
+        settings: Settings,
+    ) -> Result<Variant, Box<Fault>> {
         let lowered =
             passes::lower(&passes::optimise(&self.graph, &layouts, settings), &layouts, settings);
         let failed =

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::{DType, Interval, MachineOp, Op, Scalar, ScalarOp, ScalarOp::*, Value, Values};
+use crate::{DType, Interval, MachineOp, MathFn, Op, Scalar, ScalarOp, ScalarOp::*, Value, Values};
 
 impl Builder {
     /// A simpler value equal to the operation. A commuting operation has any constant last.
@@ -123,14 +123,15 @@ impl Builder {
         }
     }
 
-    fn is_never_negative_zero(&self, value: Value, depth: u32) -> bool {
+    /// Whether that can be told of a float from at most `depth` operations before it.
+    pub(crate) fn is_never_negative_zero(&self, value: Value, depth: u32) -> bool {
         match self.source_of(value) {
-            Some((Abs, _)) => true,
+            Some((Abs | Math(MathFn::Hypot | MathFn::Exp), _)) => true,
             Some((Mul, factors)) => factors[0] == factors[1],
             Some((Add, terms)) => {
                 depth > 0 && terms.iter().any(|&term| self.is_never_negative_zero(term, depth - 1))
             }
-            Some((Cast(DType::F64), from)) => {
+            Some((Cast(DType::F64) | Sqrt, from)) => {
                 depth > 0 && self.is_never_negative_zero(from[0], depth - 1)
             }
             _ => self.as_constant(value).is_some_and(|constant| constant.bits() == 0),

@@ -94,6 +94,11 @@ pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     checked("bundle", bundle::run(checked("vectorise", vectorise::run(&lowered))))
 }
 
+/// Runs something that recurses through a graph's regions, on a new stack if this one is nearly full.
+pub fn with_stack<R>(work: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(4 << 20, 16 << 20, work)
+}
+
 /// The loops that demand threads but whose trips are not provably independent, with the reasons.
 pub fn unmet_parallel_demands(graph: &Graph) -> Vec<Remark> {
     let demands =
@@ -101,11 +106,8 @@ pub fn unmet_parallel_demands(graph: &Graph) -> Vec<Remark> {
     let mut unmet = Vec::new();
     if graph.contains(Graph::BODY, &demands) {
         let layouts = vec![Layout::default(); graph.parameters.len()];
-        let graph = optimise(
-            graph,
-            &layouts,
-            Settings { optimise: true, threads: true, repeats_failures: false },
-        );
+        let settings = Settings { optimise: true, threads: true, repeats_failures: false };
+        let graph = with_stack(|| optimise(graph, &layouts, settings));
         graph.walk(Graph::BODY, &mut |node| {
             if let Some(Err(text)) = demands(node).then(|| carries(&graph, node)) {
                 unmet.push(Remark { place: node.place, text });

@@ -2,7 +2,7 @@
 //! longer than the arithmetic.
 
 use super::rebuild::{Pass, Rebuild, run_pass};
-use crate::{Graph, Node, Op, Routine, ScalarOp, Value, Values, Window};
+use crate::{Graph, Node, Op, Routine, ScalarOp, Value, Values, Window, analysis::typical};
 
 /// The most bytes of items to multiply. Past this the runtime's wider vectors win.
 const MOST_BYTES: i64 = 4096;
@@ -40,21 +40,21 @@ impl<'g> Pass<'g> for Products<'_, 'g> {
                     .map_or_else(|| item(side, at[side], k), |copy| b.read(copy, &[k, at[side]]));
                 b.mul(along, item(1 - side, at[1 - side], k))
             };
-            match old.int(old.shape(node.inputs[0])[1]).filter(|&count| count <= MOST_TERMS) {
-                Some(count) => super::unroll::pairwise_sum(
+            let zero = b.zero(b.dtype(operands[0]));
+            match old.int(old.shape(node.inputs[0])[1]) {
+                Some(count @ ..=MOST_TERMS) => super::unroll::pairwise_sum(
                     b,
                     &(0..count).map(|k| term(b.int(k))).collect::<Values>(),
                 ),
-                None => {
-                    // Two sums halve the wait for each addition.
-                    let (half, zero) = (b.div(terms, b.int(2)), b.zero(b.dtype(operands[0])));
-                    let first = if b.as_int(terms).is_some_and(|n| n % 2 == 1) {
-                        term(b.add(half, half))
-                    } else {
-                        zero
-                    };
+                // Two sums halve the wait for each addition.
+                Some(count) => {
+                    let (half, first) = (
+                        b.int(count / 2),
+                        if count % 2 == 1 { term(b.int(count - 1)) } else { zero },
+                    );
                     b.reduce(ScalarOp::Add, half, first, |k| b.add(term(k), term(b.add(half, k))))
                 }
+                None => b.reduce(ScalarOp::Add, terms, zero, term),
             }
         });
         Some(Values::from_slice(&[product]))
@@ -66,10 +66,16 @@ impl<'g> Pass<'g> for Products<'_, 'g> {
 fn lanes(graph: &Graph, node: &Node) -> Option<(usize, bool)> {
     (node.op == Op::Kernel(Routine::MatMul) && node.parent != Graph::BODY).then_some(())?;
     let extent = |side: usize, axis: usize| {
-        graph.int(graph.shape(node.inputs[side])[axis]).filter(|n| (1..=64).contains(n))
+        typical::extent(graph, graph.shape(node.inputs[side])[axis])
+            .filter(|n| (1..=64).contains(n))
     };
     let (rows, terms, columns) = (extent(0, 0)?, extent(0, 1)?, extent(1, 1)?);
     let bytes = rows * terms * columns * graph.dtype(node.outputs[0]).size() as i64;
+    // Should rows turn out long, only a product with a vector keeps near the runtime's speed.
+    let is_known = |side: usize, axis: usize| graph.int(graph.shape(node.inputs[side])[axis]);
+    let extents = [is_known(0, 0), is_known(0, 1), is_known(1, 1)];
+    (extents.iter().flatten().count() > 2 - usize::from(extents.contains(&Some(1))))
+        .then_some(())?;
     let side = usize::from(columns > 1);
     let operand = node.inputs[side];
     let is_outer = |&value: &Value| graph.depth(value) < graph[node.parent].depth;

@@ -111,6 +111,7 @@ impl<'g> Rebuild<'g> {
             return step(b.int(0), initial);
         }
         let open = b.begin_loop_keeping(info.into(), trips, b.boolean(true), initial, keeps);
+        self.bind_all(&self.old[body].params[1..], &open.carried);
         let next = step(open.trip, &open.carried);
         b.end_loop(open, b.boolean(true), &next)
     }

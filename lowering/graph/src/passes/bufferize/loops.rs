@@ -125,8 +125,12 @@ impl Lowering<'_, '_> {
             false => run(b.int(0), trips, initial),
         };
         if let (Some(name), Some(_)) = (&info.name, &finals) {
-            let names: Vec<_> = old[body].params[1..].iter().map(|&p| describe(old, p)).collect();
-            let names = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
+            // A variable may have become several values, and the passes add some of their own.
+            let named = old[body].params[1..].iter().filter(|&&p| old.name_of(p).is_some());
+            let mut names: Vec<_> = named.map(|&param| describe(old, param)).collect();
+            names.sort_unstable();
+            names.dedup();
+            let names = if names.is_empty() { "no variable".to_owned() } else { names.join(", ") };
             b.remark(format!("loop {name}: carries {names}"));
             b.remark(match obstacle {
                 _ if spread => "runs on all threads when there is enough work".to_owned(),

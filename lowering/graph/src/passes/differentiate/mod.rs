@@ -60,7 +60,7 @@ struct Reverse<'a, 'g> {
 /// `graph` with its last result, a float scalar, replaced by that result's gradient by each of the
 /// parameters at these positions, which hold floats. The new graph writes no argument.
 pub fn differentiate(graph: Graph, by: &[usize]) -> Result<Graph, Remark> {
-    let mut gradient = reverse(&graph, by)?;
+    let mut gradient = super::with_stack(|| reverse(&graph, by))?;
     gradient.primal = Some(Arc::new(Primal { graph, by: by.to_vec() }));
     Ok(gradient)
 }

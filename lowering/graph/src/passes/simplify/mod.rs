@@ -4,6 +4,7 @@
 mod branches;
 mod counters;
 mod facts;
+mod records;
 
 use std::cell::RefCell;
 
@@ -83,7 +84,12 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
                 let owner = self.cx.old[node.parent].owner.map(|owner| &self.cx.old[owner].op);
                 let in_expression =
                     owner.is_some_and(|op| op.repeats() && !matches!(op, Op::Loop(_)));
-                Values::from_slice(&[self.scalar(*op, &inputs, in_expression)])
+                let record = (*op == ScalarOp::Select)
+                    .then(|| self.reorderable_record(node, &inputs))
+                    .flatten();
+                Values::from_slice(&[
+                    record.unwrap_or_else(|| self.scalar(*op, &inputs, in_expression))
+                ])
             }
             Op::Check(_) => {
                 inputs[0] = self.decided(inputs[0]);

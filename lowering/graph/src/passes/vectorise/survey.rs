@@ -13,6 +13,9 @@ use crate::{
 /// The bytes in the registers that one value is spread over. Several keep the processor busy.
 const BYTES_IN_FLIGHT: usize = 64;
 
+/// The fewest trips for which a function is quicker on a padded vector than on each item.
+const LEAST_CALL: i64 = 6;
+
 /// What the nodes seen so far, from the last backwards, come to.
 #[derive(Default)]
 struct Survey {
@@ -66,6 +69,14 @@ impl<'g> Plan<'g> {
         if survey.vector_work > 0.85 * survey.scalar_work {
             return Err("too little of it works on neighbouring items");
         }
+        let calls = nodes.iter().any(|node| matches!(node.op, Op::Scalar(Math(_))));
+        let typical = if let Op::Loop(info) = &node.op { info.typical_trips } else { None };
+        if calls
+            && graph.int(node.inputs[0]).is_none()
+            && typical.is_some_and(|trips| trips < LEAST_CALL)
+        {
+            return Err("it is too short to repay a call on a vector");
+        }
         // What lanes past the end load must not decide how long they run, or where they read.
         let is_extracted = |&value: &Value| {
             self.is_vector(value)
@@ -75,7 +86,11 @@ impl<'g> Plan<'g> {
         self.overruns.take_if(|_| is_risky);
         let vectors = survey.as_vector.iter().filter(|&&value| self.is_vector(value));
         let any_size = vectors.map(|&value| graph.dtype(value).size()).max().unwrap_or(1);
-        let bytes = self.bytes(node, &inner_loops, &survey);
+        let bytes = self.bytes(node, &inner_loops, &survey, calls).max(if calls {
+            BYTES_IN_FLIGHT
+        } else {
+            0
+        });
         // Whole vectors of the widest items must fit the padding of a slot.
         self.lanes = (bytes / survey.widest).min(PADDING_BYTES / any_size).min(MOST_LANES);
         Ok(())
@@ -166,10 +181,10 @@ impl<'g> Plan<'g> {
     }
 
     /// The bytes that a vector of the widest items should fill.
-    fn bytes(&self, node: &Node, inner_loops: &[&Node], survey: &Survey) -> usize {
+    fn bytes(&self, node: &Node, inner_loops: &[&Node], survey: &Survey, calls: bool) -> usize {
         let (graph, Op::Loop(info)) = (self.graph, &node.op) else { return BYTES_IN_FLIGHT };
         let vectors = |inner: &&Node| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count();
-        let calls = graph.contains(self.body, &|node| matches!(node.op, Op::Scalar(Math(_))));
+
         let reductions = self.totals.iter().filter(|t| matches!(t, Total::Reduced(_))).count();
         let waits = |inner: &&Node| cost::chains_to_fill(graph, inner.regions[0]) > 3;
         // A row that one vector holds needs no loop, whose end would be mispredicted.
