@@ -35,7 +35,7 @@ const HEAVY_TRIP: u64 = 100;
 
 /// Up to this work, it notes that of so many trips at once.
 const LIGHT_TRIP: u64 = 10_000;
-const PACE: u32 = 8;
+const PACE: u32 = 64;
 
 impl Lowering<'_, '_> {
     pub(super) fn lower_loop(&self, id: NodeId) {
