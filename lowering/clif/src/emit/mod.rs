@@ -6,7 +6,7 @@
 mod calls;
 mod control;
 mod invariants;
-mod masks;
+
 mod scalar;
 mod vector;
 

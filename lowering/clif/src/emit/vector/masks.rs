@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use looplift_graph::{DType, MOST_LANES, Node, Value};
 
-use super::{
-    ACCESS, Emitter, WORD,
-    vector::{REGISTER_BYTES, integer_lanes},
-};
+use super::{REGISTER_BYTES, integer_lanes};
+use crate::emit::{ACCESS, Emitter, WORD};
 
 /// The bytes of the longest mask.
 const LONGEST: usize = MOST_LANES * 8;
@@ -37,7 +35,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The word whose bit `k` is lane `k` of a mask.
-    pub(super) fn bits(&mut self, mask: Value) -> ir::Value {
+    pub(in crate::emit) fn bits(&mut self, mask: Value) -> ir::Value {
         let (lanes, own) = (self.lanes(mask), self.width(mask));
         // Narrowing halves the registers, until the lanes fit one.
         let width = match own.min((REGISTER_BYTES / lanes).max(1)) {
