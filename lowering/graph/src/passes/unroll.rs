@@ -180,11 +180,9 @@ impl<'g> Unroll<'_, 'g> {
             let mut is_odd = b.boolean(false);
             for i in k + 1..side {
                 let swap = b.gt(b.abs(rows[i][k]), b.abs(rows[k][k]));
-                for j in k..side + columns {
-                    let (upper, lower) = (rows[k][j], rows[i][j]);
-                    (rows[k][j], rows[i][j]) =
-                        (b.select(swap, lower, upper), b.select(swap, upper, lower));
-                }
+                let exchanged =
+                    |(&upper, &lower)| (b.select(swap, lower, upper), b.select(swap, upper, lower));
+                (rows[k], rows[i]) = rows[k].iter().zip(&rows[i]).map(exchanged).unzip();
                 is_odd = b.apply(ScalarOp::Xor, &[is_odd, swap]);
             }
             let upper = rows[k].clone();

@@ -126,7 +126,7 @@ impl Lowering<'_, '_> {
         let regardless = b.interval(count).high <= 1 && self.old[node.regions[0]].nodes.is_empty();
         let stored: Values = shape.iter().map(|&e| if regardless { b.int(1) } else { e }).collect();
         let address = match list.home == self.view(given).home
-            && self.provided_for.borrow().contains(&node.outputs[0])
+            && self.with_room.borrow().values().any(|&appended| appended == node.outputs[0])
         {
             true => list.address,
             false => self.grow(slot, &list, b.product(&stored)),

@@ -175,9 +175,9 @@ impl Lowering<'_, '_> {
             info.pace = Some((PACE, work as u32));
             self.poll(b.int(work as i64));
         }
-        let initial = &self.with_room(node, count, initial);
+        let initial = &self.make_room(node, count, initial);
         let has_room = |(value, param): (&Carried, &Value)| {
-            !matches!(value, Carried::Moving(..)) || self.provided_for.borrow().contains(param)
+            !matches!(value, Carried::Moving(..)) || self.with_room.borrow().contains_key(param)
         };
         info.independent &= initial.iter().zip(&params[1..]).all(has_room);
         let words: Values = initial.iter().flat_map(Carried::words).collect();
@@ -199,7 +199,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Makes room at once for all that a loop along an array can append, one item at a time.
-    fn with_room(&self, node: &Node, trips: Value, initial: &[Carried]) -> Vec<Carried> {
+    fn make_room(&self, node: &Node, trips: Value, initial: &[Carried]) -> Vec<Carried> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let is_bounded = self.settings.optimise
             && old.int(old[body].yields[0]) == Some(1)
@@ -212,13 +212,11 @@ impl Lowering<'_, '_> {
             let single = cost::appends_at_most_one(old, append);
             let param = old[body].params[k + 1];
             if self.restless.borrow().contains(&param) {
-                self.provided_for
-                    .borrow_mut()
-                    .retain(|value| ![param, append.outputs[0]].contains(value));
+                self.with_room.borrow_mut().remove(&param);
                 return None;
             }
             single.then(|| {
-                self.provided_for.borrow_mut().extend([param, append.outputs[0]]);
+                self.with_room.borrow_mut().insert(param, append.outputs[0]);
                 Carried::Moving(
                     slot,
                     View { address: self.grow(slot, list, b.max(trips, b.int(0))), ..list.clone() },
@@ -242,7 +240,7 @@ impl Lowering<'_, '_> {
             Carried::Scalar(_) => Carried::Scalar(next()),
             Carried::Settled(_) => value.clone(),
             Carried::Moving(slot, first) => {
-                let address = match (next(), self.provided_for.borrow().contains(&old)) {
+                let address = match (next(), self.with_room.borrow().contains_key(&old)) {
                     (_, true) => first.address,
                     (moved, false) => moved,
                 };
@@ -264,7 +262,7 @@ impl Lowering<'_, '_> {
         for ((value, &param), &next) in carried() {
             let stays = match value {
                 Carried::Settled(view) => self.view(next) == *view,
-                Carried::Moving(_, list) if self.provided_for.borrow().contains(&param) => {
+                Carried::Moving(_, list) if self.with_room.borrow().contains_key(&param) => {
                     self.view(next).address == list.address
                 }
                 _ => true,

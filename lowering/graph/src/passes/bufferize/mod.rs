@@ -38,10 +38,10 @@ struct Lowering<'a, 'g> {
     liveness: Liveness,
     views: RefCell<FxHashMap<Value, View>>,
     slots: Cell<u32>,
-    /// Carried arrays that turned out not to stay where they are.
+    /// Carried arrays and lists that turned out not to stay at one address.
     restless: RefCell<FxHashSet<Value>>,
-    /// The carried lists that room was made for before their loops, and the results of their appends.
-    provided_for: RefCell<FxHashSet<Value>>,
+    /// The carried lists that room was made for before their loops, each with its append's result.
+    with_room: RefCell<FxHashMap<Value, Value>>,
     /// The likely values of the new extents of array expressions.
     typical: RefCell<FxHashMap<Value, i64>>,
     context: Cell<Context>,
@@ -73,7 +73,7 @@ pub(super) fn run(old: &Graph, layouts: &[Layout], settings: Settings) -> Graph 
         views: RefCell::default(),
         slots: Cell::new(0),
         restless: RefCell::default(),
-        provided_for: RefCell::default(),
+        with_room: RefCell::default(),
         typical: RefCell::default(),
         context: Cell::default(),
     };
