@@ -9,6 +9,7 @@ The tests check that every supported name is timed here, or listed in `UNTIMED`.
 
 import functools
 import linecache
+import math
 import re
 import sys
 import time
@@ -20,6 +21,7 @@ import numpy as np
 import looplift
 
 LIMIT = 1.5
+ROUNDS = 3
 SIDE = 1000
 
 # Views, and what looks only at types, shapes or a few numbers.
@@ -290,11 +292,14 @@ def define(code: str, parameters: list[str]) -> Callable[..., Any]:
 
 
 def wait_until_idle() -> None:
-    """The threads of NumPy's BLAS spin long after a call, on the cores that the next one needs."""
-    for _ in range(200):
+    """The threads of NumPy's BLAS spin long after a call, on the cores that the next one needs.
+
+    Their time shows only at the system's ticks, so each look lasts longer than one.
+    """
+    for _ in range(50):
         start = time.process_time()
-        time.sleep(0.001)
-        if time.process_time() - start < 0.0003:
+        time.sleep(0.011)
+        if time.process_time() - start < 0.002:
             return
 
 
@@ -309,14 +314,25 @@ def best_time(function: Callable[..., Any], arguments: list[Any]) -> float:
     return min(times)
 
 
+def compare(dtype: str, code: str) -> tuple[float, float]:
+    """Both best times. A gap may be a disturbance, so there both sides get further rounds."""
+    inputs = make_inputs(dtype)
+    parameters = sorted(inputs.keys() & set(re.findall(r"\w+", code)))
+    function, arguments = define(code, parameters), [inputs[name] for name in parameters]
+    kernel, ours, theirs = looplift.jit(function), math.inf, math.inf
+    for _ in range(ROUNDS):
+        ours = min(ours, best_time(kernel, arguments))
+        theirs = min(theirs, best_time(function, arguments))
+        if ours <= LIMIT * theirs:
+            break
+    return ours, theirs
+
+
 def main(pattern: str = "") -> int:
     rows = []
     for dtype, code in OPERATIONS:
         if re.search(pattern, label := f"{dtype}: {code}"):
-            inputs = make_inputs(dtype)
-            parameters = sorted(inputs.keys() & set(re.findall(r"\w+", code)))
-            function, arguments = define(code, parameters), [inputs[name] for name in parameters]
-            ours, theirs = (best_time(f, arguments) for f in (looplift.jit(function), function))
+            ours, theirs = compare(dtype, code)
             rows.append((ours / theirs, ours, theirs, label))
     print("ratio  looplift ms  NumPy ms")
     for ratio, ours, theirs, code in sorted(rows, reverse=True):

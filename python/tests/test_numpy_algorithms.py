@@ -245,3 +245,21 @@ def test_functions_that_were_vectorized_outside():
 def test_options_that_are_missing_are_refused():
     assert "equal_nan" in refusal(lambda x: np.unique(x, equal_nan=False), np.ones(2))
     assert "polyint" in refusal(lambda x: np.polyint(x, 2), np.ones(2))
+
+
+def test_bytes_divide_exactly_by_constants():
+    def kernel(x):
+        return x // 1, x // 2, x // 3, x // 7, x // 100, x // 127, x // 129, x // 254, x // 255
+
+    check(kernel, np.arange(256, dtype=np.uint8))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])
+def test_floats_saturate_alike_in_every_lane(dtype):
+    def kernel(x):
+        return x.astype(dtype), x.astype(np.float32).astype(dtype)
+
+    ends = [np.nan, np.inf, 0.75, 127.5, 128, 256, 32767.5, 32768, 65536, 2.0**31, 2.0**40]
+    x = rng.permutation(np.outer([1, -1] * 5, ends).ravel())
+    expected = np.clip(np.nan_to_num(x), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    assert_same(looplift.jit(kernel)(x), (expected, expected))

@@ -108,13 +108,15 @@ pub fn extreme_of_numbers(
     Ok(best.with(b.end_if(doubtful, (unsure, &[checked.value]), (sure, &[best.value]))[0]))
 }
 
-/// The covariance matrix of variables, one to a row.
-pub fn covariance(b: &Builder, x: Tensor, correction: Value) -> Result<Tensor> {
-    let x = cast(b, x, x.element.computable()?.promote(Element::F64)?)?;
-    let deviations = binary(b, Binary::Sub, x, mean(b, x, &Over::axes([1], true))?)?;
-    let conjugates =
-        if x.element.is_complex() { unary(b, Unary::Conjugate, deviations)? } else { deviations };
-    let products = matmul(b, deviations, move_axis(b, conjugates, 0, 1))?;
+/// The covariance matrix of the variables in all of `groups`, one to a row.
+pub fn covariance(b: &Builder, groups: &[Tensor], correction: Value) -> Result<Tensor> {
+    let centred = |&x: &Tensor| {
+        let x = cast(b, x, x.element.computable()?.promote(Element::F64)?)?;
+        binary(b, Binary::Sub, x, mean(b, x, &Over::axes([1], true))?)
+    };
+    let x = super::concatenate(b, &groups.iter().map(centred).collect::<Result<Vec<_>>>()?, 0)?;
+    let conjugates = if x.element.is_complex() { unary(b, Unary::Conjugate, x)? } else { x };
+    let products = matmul(b, x, move_axis(b, conjugates, 0, 1))?;
     divide_by_count(b, products, Tensor::of(b, b.max(b.sub(x.extent(b, 1), correction), b.int(0))))
 }
 

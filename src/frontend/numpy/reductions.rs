@@ -160,15 +160,14 @@ fn difference(c: &Call) -> Result<Outcome> {
 }
 
 /// The variables of `cov` or `corrcoef`, one to a row.
-fn variables(c: &Call) -> Result<Tensor> {
+fn variables(c: &Call) -> Result<Vec<Tensor>> {
     let by_rows = c.flag_or("rowvar", true)?;
     let rows = |x: Tensor| match x.rank(c.b) {
         2 if !by_rows => Ok(ops::move_axis(c.b, x, 0, 1)),
         0..=2 => Ok(super::shapes::at_least(c.b, x, 2)),
         _ => Err(ops::Error::of_value("the observations have more than 2 dimensions")),
     };
-    let parts = [Some(c.x()?), c.optional_array("y")?].into_iter().flatten().map(rows);
-    ops::concatenate(c.b, &parts.collect::<Result<Vec<_>>>()?, 0)
+    [Some(c.x()?), c.optional_array("y")?].into_iter().flatten().map(rows).collect()
 }
 
 /// NumPy gives a scalar for one variable. That decides the rank, so it must show in the ranks.
@@ -183,7 +182,7 @@ fn between_variables(c: &Call, matrix: Tensor) -> Result<Outcome> {
 }
 
 fn covariance(c: &Call) -> Result<Tensor> {
-    ops::covariance(c.b, variables(c)?, c.index_or("ddof", (!c.flag("bias")?).into())?)
+    ops::covariance(c.b, &variables(c)?, c.index_or("ddof", (!c.flag("bias")?).into())?)
 }
 
 fn gradient(c: &Call) -> Result<Outcome> {

@@ -191,9 +191,13 @@ unsafe fn by_dots<S: Isa, T: Float>(
             threads,
             #[inline(always)]
             move |columns| {
-                let part = b.columns(columns.clone()).transposed();
-                for row in 0..a.rows {
-                    tiles::dots(isa, &part, a.at(row, 0), c.at(row, columns.start));
+                // Later rows find a few columns still in cache.
+                let together = if a.rows == 1 { columns.len() } else { DOT_ROWS };
+                for some in pieces(columns.len(), together) {
+                    let part = b.columns(columns.clone()).columns(some.clone()).transposed();
+                    for row in 0..a.rows {
+                        tiles::dots(isa, &part, a.at(row, 0), c.at(row, columns.start + some.start));
+                    }
                 }
             },
         );

@@ -38,6 +38,7 @@ impl Key for i64 {
 }
 
 /// Sorts the first `count` of `keys`, which has room for `2 * (count + PADDING)`.
+#[inline(never)]
 pub unsafe fn sort<S: Isa, K: Key>(keys: *mut K, count: usize, wanted: Wanted, threads: usize) {
     // SAFETY: the caller's room, and an instruction set that `routine` found.
     unsafe {

@@ -2,7 +2,7 @@
 
 use super::quicksort::{self, Key, PADDING, Wanted};
 use super::{Matrix, Scratch, share_rows};
-use crate::isa::Isa;
+use crate::isa::{Isa, with_isa};
 use std::slice;
 
 /// An item that has an integer key.
@@ -81,8 +81,6 @@ floats! {
 /// Looking for more positions than this in every part takes longer than sorting.
 const MOST_WANTED: usize = 16;
 
-type SortKeys<K> = unsafe fn(*mut K, usize, Wanted, usize);
-
 /// What a call of one of the four routines asks for.
 struct Job<'a, T> {
     from: Matrix<T>,
@@ -104,7 +102,7 @@ macro_rules! routines {
             unsafe {
                 let ([from], to) = (*Matrix::<T>::arguments(matrices), *matrices.add(1 + PARTIAL as usize));
                 let places = PARTIAL.then(|| Matrix::arguments::<2>(matrices)[1]);
-                Job { from, to, places, scratch, threads }.$method(quicksort::sort::<S, _>).is_some()
+                Job { from, to, places, scratch, threads }.$method(S::assume()).is_some()
             }
         }
     )*};
@@ -137,14 +135,16 @@ impl<T: Sortable> Job<'_, T> {
     }
 
     #[inline(never)]
-    unsafe fn items(self, sort: SortKeys<T::Key>) -> Option<()> {
+    unsafe fn items<S: Isa>(self, isa: S) -> Option<()> {
         let (from, to, count) = (self.from, self.to.data.cast::<T>(), self.from.columns);
         // SAFETY: positions are within the caller's matrices and the room for keys.
         unsafe {
             self.each_row(|row, keys: *mut T::Key, wanted, threads| {
-                (0..count).for_each(|i| *keys.add(i) = (*from.at(row, i)).key());
-                sort(keys, count, wanted, threads);
-                (0..count).for_each(|i| *to.add(row * count + i) = T::from_key(*keys.add(i)));
+                with_isa!(isa, {
+                    read_row(from, row, |i, item| *keys.add(i) = item.key());
+                    quicksort::sort::<S, _>(keys, count, wanted, threads);
+                    (0..count).for_each(|i| *to.add(row * count + i) = T::from_key(*keys.add(i)));
+                })
             })
         }
     }
@@ -152,47 +152,73 @@ impl<T: Sortable> Job<'_, T> {
     /// Sorts words that hold a position below as many leading bits of its rank as fit, which also
     /// keeps ties in order. The few runs that those bits cannot tell apart are then sorted again.
     #[inline(never)]
-    unsafe fn positions(self, sort: SortKeys<i64>) -> Option<()> {
+    unsafe fn positions<S: Isa>(self, isa: S) -> Option<()> {
         let (from, to, count) = (self.from, self.to.data.cast::<i64>(), self.from.columns);
         let position_bits = usize::BITS - count.leading_zeros();
-        let position = move |word: i64| word & ((1 << position_bits) - 1);
-        let alike = move |a: i64, b: i64| (a ^ b).cast_unsigned() >> position_bits == 0;
         // SAFETY: positions are within the caller's matrices and the room for keys.
         unsafe {
-            self.each_row(|row, keys: *mut i64, mut wanted, threads| {
-                let rank = move |word: i64| (*from.at(row, position(word) as usize)).rank();
-                let (mut least, mut most) = (i64::MAX, i64::MIN);
-                for i in 0..count {
-                    let rank = (*from.at(row, i)).rank();
-                    (*keys.add(i), least, most) = (rank, least.min(rank), most.max(rank));
-                }
-                let dropped =
-                    (position_bits + 1).saturating_sub(most.abs_diff(least).leading_zeros());
-                let words = || slice::from_raw_parts_mut(keys, count);
-                for (i, word) in words().iter_mut().enumerate() {
-                    let above = word.wrapping_sub(least).cast_unsigned();
-                    *word = (above >> dropped << position_bits).cast_signed() | i as i64;
-                }
-                sort(keys, count, wanted, threads);
-                // A run that a partition has scattered must be brought together, unless it ties.
-                let is_doubtful = |&at: &i64| {
-                    let own = words().get(at as usize).copied();
-                    own.is_some_and(|own| {
-                        words().iter().any(|&word| alike(word, own) && rank(word) != rank(own))
-                    })
-                };
-                if dropped > 0 && wanted.take_if(|wanted| wanted.iter().any(is_doubtful)).is_some()
-                {
-                    sort(keys, count, None, threads);
-                }
-                if dropped > 0 && wanted.is_none() {
-                    let runs = words().chunk_by_mut(|&a, &b| alike(a, b));
-                    for run in runs.filter(|run| run.len() > 1) {
-                        run.sort_unstable_by_key(|&word| (rank(word), word));
+            self.each_row(|row, keys: *mut i64, wanted, threads| {
+                let words = move || slice::from_raw_parts_mut(keys, count);
+                let is_exact = with_isa!(isa, {
+                    let (mut least, mut most) = (i64::MAX, i64::MIN);
+                    read_row(from, row, |i, item| {
+                        let rank = item.rank();
+                        (*keys.add(i), least, most) = (rank, least.min(rank), most.max(rank));
+                    });
+                    let dropped =
+                        (position_bits + 1).saturating_sub(most.abs_diff(least).leading_zeros());
+                    for (i, word) in words().iter_mut().enumerate() {
+                        let above = word.wrapping_sub(least).cast_unsigned();
+                        *word = (above >> dropped << position_bits).cast_signed() | i as i64;
                     }
+                    dropped == 0
+                });
+                quicksort::sort::<S, _>(keys, count, wanted, threads);
+                let (mask, out) = ((1 << position_bits) - 1, to.add(row * count));
+                if !is_exact {
+                    let rank = |word: i64| (*from.at(row, (word & mask) as usize)).rank();
+                    settle_runs(isa, words(), !mask, wanted, &rank);
                 }
-                (0..count).for_each(|i| *to.add(row * count + i) = position(*keys.add(i)));
+                with_isa!(isa, (0..count).for_each(|i| *out.add(i) = *keys.add(i) & mask));
             })
         }
+    }
+}
+
+/// Calls `take(position, item)` along a row. One without gaps has a loop of its own, in vectors.
+#[inline(always)]
+unsafe fn read_row<T: Copy>(from: Matrix<T>, row: usize, mut take: impl FnMut(usize, T)) {
+    // SAFETY: the caller's row is within the matrix.
+    unsafe {
+        match from.column_stride {
+            1 => (0..from.columns).for_each(|i| take(i, *from.at(row, 0).add(i))),
+            _ => (0..from.columns).for_each(|i| take(i, *from.at(row, i))),
+        }
+    }
+}
+
+/// Orders by their full `rank` the words that are alike in their `leading` bits, as far as is wanted.
+/// They have been sorted by those bits.
+fn settle_runs<S: Isa>(
+    isa: S,
+    words: &mut [i64],
+    leading: i64,
+    wanted: Wanted,
+    rank: &dyn Fn(i64) -> i64,
+) {
+    let alike = move |a: i64, b: i64| (a ^ b) & leading == 0;
+    let (all, ordered) = (&*words, |&word: &i64| (rank(word), word));
+    let Some(wanted) = wanted else {
+        let runs = words.chunk_by_mut(|&a, &b| alike(a, b));
+        return runs.filter(|run| run.len() > 1).for_each(|run| run.sort_unstable_by_key(ordered));
+    };
+    // A partition may have scattered a run, which does no harm if it ties.
+    let is_doubtful = |&own: &i64| {
+        with_isa!(isa, all.iter().filter(|&&word| alike(word, own)).count()) > 1
+            && all.iter().any(|&word| alike(word, own) && rank(word) != rank(own))
+    };
+    if wanted.iter().filter_map(|&at| all.get(at as usize)).any(is_doubtful) {
+        words.sort_unstable();
+        settle_runs(isa, words, leading, None, rank);
     }
 }
