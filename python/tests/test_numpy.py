@@ -360,6 +360,7 @@ REDUCTIONS = [
         np.sum(x, dtype=np.complex128), np.max(v, initial=1), np.sum(v, initial=1)
         np.var(m, axis=1, ddof=1)
         np.sum(x, where=mask), np.mean(m, axis=0, where=w != 0), np.max(x, where=mask, initial=1)
+        np.std(m, axis=0, where=w != 0), np.var(x, where=mask)
         np.ediff1d(m * 1)
         out = np.zeros(len(m), complex); np.sum(m, axis=1, out=out); out
         np.average(m), np.average(m, axis=1, weights=np.abs(w) + 1.0)
@@ -527,6 +528,8 @@ COMPOSITES = [
         np.broadcast_shapes(x.shape, y.shape, 1), np.diag_indices_from(s), np.dsplit(t, [1])
         np.extract(mask, x), np.choose(ids % 3, (ids, 2, v[0]))
         np.choose(ids, [1.5, 2.5, 3.5])
+        np.choose(ids[:, None], m), np.choose(ids, v)
+        np.broadcast_shapes((), x.shape), np.broadcast_shapes(k, (n, 1))
         np.put(m, ids, w[:1] != 0); m
         np.put(v, ids, [1, 0]); v
         np.putmask(m, m != 0, w); m
@@ -537,9 +540,11 @@ COMPOSITES = [
     *cases(
         """
         np.unique(m, axis=0), np.unique(t > 0, True, True, True, axis=1), np.unique(v, axis=0)
-        np.setxor1d(v, w)
+        np.setxor1d(v, w), np.isin(np.unique(v), np.unique(w), True)
+        np.searchsorted(v, x, sorter=np.argsort(v)), np.any(x, where=mask), x.all(where=mask)
         np.piecewise(v, [v < 1, u > 2], [lambda view: view * 2, 1, np.abs])
         np.vectorize(max)(v, v[::-1]), np.vectorize(lambda view: view / 2, [float])(m)
+        np.vectorize(abs)(i) + 0
         np.histogram_bin_edges(v, k + 1), np.histogram2d(v, u, 3)
         """,
         dtypes=(*INTEGERS, *FLOATS * 3),

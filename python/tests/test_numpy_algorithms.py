@@ -163,6 +163,7 @@ def test_factors_of_what_is_not_finite(flaw):
     for kernel in (lambda a: np.linalg.svd(a), lambda a: np.linalg.eigvalsh(a)):
         with pytest.raises(np.linalg.LinAlgError):
             looplift.jit(kernel)(a)
+    assert not np.tril(looplift.jit(lambda a: np.linalg.qr(a, "r"))(a), -1).any()
 
 
 def test_long_arrays_give_the_same_bits_on_any_number_of_threads():

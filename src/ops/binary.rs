@@ -318,10 +318,12 @@ pub fn binary(b: &Builder, op: Binary, x: Tensor, y: Tensor) -> Result<Tensor> {
 fn divide_each(b: &Builder, x: Tensor, divisor: Tensor) -> Tensor {
     if let (Element::U8, Some(by @ 1..)) = (divisor.element, b.as_int(divisor.value)) {
         // Bytes need only 16 bits, for a multiplier of 9 whose top bit is an addition.
-        let (wide, shift) = (|n: i64| b.number(DType::U16, n as f64), (2 * by - 1).ilog2().into());
+        let (wide, shift) =
+            (|n: i64| b.number(DType::U16, n as f64), i64::from((2 * by - 1).ilog2()));
         let multiplier = wide(((256 << shift) + by - 1) / by - 256);
         return super::zip_scalars(b, Element::U8, &[x], |item| {
-            let (item, halve) = (b.cast(item[0], DType::U16), |x, n| b.apply(ScalarOp::Shr, &[x, wide(n)]));
+            let (item, halve) =
+                (b.cast(item[0], DType::U16), |x, n| b.apply(ScalarOp::Shr, &[x, wide(n)]));
             b.cast(halve(b.add(halve(b.mul(item, multiplier), 8), item), shift), DType::U8)
         });
     }

@@ -44,7 +44,7 @@ def numpy__trim_zeros(filt, trim="fb"):
 
 
 def numpy__broadcast_shapes(*shapes):
-    joint = np.empty((1,) * max([np.empty(shape, bool).ndim for shape in shapes]), bool)
+    joint = np.True_
     for shape in shapes:
         joint = joint & np.empty(shape, bool)
     return np.shape(joint)
@@ -88,11 +88,16 @@ def numpy__extract(condition, arr):
 
 
 def numpy__choose(a, choices):
-    a, options = np.asarray(a), tuple(choices)
+    a = np.asarray(a)
     if not np.issubdtype(np.result_type(a, np.int8), np.signedinteger):
         raise TypeError("choices are made by integers")
-    if np.any(a < 0) or np.any(a >= len(options)):
+    if np.any(a < 0) or np.any(a >= len(choices)):
         raise ValueError("invalid entry in choice array")
+    if isinstance(choices, np.ndarray):
+        shape = np.broadcast_shapes(a.shape, choices.shape[1:])
+        options = np.broadcast_to(np.moveaxis(choices, 0, -1), (*shape, len(choices)))
+        return np.take_along_axis(options, np.broadcast_to(a + 0, shape)[..., None], -1)[..., 0]
+    options = tuple(choices)
     return np.select([a == k for k in range(len(options))], options, options[0])
 
 
@@ -152,6 +157,8 @@ def item_by_item(function, dtypes, operands):
         if isinstance(first, tuple):
             prelude.refuse("`vectorize` takes a function with one result", "write the loop")
         dtypes = (np.asarray(first).dtype,)
+    if len(shape) == 0:
+        return np.asarray(function(*[array.item() for array in arrays])).astype(dtypes[0])
     results = np.empty(shape, dtypes[0])
     for at in np.ndindex(shape):
         results[at] = function(*[array[at].item() for array in arrays])

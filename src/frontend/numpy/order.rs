@@ -227,12 +227,23 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(Outcome::Changed(ops::assign(c.b, x, &x.whole(c.b), parted)?))
     }),
     ("lexsort", "keys", lexsort),
-    ("searchsorted .searchsorted", "a v side?", |c| {
+    ("searchsorted .searchsorted", "a v side? sorter?", |c| {
         let after = c.choice("side", &["left", "right"])? == "right";
-        give(ops::search_sorted(c.b, c.x()?, c.array("v")?, after)?)
+        let (b, mut sorted) = (c.b, c.x()?);
+        if let Some(order) = c.optional_array("sorter")? {
+            ensure!(
+                order.rank(b) == 1 && sorted.rank(b) == 1,
+                of_value,
+                "the array and its sorter must be vectors"
+            );
+            let same = b.eq(order.size(b), sorted.size(b));
+            b.check(same, ErrorKind::Value, "sorter.size must equal a.size", &[]);
+            sorted = ops::take(b, sorted, order, 0)?;
+        }
+        give(ops::search_sorted(b, sorted, c.array("v")?, after)?)
     }),
     ("digitize", "x bins right?", digitize),
-    ("isin", "element test_elements | invert?", |c| {
+    ("isin", "element test_elements assume_unique? invert?", |c| {
         let found = ops::is_in(c.b, c.x()?, c.vector("test_elements")?)?;
         give(if c.flag("invert")? { c.unary(Unary::Invert, found)? } else { found })
     }),
@@ -242,7 +253,7 @@ pub const FUNCTIONS: &[Function] = &[
                 .values,
         )
     }),
-    ("intersect1d", "ar1 ar2", |c| {
+    ("intersect1d", "ar1 ar2 assume_unique?", |c| {
         give(ops::cast(c.b, sieve(c, true)?, c.x()?.element.promote(c.array("ar2")?.element)?)?)
     }),
     ("setdiff1d", "ar1 ar2", |c| give(sieve(c, false)?)),

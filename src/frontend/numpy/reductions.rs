@@ -221,8 +221,9 @@ fn trapezoid(c: &Call) -> Result<Outcome> {
 const SUM: &str = "a axis? dtype? out? keepdims? initial? where?";
 const EXTREME: &str = "a axis? out? keepdims? initial? where?";
 const PLAIN: &str = "a axis? out? keepdims?";
+const TRUTH: &str = "a axis? out? keepdims? | where?";
 const POSITION: &str = "a axis? out? | keepdims?";
-const SPREAD: &str = "a axis? dtype? out? ddof? keepdims?";
+const SPREAD: &str = "a axis? dtype? out? ddof? keepdims? | where?";
 const SCAN: &str = "a axis? dtype? out?";
 const QUANTILE: &str = "a q axis? out? | method? keepdims?";
 
@@ -233,8 +234,8 @@ pub const FUNCTIONS: &[Function] = &[
     ("max amax .max", EXTREME, |c| fold(c, Binary::Max, f64::NAN)),
     ("nanmin", PLAIN, |c| nan_extreme(c, Binary::Min, f64::INFINITY)),
     ("nanmax", PLAIN, |c| nan_extreme(c, Binary::Max, f64::NEG_INFINITY)),
-    ("all .all", PLAIN, |c| fold(c, Binary::LogicalAnd, 1.0)),
-    ("any .any", PLAIN, |c| fold(c, Binary::LogicalOr, 0.0)),
+    ("all .all", TRUTH, |c| fold(c, Binary::LogicalAnd, 1.0)),
+    ("any .any", TRUTH, |c| fold(c, Binary::LogicalOr, 0.0)),
     ("ptp", PLAIN, |c| {
         let extreme = |op| reduce(c, op, c.x()?, &c.over(c.x()?)?);
         give(c.binary(Binary::Sub, extreme(Binary::Max)?, extreme(Binary::Min)?)?)

@@ -72,7 +72,11 @@ unsafe fn copy_shared<T: Float>(from: Matrix<T>, to: Matrix<T>, threads: usize) 
 
 /// A copy of the square `from`. Rows are an odd number of cache lines apart, so that the items of
 /// a column do not compete for one set of the cache.
-unsafe fn working_copy<T: Float>(from: Matrix<T>, memory: &mut Memory, threads: usize) -> Option<Matrix<T>> {
+unsafe fn working_copy<T: Float>(
+    from: Matrix<T>,
+    memory: &mut Memory,
+    threads: usize,
+) -> Option<Matrix<T>> {
     let line = 64 / size_of::<T>();
     let (size, stride) = (from.rows, (from.rows.div_ceil(line) | 1) * line);
     let to = Matrix::row_major(memory.reserve(size.checked_mul(stride)?)?, size, size, stride);
@@ -190,7 +194,8 @@ unsafe fn substitute<T: Float>(
         if slabs > 1 && (x.rows * x.rows).saturating_mul(x.columns) >= SHARED_WORK {
             let (failed, edge) = (AtomicBool::new(false), |slab| x.columns * slab / slabs);
             share(slabs, slabs, &|_, slab| {
-                let own = &mut Products { workspace: &mut Workspace::default(), threads: 1, ..*products };
+                let own =
+                    &mut Products { workspace: &mut Workspace::default(), threads: 1, ..*products };
                 let solved = substitute(lower, unit, x.columns(edge(slab)..edge(slab + 1)), own);
                 failed.fetch_or(solved.is_none(), Relaxed);
             });
@@ -222,7 +227,8 @@ unsafe fn cholesky_with<T: Float>(
 ) -> Option<()> {
     // SAFETY: the caller's matrices are valid, and the copy is ours.
     unsafe {
-        let (upper, lower) = (working_copy(a.transposed(), memory, products.threads)?, lower.dense());
+        let (upper, lower) =
+            (working_copy(a.transposed(), memory, products.threads)?, lower.dense());
         upper_factor(upper, products)?;
         copy_shared(upper.transposed(), lower, products.threads);
         (0..lower.rows).for_each(|row| lower.slice(row, row + 1..lower.columns).fill(T::default()));

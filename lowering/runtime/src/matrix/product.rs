@@ -196,7 +196,12 @@ unsafe fn by_dots<S: Isa, T: Float>(
                 for some in pieces(columns.len(), together) {
                     let part = b.columns(columns.clone()).columns(some.clone()).transposed();
                     for row in 0..a.rows {
-                        tiles::dots(isa, &part, a.at(row, 0), c.at(row, columns.start + some.start));
+                        tiles::dots(
+                            isa,
+                            &part,
+                            a.at(row, 0),
+                            c.at(row, columns.start + some.start),
+                        );
                     }
                 }
             },

@@ -80,7 +80,7 @@ impl<S: Isa> Solver<'_, S> {
             let mut upper = Sheet::zeros(a.columns, r.rows)?;
             let reflections = self.triangulate(columns, &mut upper)?;
             for (j, scale) in scales.into_iter().enumerate() {
-                upper.row(j).iter_mut().for_each(|item| *item *= scale);
+                upper.row(j).iter_mut().take(j + 1).for_each(|item| *item *= scale);
             }
             copy(upper.view.transposed(), r, 1.0);
             if let Some([q]) = q {
