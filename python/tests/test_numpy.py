@@ -471,7 +471,7 @@ ALGEBRA = [
 
 PRODUCTS = cases(
     """
-    np.linalg.multi_dot((v, m, p)), np.matrix_transpose(t)
+    np.linalg.multi_dot((v, m, p)), np.linalg.multi_dot([m.T, m, w]), np.matrix_transpose(t)
     np.vecdot(m, w), np.vecdot(m, m, axis=0), np.matvec(m, w), np.vecmat(v, m)
     np.polyadd(v, w), np.polysub(v, [1, 2]), np.polymul(v, w)
     np.polyder(v), np.polyder(v, 2), np.polyint(v)

@@ -14,6 +14,12 @@ def numpy__linalg__matrix_power(a, n):
 def numpy__linalg__multi_dot(arrays):
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
+    # Starting from the thinner end keeps the partial products small.
+    if np.prod(np.shape(arrays[-1])[1:]) < np.prod(np.shape(arrays[0])[:-1]):
+        tail = arrays[-1]
+        for factor in tuple(arrays[-2::-1]):
+            tail = np.dot(factor, tail)
+        return tail
     product = arrays[0]
     for factor in tuple(arrays[1:]):
         product = np.dot(product, factor)
@@ -151,7 +157,7 @@ def numpy__polysub(a1, a2):
 def aligned_coefficients(first, second):
     first, second = np.atleast_1d(first), np.atleast_1d(second)
     count = max(len(first), len(second))
-    return np.pad(first, (count - len(first), 0)), np.pad(second, (count - len(second), 0))
+    return [p if len(p) == count else np.pad(p, (count - len(p), 0)) for p in (first, second)]
 
 
 def numpy__polymul(a1, a2):

@@ -44,7 +44,7 @@ def numpy__trim_zeros(filt, trim="fb"):
 
 
 def numpy__broadcast_shapes(*shapes):
-    joint = np.True_
+    joint = np.bool(True)
     for shape in shapes:
         joint = joint & np.empty(shape, bool)
     return np.shape(joint)
