@@ -205,3 +205,20 @@ def test_a_running_least_passes_over_nan_and_keeps_its_zero(start):
 
     for x in [RNG.normal(size=50), np.zeros(50), np.full(50, np.nan), np.array([np.nan, 2, 1] * 9)]:
         check(kernel, x)
+
+
+@pytest.mark.parametrize("bound", [-(2**63), -1, 0, 3, 4, 39, 40, 2**63 - 1])
+def test_a_while_loop_to_a_bound_is_counted(bound):
+    def kernel(x, bound):
+        out, i, j = np.zeros_like(x), 3, 0
+        while i < bound:
+            out[i] = 2 * x[i]
+            i += 1
+        while j <= len(x) - 1:
+            out[j] += j
+            j += 1
+        return out, i, j
+
+    x = RNG.random(39)
+    assert "whether it goes on" not in looplift.jit(kernel).explain(x, bound)
+    check(kernel, x, bound)

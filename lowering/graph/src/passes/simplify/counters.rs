@@ -28,19 +28,48 @@ pub(super) fn bounds(
 }
 
 /// The constant that every trip adds to carried integer `k`, which then follows from the trip number.
-pub(super) fn steady_step(cx: &Rebuild, node: &Node, k: usize, inputs: &[Value]) -> Option<i64> {
-    let (old, b) = (cx.old, &cx.b);
+pub(super) fn steady_step(
+    old: &Graph,
+    b: &Builder,
+    node: &Node,
+    k: usize,
+    inputs: &[Value],
+    is_counted: bool,
+) -> Option<i64> {
     let body = &old[node.regions[0]];
     let param = Some(body.params[k + 1]).filter(|&param| old.ty(param) == Type::INDEX)?;
     let step = old.linear(body.yields[k + 1]).plus(-1, &Linear::atom(param))?;
     // A loop that would never end must not end at once with a count that has wrapped.
     let (start, trips) = (b.interval(inputs[k + 2]), b.interval(inputs[0]).high.max(0));
     let change = i128::from(step.offset) * trips;
-    let is_exact = old.int(body.yields[0]).is_none()
+    let is_exact = !is_counted
         || trips <= MAX_EXTENT.into()
         || Interval::new(start.low + change, start.high + change).fits(DType::I64);
     (step.terms.is_empty() && i128::from(step.offset).abs() <= STEP && is_exact)
         .then_some(step.offset)
+}
+
+/// The trips of a loop that goes on while a counter that rises by one is below a bound, as
+/// `while i < n` does.
+pub(super) fn trips_to_bound(cx: &Rebuild, node: &Node, inputs: &[Value]) -> Option<Value> {
+    let (old, b, body) = (cx.old, &cx.b, &cx.old[node.regions[0]]);
+    let (op @ (ScalarOp::Lt | ScalarOp::Le), &[next, bound]) = old.scalar_op(body.yields[0])?
+    else {
+        return None;
+    };
+    (old.int(node.inputs[0]) == Some(i64::MAX) && old.depth(bound) < body.depth).then_some(())?;
+    let k = body.yields[1..].iter().position(|&own| own == next)?;
+    let (start, bound) = (inputs[k + 2], cx.get(bound));
+    // Otherwise the count could overflow.
+    let is_safe = b.interval(start).low >= 0
+        && (op == ScalarOp::Lt || b.interval(bound).high < i64::MAX.into());
+    let is_tested_first = || b.apply(op, &[start, bound]) == inputs[1];
+    (steady_step(old, b, node, k, inputs, false) == Some(1) && is_safe && is_tested_first()).then(
+        || {
+            let end = b.add(bound, b.int((op == ScalarOp::Le).into()));
+            b.sub(b.max(end, start), start)
+        },
+    )
 }
 
 /// Carried scalar `k` after so many trips, if the first trip is the only one that changes it.

@@ -104,9 +104,14 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
                 self.without_branching(node, inputs[0]).unwrap_or_else(|| self.copy(node, &inputs))
             }
             Op::Loop(_) => {
+                let counted = counters::trips_to_bound(self.cx, node, &inputs);
+                if let Some(trips) = counted {
+                    (inputs[0], inputs[1]) = (trips, self.b.boolean(true));
+                    promise(0, Premise::Extents(Values::from_slice(&[trips])));
+                }
                 inputs[1] = self.decided(inputs[1]);
                 promise(0, Premise::Condition(inputs[1], true));
-                self.simplify_loop(node, &inputs)
+                self.simplify_loop(node, &inputs, counted.is_some())
             }
             _ => self.copy(node, &inputs),
         };
@@ -177,10 +182,11 @@ impl<'g> Simplify<'_, 'g> {
     }
 
     /// Supposes that carried arrays keep their extents, and tries again without those that do not.
-    fn simplify_loop(&self, node: &'g Node, inputs: &[Value]) -> Values {
+    fn simplify_loop(&self, node: &'g Node, inputs: &[Value], is_now_counted: bool) -> Values {
         let (b, cx, old) = (self.b, self.cx, self.cx.old);
         let (params, yields) =
             (&old[node.regions[0]].params[1..], &old[node.regions[0]].yields[1..]);
+        let is_counted = is_now_counted || old.int(old[node.regions[0]].yields[0]) == Some(1);
         let extents = (0..params.len())
             .flat_map(|k| (0..old.shape(params[k]).len()).map(move |axis| (k, axis)));
         let own: Vec<_> = extents.filter(|&(k, axis)| cx.is_own_extent(params[k], axis)).collect();
@@ -208,14 +214,18 @@ impl<'g> Simplify<'_, 'g> {
             for (k, bounds) in counters::bounds(b, old, node, inputs) {
                 b.set_interval(open.carried[k], bounds);
             }
-            let steps: Vec<_> =
-                (0..params.len()).map(|k| counters::steady_step(cx, node, k, inputs)).collect();
+            let steps: Vec<_> = (0..params.len())
+                .map(|k| counters::steady_step(old, b, node, k, inputs, is_counted))
+                .collect();
             let stepped =
                 |k: usize, trips| Some(b.add(inputs[k + 2], b.mul(trips, b.int(steps[k]?))));
             for k in 0..params.len() {
                 during[k + 1] = stepped(k, open.trip).unwrap_or(during[k + 1]);
             }
-            let next = self.region(node.regions[0], &during);
+            let mut next = self.region(node.regions[0], &during);
+            if is_now_counted {
+                next[0] = b.boolean(true);
+            }
             let changed = |&&(k, axis): &&(usize, usize)| {
                 keeps(k, axis) && b.extent(next[k + 1], axis) != b.extent(inputs[k + 2], axis)
             };
@@ -223,7 +233,7 @@ impl<'g> Simplify<'_, 'g> {
                 own.iter().filter(changed).map(|&(k, axis)| old.shape(params[k])[axis]).collect();
             if changed.is_empty() {
                 let mut results = b.end_loop(open, next[0], &next[1..]);
-                if old.int(old[node.regions[0]].yields[0]) == Some(1) {
+                if is_counted {
                     let trips = b.select(inputs[1], b.max(inputs[0], b.int(0)), b.int(0));
                     for (k, result) in results.iter_mut().enumerate() {
                         let settled = || counters::settled(cx, node, k, trips, inputs[k + 2]);
