@@ -174,7 +174,8 @@ impl Context {
     /// Gives a slot room for at least `least` bytes, and for `wanted` unless the last result shows
     /// how much will be needed. Returns its start, or null if there is not enough memory.
     pub(crate) fn enlarge(&mut self, index: usize, least: usize, wanted: usize) -> *mut u8 {
-        let last = self.last_results[index];
+        // A filter asks for room for items that it then leaves out, so the last size alone falls short.
+        let last = self.last_results[index] + self.last_results[index] / 16;
         let bytes = if wanted > least && last >= least { last } else { wanted };
         self.holds_large_memory |= bytes >= LARGE_BYTES;
         let (slot, dtype) = self.slot(index);
