@@ -179,7 +179,7 @@ impl Emitter<'_, '_> {
             (
                 DType::F32 | DType::F64,
                 DType::I32 | DType::I16 | DType::U16 | DType::I8 | DType::U8,
-            ) => self.saturated(source, to, k),
+            ) => self.truncated(source, to, k),
             _ if from.is_float() => return None,
             _ if !to.is_float() => self.resized(source, to.size(), k),
             // Only integers that fit 32 signed bits convert in one instruction.
@@ -200,8 +200,8 @@ impl Emitter<'_, '_> {
         })
     }
 
-    /// Register `k` of floats as short integers. Each narrowing saturates, so the whole does.
-    pub(super) fn saturated(&mut self, source: Value, to: DType, k: usize) -> ir::Value {
+    /// Register `k` of floats as short integers. They saturate at 32 bits, and wrap below that.
+    pub(super) fn truncated(&mut self, source: Value, to: DType, k: usize) -> ir::Value {
         if (self.graph.dtype(source), to) == (DType::F32, DType::I32) {
             let floats = self.register(source, k);
             return self.f.ins().fcvt_to_sint_sat(types::I32X4, floats);
@@ -219,12 +219,8 @@ impl Emitter<'_, '_> {
             return self.shuffle(halves, types::I32X4, |byte| byte / 8 * 16 + byte % 8);
         }
         let wider = if to.size() == 2 { DType::I32 } else { DType::I16 };
-        let [low, high] = halves.map(|k| self.saturated(source, wider, k));
-        if to.is_signed() {
-            self.f.ins().snarrow(low, high)
-        } else {
-            self.f.ins().unarrow(low, high)
-        }
+        let (halves, width) = (halves.map(|k| self.truncated(source, wider, k)), to.size());
+        self.shuffle(halves, integer_lanes(width), |byte| byte / width * 2 * width + byte % width)
     }
 
     /// One lane of a vector.
