@@ -233,3 +233,14 @@ def test_narrow_items_compare_with_any_bound(dtype):
     x, compiled = np.array([low, low + 1, 1, high - 1, high] * 9, dtype), looplift.jit(kernel)
     for bound in [-(2**63), low - 1, low, low + 1, 1, high - 1, high, high + 1, 2**63 - 1]:
         assert_same(compiled(x, np.int64(bound)), kernel(x, np.int64(bound)))
+
+
+def test_unlike_operations_are_not_bundled():
+    def kernel(a, b):
+        d = np.ones((len(a) + 1, len(b) + 1), np.int64)
+        for i in range(len(a)):
+            for j in range(len(b)):
+                d[i + 1, j + 1] = (max(d[i + 1, j], d[i, j + 1]) >> 1) + abs(d[i, j + 1] - b[j])
+        return d
+
+    check(kernel, RNG.integers(0, 9, 13), RNG.integers(0, 9, 11))

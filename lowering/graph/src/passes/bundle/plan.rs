@@ -116,6 +116,10 @@ impl<'g> Plan<'g> {
         };
         let nodes: Vec<_> = bundle.iter().enumerate().map(own).collect::<Option<_>>()?;
         let (first, dtype) = (nodes[0], graph.dtype(*nodes[0].inputs.last()?));
+        let is_like = |node: &&Node| {
+            node.op == first.op && node.inputs.last().map(|&last| graph.dtype(last)) == Some(dtype)
+        };
+        nodes.iter().all(is_like).then_some(())?;
         let by_constant = || {
             nodes.iter().all(|node| node.inputs[1] == first.inputs[1])
                 && graph.int(first.inputs[1]).is_some()
@@ -137,10 +141,7 @@ impl<'g> Plan<'g> {
             Op::Machine(MachineOp::Load(..)) => nodes.iter().zip(0..).all(is_next),
             _ => false,
         };
-        let is_like = |node: &&Node| {
-            node.op == first.op && node.inputs.last().map(|&last| graph.dtype(last)) == Some(dtype)
-        };
-        (nodes.iter().all(is_like) && suits).then_some(nodes)
+        suits.then_some(nodes)
     }
 
     /// Bundles some values if it can, and gives the bundles of their operands.
