@@ -244,7 +244,7 @@ fn with_rows_of(graph: &Graph, length: u32) -> Graph {
 
 snapshots! { |graph: &Graph| jam::run(&forward::run(&with_rows_of(graph, 100))).expect("it has something to do");
     jam_staggers_the_rows_of_a_table: |b| {
-        let (x, first) = (vector(b, "x"), vector(b, "first"));
+        let (x, first) = (vector(b, "x"), sized(b, "first", &[b.int(40)]));
         let steps = b.sub(b.extent(first, 0), b.int(1));
         let open = b.begin_loop_keeping(Default::default(), b.extent(x, 0), b.boolean(true), &[first], |_, _| true);
         let row = fold(b, steps, open.carried[0], |j, row| {
