@@ -256,11 +256,12 @@ def test_bytes_divide_exactly_by_constants():
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])
-def test_floats_saturate_alike_in_every_lane(dtype):
+def test_floats_out_of_range_are_cast_alike_in_every_lane(dtype):
     def kernel(x):
         return x.astype(dtype), x.astype(np.float32).astype(dtype)
 
     ends = [np.nan, np.inf, 0.75, 127.5, 128, 256, 32767.5, 32768, 65536, 2.0**31, 2.0**40]
     x = rng.permutation(np.outer([1, -1] * 5, ends).ravel())
-    expected = np.clip(np.nan_to_num(x), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
-    assert_same(looplift.jit(kernel)(x), (expected, expected))
+    expected = np.clip(np.nan_to_num(x), -(2**31), 2**31 - 1).astype(np.int32).astype(dtype)
+    for build in kernels(kernel).values():
+        assert_same(build(x), (expected, expected))
