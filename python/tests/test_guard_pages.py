@@ -68,7 +68,9 @@ def routines():
     def kernel(a, b, x):
         square = a @ a.T + np.eye(len(a), dtype=a.dtype)
         products = a @ b, a @ x, x @ b, b.T @ a.T, np.linalg.solve(square, a)
-        return products, np.linalg.cholesky(square), np.sort(a), np.sort(x), np.exp(b), np.sin(x)
+        spectra = np.linalg.eigh(square)[0], np.linalg.svd(b)[1], np.fft.fft(x), np.fft.rfft(b)
+        factors = np.linalg.cholesky(square), abs(np.linalg.qr(b)[1])
+        return products, spectra, factors, np.sort(a), np.median(x), np.exp(b), np.sin(x)
 
     rng = np.random.default_rng(0)
     for dtype in (np.float32, np.float64):

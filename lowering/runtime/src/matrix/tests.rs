@@ -274,6 +274,10 @@ fn check_sorting<T: Copy + PartialOrd + Default>(dtype: DType, from_bits: fn(u64
                 // SAFETY: the result has the operand's shape.
                 assert!(unsafe { routine([a.erased(), result].as_ptr(), &mut scratch, 1) });
             }
+            if n > 0 {
+                let ranks = [n / 3, n - 1 - case % 2 * (n / 2)];
+                check_partitions(level, dtype, (&a, &sorted), ranks, order);
+            }
             for i in 0..rows {
                 let mut expected: Vec<usize> = (0..n).collect();
                 expected.sort_by(|&p, &q| order(a.get(i, p), a.get(i, q)));
@@ -284,6 +288,82 @@ fn check_sorting<T: Copy + PartialOrd + Default>(dtype: DType, from_bits: fn(u64
                         "{level:?} {dtype} {n}"
                     );
                 }
+            }
+        }
+    }
+}
+
+fn check_partitions<T: Copy + Default>(
+    level: Level,
+    dtype: DType,
+    (a, sorted): (&Owned<T>, &Owned<T>),
+    ranks: [usize; 2],
+    order: impl Fn(T, T) -> std::cmp::Ordering,
+) {
+    let (rows, n) = (a.view.rows, a.view.columns);
+    let wanted = Owned::scattered(&mut random(), [1, 2], -1, |_, k| ranks[k] as i64);
+    let (parted, places) = (Owned::dense(rows, n, T::default()), Owned::dense(rows, n, -1_i64));
+    for (routine, result) in
+        [(Routine::Partition, parted.erased()), (Routine::ArgPartition, places.erased())]
+    {
+        let (routine, matrices) =
+            (routine_at(level, routine, dtype), [a.erased(), wanted.erased(), result]);
+        // SAFETY: the result has the operand's shape, and the ranks lie within a row.
+        assert!(unsafe { routine(matrices.as_ptr(), &mut Scratch::default(), 1) });
+    }
+    for i in 0..rows {
+        let direct: Vec<_> = (0..n).map(|j| parted.get(i, j)).collect();
+        let indirect = (0..n).map(|j| a.get(i, places.get(i, j) as usize)).collect();
+        for mut row in [direct, indirect] {
+            // Sorting between the ranks must finish the job.
+            let [low, high] = [ranks[0].min(ranks[1]), ranks[0].max(ranks[1])];
+            for part in [0..low, (low + 1).min(high)..high, high + 1..n] {
+                row[part].sort_by(|&x, &y| order(x, y));
+            }
+            assert!((0..n).all(|j| order(row[j], sorted.get(i, j)).is_eq()), "{level:?} {dtype}");
+        }
+    }
+}
+
+/// Checks that `left`, scaled by column, times `right` is `a`, and that `left` is orthonormal.
+fn assert_factors(
+    a: &Owned<f64>,
+    left: &Owned<f64>,
+    scale: impl Fn(usize) -> f64,
+    right: impl Fn(usize, usize) -> f64,
+) {
+    let (m, n, k) = (a.view.rows, a.view.columns, left.view.columns);
+    for (i, j) in positions(m, n) {
+        let product: f64 = (0..k).map(|p| left.get(i, p) * scale(p) * right(p, j)).sum();
+        assert!((product - a.get(i, j)).abs() < 1e-11, "{m} by {n}");
+    }
+    for (p, q) in positions(k, k) {
+        let product: f64 = (0..m).map(|i| left.get(i, p) * left.get(i, q)).sum();
+        assert!((product - f64::from(p == q)).abs() < 1e-11, "{m} by {n}");
+    }
+}
+
+#[test]
+fn orthogonal_factors_multiply_back() {
+    let (mut random, scratch) = (random(), &mut Scratch::default());
+    let (sizes, vectors) = ([1, 2, 3, 8, 17, 40, 75], looplift_graph::Vectors::Reduced);
+    for level in levels() {
+        for [m, n] in positions(sizes.len(), sizes.len()).map(|(i, j)| [sizes[i], sizes[j]]) {
+            let (a, k) = (Owned::<f64>::uniform(&mut random, [m, n]), m.min(n));
+            let [left, values, right] = [(m, k), (1, k), (k, n)].map(|(i, j)| Owned::result(i, j));
+            run(level, Routine::Qr(vectors), &[&a, &right, &left], scratch, 1);
+            assert_factors(&a, &left, |_| 1.0, |p, j| right.get(p, j));
+            assert!(positions(k, n).all(|(i, j)| j >= i || right.get(i, j) == 0.0));
+
+            run(level, Routine::Svd(vectors), &[&a, &values, &left, &right], scratch, 1);
+            assert_factors(&a, &left, |p| values.get(0, p), |p, j| right.get(p, j));
+            assert!((0..k).map(|p| -values.get(0, p)).is_sorted());
+
+            if m == n {
+                let a = Owned::of(&mut random, [n, n], |i, j| a.get(i, j) + a.get(j, i));
+                run(level, Routine::Eigen(vectors), &[&a, &values, &left], scratch, 1);
+                assert_factors(&a, &left, |p| values.get(0, p), |p, j| left.get(j, p));
+                assert!((0..k).map(|p| values.get(0, p)).is_sorted());
             }
         }
     }
