@@ -28,6 +28,7 @@ class ExpressionWriter(Writer):
 
     item: a scalar `T`            other: a scalar `E`           counter: a Python int
     row: an unwritten `T` vector  other_row: an `E` one as long  guard: a test that protects a read
+    reading: an item that nothing has written
     """
 
     def __init__(self, seed):
@@ -35,8 +36,12 @@ class ExpressionWriter(Writer):
         self.dtype = self.random.choices(list(DTYPES), WEIGHTS)[0]
         self.other_dtype = self.random.choice(DTYPES[self.dtype])
         self.is_float = self.dtype.startswith("float")
-        self.scope = [{"item": ["c"], "other": ["c"], "counter": ["n"], "guard": ["n > 1"]}]
+        self.scope = [
+            {"item": ["c"], "reading": ["c"], "other": ["c"], "counter": ["n"], "guard": ["n > 1"]}
+        ]
         self.depth, self.rounds = 0, False
+        # Some passes take only small bodies.
+        self.richness = self.random.choice((0.5, 0.7, 0.85))
 
     @contextmanager
     def seeing(self, **layer):
@@ -56,7 +61,7 @@ class ExpressionWriter(Writer):
     def nested(self, leaves, branches):
         """A leaf, or less and less often a template that recurses."""
         self.depth += 1
-        deeper = self.depth < 4 and self.chance(0.85 / self.depth**1.3)
+        deeper = self.depth < 4 and self.chance(self.richness / self.depth**1.3)
         text = self.pick(*(branches if deeper else leaves))
         self.depth -= 1
         return text
@@ -79,6 +84,7 @@ class ExpressionWriter(Writer):
             *("({value} + {counter} % 5)", "({value} + ({item} {compares} {other}))"),
         )
         floats = (
+            *["{rounded_off}"] * 3,
             *("({value} * 0.3)", "({value} / (abs({item}) + 1))", "np.sqrt(abs({value}))"),
             *("np.floor({value})", "-{item}", "{T}(np.float32({value}))", "{T}({counter})"),
         )
@@ -88,6 +94,11 @@ class ExpressionWriter(Writer):
             "{T}(np.int8({value}))",
         )
         return self.nested(("{item}",), common + (floats if self.is_float else integers))
+
+    def rounded_off(self, operand="{reading}"):
+        """A transcendental function of a few possible values, cut short where libraries agree."""
+        forms = ("np.tanh(X)", "np.exp(-abs(X))", "np.cos(X)", "np.sin(X - c)")
+        return self.pick(*(f"np.floor({f.replace('X', operand)} * 5 + 0.37)" for f in forms))
 
     def test(self):
         leaves = (
@@ -116,6 +127,8 @@ class ExpressionWriter(Writer):
             *("np.where({mask}, {vector}, {row})", "({vector} + {other_row})", "{vector}[::-1]"),
             *("np.clip({vector}, 1, 3)", "({row} * ({mask}))", "{other_row}.astype({T})"),
         )
+        if self.is_float and self.chance(0.08):
+            return self.rounded_off("{row}")
         return self.nested(("{row}",), branches)
 
     def mask(self):

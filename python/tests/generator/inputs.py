@@ -12,7 +12,7 @@ from looplift import Ragged
 # Enough items that the runtime finds threads worth waking.
 LARGE = 160_000
 
-WIDTHS = (1, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12, 16, 17, 33)
+WIDTHS = (1, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12, 16, 17, 19, 24, 33)
 
 
 @dataclass
@@ -100,7 +100,7 @@ class Inputs:
         self.dtypes = dict.fromkeys(names, dtype) | dict.fromkeys("ys", other_dtype)
         self.dtypes |= dict.fromkeys(("ids", "picks"), random.choice(("int64", "int32")))
         self.splits_dtype = random.choice(("int64", "int64", "int32"))
-        self.longest = random.choice((3, 8, 8, 20, 40))
+        self.longest = random.choice((3, 8, 12, 24, 50, 50))
         self.choose_layouts()
 
     def choose_layouts(self):
@@ -118,7 +118,7 @@ class Inputs:
         pairs = {"out": "x", "t": "m"}.items() if random.random() < 0.15 else ()
         aliases = {name: same for name, same in pairs if may_alias and {name, same} <= names}
         # A few rows of a matrix would be compiled in as a constant.
-        first = random.randint(65, 72) if names & {"m", "t"} else random.randint(18, 50)
+        first = random.randint(65, 72) if names & {"m", "t"} else random.randint(9, 40)
         lengths = [first, random.randint(0, 3), random.randint(2, 17)]
         if varies := random.random() < 0.12:
             lengths.reverse()

@@ -49,7 +49,7 @@ class LoopWriter(ExpressionWriter):
         shapes = {
             self.items: 5,
             self.rows: 8,
-            self.tables: 3,
+            self.tables: 4,
             self.shifts: 2,
             self.arrays: 3,
             self.small_state: 2,
@@ -83,7 +83,7 @@ class LoopWriter(ExpressionWriter):
         return [self.pick(template) for template in templates]
 
     def statement(self, depth):
-        kind = self.random.random() * (1 if depth < 2 else 0.6)
+        kind = self.random.random() * (1 if depth < 2 and self.richness > 0.5 else 0.6)
         if kind < 0.45:
             steps = (
                 *("u += {value}", "u = {value} + u", "u = max(u, {value})", "v = min({value}, v)"),
@@ -132,6 +132,7 @@ class LoopWriter(ExpressionWriter):
         ]
         with self.seeing(
             item=items + ["u", "v"],
+            reading=items[: len(positions)],
             other=[f"{other}[{positions[0]}]"],
             counter=[index, index, "k"],
             sink=[*stores, *sinks] or ["u += {value}"],
@@ -209,7 +210,9 @@ class LoopWriter(ExpressionWriter):
         def body():
             lines = self.block()
             if self.chance(0.15):
-                with self.seeing(item=["row[j]", "row[h]", "u"], counter=["h"]):
+                with self.seeing(
+                    item=["row[j]", "row[h]", "u"], reading=["row[j] - row[h]"], counter=["h"]
+                ):
                     head = self.pick("for h in range(j + 1, len(row)):", "for h in range(j):")
                     lines += [head, *indented(self.block(1))]
             if keeps:
@@ -218,7 +221,9 @@ class LoopWriter(ExpressionWriter):
 
         options = {"orderly": self.chance(0.7), "gathers": gathers}
         if not targets and self.chance(0.3):
-            with self.seeing(item=["e", "e", "u", "v"], sink=["u += {value}"], jump=JUMPS):
+            with self.seeing(
+                item=["e", "e", "u", "v"], reading=["e"], sink=["u += {value}"], jump=JUMPS
+            ):
                 loop = ["for e in row:", *indented(self.block() + self.lines("{sink}"))]
             return loop
         loop = self.sweep("j", "row", other, targets, body, **options)
@@ -310,7 +315,7 @@ class LoopWriter(ExpressionWriter):
                 before += ["        up = last[j + 1]"]
                 after, further = ["        corner = up"], "last[0]"
         cells = [up, left, diagonal, "a[i]", "b[j]"] + [further] * self.chance(0.25)
-        with self.seeing(item=cells, other=["b[j]"], counter=["i", "j"]):
+        with self.seeing(item=cells, reading=["a[i] - b[j]"], other=["b[j]"], counter=["i", "j"]):
             rules = (
                 [f"{cell} = abs(a[i] - b[j]) + min({up}, {diagonal}, {left})"],
                 [f"{cell} = min({up} + 1, {left} + 1, {diagonal} + (a[i] != b[j]))"],
