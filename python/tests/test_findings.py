@@ -36,3 +36,10 @@ def test_numbers_are_not_rows():
         return looplift.ragged([x.sum()])
 
     assert isinstance(check(kernel, np.ones(3)), TypeError)
+
+
+def test_the_shape_of_stored_items_is_checked_before_their_indices():
+    def kernel(x, ids, items):
+        x[ids] = items
+
+    assert isinstance(check(kernel, np.ones(3), np.array([0, 1, 7]), np.ones(2)), ValueError)

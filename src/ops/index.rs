@@ -74,13 +74,30 @@ impl Picks {
         indices: Vec<(usize, Tensor)>,
         position: usize,
     ) -> Result<Self> {
+        Self::for_storing(b, source, indices, position, None)
+    }
+
+    /// As [`new`](Self::new). NumPy checks the shape of any `items` to be stored before the indices.
+    pub fn for_storing(
+        b: &Builder,
+        source: &[Value],
+        indices: Vec<(usize, Tensor)>,
+        position: usize,
+        items: Option<Tensor>,
+    ) -> Result<Self> {
         let shapes: Vec<_> = indices.iter().map(|(_, indices)| indices.shape(b)).collect();
         let mismatch = "shape mismatch: indexing arrays";
         let joint = super::broadcast::join_shapes(b, &shapes, ErrorKind::Index, mismatch);
-        for &(axis, indices) in &indices {
+        let picks = Self { indices, joint, source: source.into(), position };
+        if let Some(items) =
+            items.filter(|_| picks.indices.iter().all(|it| it.1.element.is_integer()))
+        {
+            check_broadcasts(b, &items.shape(b), &picks.shape(b));
+        }
+        for &(axis, indices) in &picks.indices {
             check_indices(b, indices, source[axis], axis)?;
         }
-        Ok(Self { indices, joint, source: source.into(), position })
+        Ok(picks)
     }
 
     /// The extents of what is picked.

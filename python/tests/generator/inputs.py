@@ -153,7 +153,7 @@ class Inputs:
                 splits = self.row_splits() if name == "g" else self.splits
                 return self.array(name, (int(splits[-1]),), splits)
             case "out" | "y" if self.is_faulty and self.random.random() < 0.3:
-                return self.array(name, (length * 3 // 4,))
+                return self.array(name, (length - length // 4,))
         shapes = {"m": (length, width), "t": (length, width), "z": (width,), "q": (width, width)}
         return self.array(name, shapes.get(name, (length,)))
 

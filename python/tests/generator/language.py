@@ -63,7 +63,13 @@ class LanguageWriter(Writer):
         return self.pick(
             *("{i} = {number} % 11", "{i} += 1", "best = {number}", "{a} = {array}"),
             *("{a} = {array}", "{a}, {a} = {a}, {a}", "{a}[{at}] = {number} % 9", "{a} += 1"),
-            *("{a}[1:] = {a}[:-1]", "m[{at}, {at}] += 1", "{p}.append({number})", "{p} = {p}"),
+            *(
+                "{a}[1:] += {a}[:-1]",
+                "b[1:] = b[:-1]",
+                "m[{at}, {at}] += 1",
+                "{p}.append({number})",
+                "{p} = {p}",
+            ),
             *("{p}[{end}] = {i}", "{p} = {p}[:] + [{i}]", "{i} = {p}.pop() % 5; {p}.append(1)"),
             *("rows.append({array})", "rows.append({a} * 1)", "rows[{end}] = {array}"),
             *("rows[{end}][{at}] = {i}", "{a} = rows.pop(); rows.append({a} + 1)"),

@@ -126,7 +126,7 @@ impl Selection {
         self.arrays.first().copied().filter(lone)
     }
 
-    fn picks(&self, b: &Builder) -> Result<Picks> {
+    fn picks(&self, b: &Builder, stored: Option<Tensor>) -> Result<Picks> {
         let (shape, mut indices) = (self.window.shape(), Vec::new());
         for &(axis, array) in &self.arrays {
             if array.element == Element::Bool {
@@ -136,7 +136,7 @@ impl Selection {
                 indices.push((axis, array));
             }
         }
-        Picks::new(b, &shape, indices, self.position)
+        Picks::for_storing(b, &shape, indices, self.position, stored)
     }
 }
 
@@ -151,7 +151,7 @@ pub fn subscript(b: &Builder, container: &Operand, index: &Operand) -> Result<Ou
     let viewed = || ops::view(b, x, &selection.window);
     Ok(match selection.lone_mask() {
         Some((0, mask)) => ops::compress(b, viewed(), mask)?.into(),
-        _ if !selection.arrays.is_empty() => selection.picks(b)?.gather(b, viewed()).into(),
+        _ if !selection.arrays.is_empty() => selection.picks(b, None)?.gather(b, viewed()).into(),
         _ if selection.window.axes.is_empty() => viewed().into(),
         _ => selection.window.into(),
     })
@@ -186,7 +186,7 @@ pub fn store(
             }))
         }
         _ if selection.arrays.is_empty() => ops::assign(b, root, &window, items),
-        _ => selection.picks(b)?.scatter(b, root, &window, items, None),
+        _ => selection.picks(b, Some(items))?.scatter(b, root, &window, items, None),
     }
 }
 
@@ -199,5 +199,5 @@ pub(super) fn combine_at(
     items: Tensor,
 ) -> Result<Tensor> {
     let selection = Selection::new(b, &x.shape(b), index)?;
-    selection.picks(b)?.scatter(b, x, &selection.window, items, Some(op))
+    selection.picks(b, None)?.scatter(b, x, &selection.window, items, Some(op))
 }
