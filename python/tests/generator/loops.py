@@ -34,6 +34,7 @@ HEADS = (
     ("for I in range(n, len(A)):", ["I", "I - n"]),
     ("for I in range(len(A)):", ["I", "max(I - n, 0)", "min(I + 1, len(A) - 1)", "I // 2"]),
     ("for I in range(len(A) + n - 3):", ["I"]),
+    ("for I in range(min(len(A), n, 1)):", ["I"]),
 )
 
 
@@ -54,6 +55,7 @@ class LoopWriter(ExpressionWriter):
             self.arrays: 3,
             self.small_state: 2,
             self.worklist: 1,
+            self.iterations: 3,
         }
         lines = []
         for _ in range(1 + self.chance(0.08)):
@@ -447,6 +449,25 @@ class LoopWriter(ExpressionWriter):
             return [start, "for i in range(len(x)):", *indented([step, keep])]
         inner = self.pick("for _ in range(n % 6):", "for _ in range(i % 4):", "for _ in range(3):")
         return ["for i in range(len(x)):", *indented([start, inner, "    " + step, keep])]
+
+    def iterations(self):
+        """Each item is iterated on until its own values end the loop."""
+        lines = self.lines("u, v, k = x[i], {T}({digit}), 0")
+        if self.chance(0.15):
+            lines += self.lines("limits = z if x[i] > {digit} else q[0]")
+            most = "len(limits)"
+        else:
+            most = self.pick("n", "12", "i % 9", "ids[i] % 16")
+        items = ["u", "u", "v", "x[i]", "c"] + ["z[k]"] * self.chance(0.1)
+        with self.seeing(item=items, reading=["x[i]"], other=["y[i]"], counter=["k", "i"]):
+            steps = ("u = {value} + u", "u, v = u * u - v, {value}", "u = u * 3 + {item}")
+            body = [self.pick(*steps), "k += 1"]
+            body += self.lines("if {test}:", "    break") * self.chance(0.2)
+            going = self.pick("abs(u) < 50", "u != {digit}", "{test}")
+            lines += [f"while {going} and k < {most}:", *indented(body)]
+            results = ("res[i] = {T}(k)", "res[i] = {value}", "out[i] = u", "found.append(u + v)")
+            lines += [self.pick(*results, "ends[i] = z[k]")]
+        return ["for i in range(len(x)):", *indented(lines)]
 
     def worklist(self):
         """Arrays and lists that shrink as well as grow."""
