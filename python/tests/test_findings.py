@@ -43,3 +43,19 @@ def test_the_shape_of_stored_items_is_checked_before_their_indices():
         x[ids] = items
 
     assert isinstance(check(kernel, np.ones(3), np.array([0, 1, 7]), np.ones(2)), ValueError)
+
+
+def test_a_shift_is_not_bundled_with_an_operation_of_one_operand():
+    def kernel(sources, targets):
+        ends = np.zeros(len(sources), np.int64)
+        for p in range(len(sources)):
+            a, b = sources[p], targets[p]
+            table = np.ones((len(a) + 1, len(b) + 1), np.int64)
+            for i in range(len(a)):
+                for j in range(len(b)):
+                    table[i + 1, j + 1] = (table[i + 1, j] >> 1) + abs(table[i, j + 1] - b[j])
+            ends[p] = table[-1, -1]
+        return ends
+
+    rows = [looplift.ragged([np.arange(n + k) for n in range(20, 30)]) for k in (0, 3)]
+    check(kernel, *rows)

@@ -163,6 +163,9 @@ class LoopWriter(ExpressionWriter):
             lines = (self.restart() if orderly else []) + self.block() * self.chance(0.8)
             if self.chance(0.15):
                 lines += self.sweep("j", "z", "z", [], self.block, orderly=True)
+            if self.chance(0.1):
+                # A check that is the same on every trip, and may fail, after a write.
+                return self.lines("{sink}", "u += x[3 * n]", "{sink}")
             if self.chance(0.4):
                 return lines + self.lines("if {test}:", "    {sink}")
             return lines + self.lines("{sink}")
