@@ -56,6 +56,7 @@ class LoopWriter(ExpressionWriter):
             self.small_state: 2,
             self.worklist: 1,
             self.iterations: 3,
+            self.failing: 2,
         }
         lines = []
         for _ in range(1 + self.chance(0.08)):
@@ -163,9 +164,6 @@ class LoopWriter(ExpressionWriter):
             lines = (self.restart() if orderly else []) + self.block() * self.chance(0.8)
             if self.chance(0.15):
                 lines += self.sweep("j", "z", "z", [], self.block, orderly=True)
-            if self.chance(0.1):
-                # A check that is the same on every trip, and may fail, after a write.
-                return self.lines("{sink}", "u += x[3 * n]", "{sink}")
             if self.chance(0.4):
                 return lines + self.lines("if {test}:", "    {sink}")
             return lines + self.lines("{sink}")
@@ -394,7 +392,7 @@ class LoopWriter(ExpressionWriter):
                 ["res[:] = {row} @ z"],
                 ["u, v = {T}({vector}.sum()), {vector}.min()"],
             )
-            layer = {"row": rows, "other_row": ["m", "z"], "axis": ["0", "1"]}
+            layer = {"row": rows, "other_row": ["m", "z[None]"], "axis": ["0", "1"]}
         else:
             choices = (
                 ["u, v = {reduction}, {reduction}"],
@@ -471,6 +469,15 @@ class LoopWriter(ExpressionWriter):
             results = ("res[i] = {T}(k)", "res[i] = {value}", "out[i] = u", "found.append(u + v)")
             lines += [self.pick(*results, "ends[i] = z[k]")]
         return ["for i in range(len(x)):", *indented(lines)]
+
+    def failing(self):
+        """A loop that writes an argument and often fails part way, leaving what it wrote."""
+        self.may_be_large, self.returns_state = False, True
+        target = self.pick("out[i]", "out[0]", "out[-1]", "t[i, 0]")
+        risky = self.pick("z[n]", "z[i]", "x[i + n]", "x[2 * i]", "{T}(6 // (i - n) % 5)")
+        with self.seeing(item=["x[i]", "x[i]", target], counter=["i"]):
+            steps = [f"{target} += {{value}}", self.pick("u += ", f"{target} += ") + risky]
+            return ["for i in range(len(x)):", *indented(self.lines(*steps))]
 
     def worklist(self):
         """Arrays and lists that shrink as well as grow."""
