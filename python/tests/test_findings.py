@@ -1,7 +1,7 @@
 """What the generator and the fuzzers found, each made small."""
 
 import numpy as np
-from conftest import check
+from conftest import check, refusal
 
 import looplift
 
@@ -59,3 +59,22 @@ def test_a_shift_is_not_bundled_with_an_operation_of_one_operand():
 
     rows = [looplift.ragged([np.arange(n + k) for n in range(20, 30)]) for k in (0, 3)]
     check(kernel, *rows)
+
+
+def test_an_inner_loop_forgets_what_it_carried_in_a_cell_that_now_holds_something_else():
+    def kernel(a, m):
+        j, b, c = 1, a * 2, m[1]
+        p, q, grid = [1, 2, 3], list(a), [[4, 5], [6]]
+        count = 0
+        while (count := count + 1) < 4 and (j % 2 and (j + 2) > 2):
+            if int(grid[0][0]) % 2:
+                p = [v + j for v in q]
+                c += 1
+                b = b.copy()
+            c, j = b, len(q) % 5
+            for _ in enumerate(m.T):
+                c += 1
+            grid[0], grid[-1] = grid[-1], grid[0]
+        return p, c
+
+    assert "may or may not reach" in refusal(kernel, np.arange(4), np.arange(16).reshape(4, 4))

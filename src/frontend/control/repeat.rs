@@ -159,6 +159,8 @@ impl<'a> Translator<'a> {
         };
         plan.forms
             .retain(|&id, form| exists(id) && !form.is_blocked() && form.refers_only_to(&exists));
+        // When a loop around this one is translated again, a cell may be made for something else.
+        plan.forms.retain(|&id, form| form.suits(self.b, self.peek(id)));
         // Carrying an entry would detach it from its list.
         plan.forms.retain(|&id, _| self.owner(id) == id);
         let mut own = Vec::new();

@@ -6,7 +6,7 @@
 
 mod values;
 
-use looplift_graph::Interval;
+use looplift_graph::{Builder, Interval};
 
 pub use self::values::Gathered;
 use super::{
@@ -75,6 +75,17 @@ impl Form {
 
     pub fn is_blocked(&self) -> bool {
         matches!(self.0[..], [Case::Same(Object::Blocked(_))])
+    }
+
+    /// Whether it could be the form of a cell with this content, which an array's cell never changes.
+    pub fn suits(&self, b: &Builder, content: &Object) -> bool {
+        self.0.iter().all(|case| match (case, content) {
+            (&Case::Buffer(element, rank), Object::Buffer(own)) => {
+                (element, rank) == (own.element, own.rank(b))
+            }
+            (Case::Buffer(..), other) => matches!(other, Object::Entry(_)),
+            (_, other) => !matches!(other, Object::Buffer(_)),
+        })
     }
 
     /// Whether every cell that it refers to passes `test`.

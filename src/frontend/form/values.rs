@@ -125,7 +125,8 @@ impl Translator<'_> {
                 out.values.extend(column.values().into_iter().map(|it| (*it, true)));
                 out.values.push((first, true));
             }
-            _ => {}
+            (Case::Same(_), _) => {}
+            _ => unreachable!("a case holds only its own kind of object"),
         }
         Ok(())
     }
