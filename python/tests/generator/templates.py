@@ -1,6 +1,7 @@
 """Grammars as format strings."""
 
 import random
+import re
 
 
 class Writer:
@@ -22,3 +23,7 @@ class Writer:
 
 def indented(lines):
     return ["    " + line for line in lines]
+
+
+def words(lines):
+    return set(re.findall(r"(?<![.\w])\w+", "\n".join(lines)))
