@@ -30,10 +30,10 @@ impl Column {
                 FixedSizeListArray::try_new_with_length(item(&array), length, array, None, count);
             array = Arc::new(lists.map_err(invalid)?);
         }
-        self.splits.iter().rev().try_fold(array, |items, splits| {
+        self.splits.iter().enumerate().rev().try_fold(array, |items, (level, splits)| {
             match splits.element {
-                Element::I32 => lists::<i32>(splits, items),
-                _ => lists::<i64>(splits, items),
+                Element::I32 => lists::<i32>(self.offsets(level), items),
+                _ => lists::<i64>(self.offsets(level), items),
             }
             .map_err(invalid)
         })
@@ -58,10 +58,10 @@ fn flat(values: &Part) -> Result<ArrayRef> {
     Ok(downcast_primitive!(data_type => (primitive), _ => unreachable!("they are all primitive")))
 }
 
-#[expect(unsafe_code, reason = "spares a second check of the splits")]
-fn lists<T: OffsetSizeTrait>(splits: &Part, items: ArrayRef) -> Result<ArrayRef, ArrowError> {
-    // SAFETY: a column's splits are valid.
-    let offsets = unsafe { OffsetBuffer::<T>::new_unchecked(splits.bytes.clone().into()) };
+fn lists<T: OffsetSizeTrait>(
+    offsets: OffsetBuffer<T>,
+    items: ArrayRef,
+) -> Result<ArrayRef, ArrowError> {
     Ok(Arc::new(GenericListArray::try_new(item(&items), offsets, items, None)?))
 }
 

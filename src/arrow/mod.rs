@@ -19,11 +19,11 @@
 
 mod export;
 mod import;
-
-use std::{ptr::NonNull, sync::Arc};
+#[expect(unsafe_code, reason = "shares memory with Arrow")]
+mod shared;
 
 pub use arrow_array;
-use arrow_buffer::{Buffer, alloc::Allocation};
+use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 
 use crate::{
@@ -112,39 +112,5 @@ impl TryFrom<Array> for Column {
 
     fn try_from(array: Array) -> Result<Self> {
         Self::from_parts(array.into(), Vec::new())
-    }
-}
-
-#[expect(unsafe_code, reason = "shares memory with Arrow")]
-impl Part {
-    /// The items of `view`, shared and not copied.
-    ///
-    /// # Safety
-    /// They must be row-major, and stay valid for as long as `owner` lives.
-    pub unsafe fn shared(view: &View<'_>, owner: Arc<dyn Allocation>) -> Self {
-        let (element, shape) = (view.element(), view.shape().to_vec());
-        let size = shape.iter().product::<usize>() * element.size();
-        let bytes = match NonNull::new(view.lent().data()) {
-            // SAFETY: passed on to the caller.
-            Some(data) if size > 0 => unsafe { Buffer::from_custom_allocation(data, size, owner) },
-            _ => Buffer::from_vec(Vec::<u64>::new()),
-        };
-        Self { element, shape, bytes }
-    }
-
-    fn view(&self) -> View<'_> {
-        // SAFETY: the buffer holds the items, aligned.
-        unsafe {
-            View::from_dense(self.element, self.bytes.as_ptr().cast_mut(), &self.shape, false)
-        }
-    }
-}
-
-#[expect(unsafe_code, reason = "shares memory with Arrow")]
-impl From<Array> for Part {
-    fn from(array: Array) -> Self {
-        let array = Arc::new(array);
-        // SAFETY: an array is row-major, and owns its items.
-        unsafe { Self::shared(&array.view(), array.clone()) }
     }
 }

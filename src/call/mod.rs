@@ -37,8 +37,6 @@ pub struct Call<'a> {
     frame: Frame<'a>,
     /// One for each argument in `frame`.
     roles: SmallVec<[Role; 16]>,
-    /// Arrays that were made for the call, which `frame` points into.
-    kept: Vec<Array>,
     /// Whether arrays are passed even if they are the same as earlier ones.
     apart: bool,
 }
@@ -298,14 +296,9 @@ impl<'a> Call<'a> {
         self.push_kept(pair.expect("a complex number is two floats"));
     }
 
-    #[expect(unsafe_code, reason = "the call lends itself what it owns")]
     fn push_kept(&mut self, array: Array) {
-        let (element, data) = (array.element(), array.bytes().as_ptr().cast_mut());
-        // SAFETY: the items do not move with the array, which lives as long as the frame does.
-        unsafe { Loan::new(element, data, array.shape(), Strides::Dense, false) }
-            .pass(&mut self.frame);
         self.roles.push(Role::Other);
-        self.kept.push(array);
+        array.pass(&mut self.frame);
     }
 }
 

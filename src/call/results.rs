@@ -148,8 +148,8 @@ fn take(output: &mut Output) -> Buffer {
 /// The results of one run, while they are being handed out.
 struct Results<'a, A: Assembler> {
     outputs: &'a mut [Output],
-    /// Adopted results that are used more than once, with their positions and addresses.
-    shared: Vec<(usize, *const u8, A::Array)>,
+    /// Adopted results that are used more than once, with their positions.
+    shared: Vec<(usize, A::Array)>,
     sole: &'a [bool],
     maker: &'a A,
 }
@@ -253,7 +253,7 @@ impl<A: Assembler> Results<'_, A> {
             }
             Base::Result(result) => {
                 let at = self.share(layout.element, result)?;
-                Owner::Result(&self.shared[at].2)
+                Owner::Result(&self.shared[at].1)
             }
             Base::Parameter(position) => Owner::Argument(position),
         };
@@ -285,7 +285,7 @@ impl<A: Assembler> Results<'_, A> {
         let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() * element.size();
         let strides = || (0..shape.len()).map(|axis| stride(axis) as isize).collect();
         let locate = |_: &[isize]| ((first * element.size()) as isize, shape.clone(), strides());
-        self.maker.select(Owner::Result(&self.shared[at].2), Some(&locate)).map(Piece::Array)
+        self.maker.select(Owner::Result(&self.shared[at].1), Some(&locate)).map(Piece::Array)
     }
 
     /// The place in `shared` of a result, which is adopted if it has not been.
@@ -294,7 +294,7 @@ impl<A: Assembler> Results<'_, A> {
             return Ok(at);
         }
         let buffer = take(&mut self.outputs[result]);
-        self.shared.push((result, buffer.data(), self.maker.adopt(element, buffer)?));
+        self.shared.push((result, self.maker.adopt(element, buffer)?));
         Ok(self.shared.len() - 1)
     }
 
@@ -304,18 +304,16 @@ impl<A: Assembler> Results<'_, A> {
 
     /// A result that is a scalar, or the item of one that is an array.
     #[inline]
-    #[expect(unsafe_code, reason = "another language may own the items by now")]
     fn item(&self, element: Element, result: usize, index: usize) -> Number {
-        let adopted = self.shared.iter().find(|shared| shared.0 == result);
-        let data = match (adopted, &self.outputs[result]) {
-            (Some(shared), _) => shared.1,
-            (None, Output::Array(buffer)) => buffer.data(),
-            (None, Output::Scalar(scalar)) => return Number::from_stored(element, *scalar),
-        };
-        let size = element.size();
-        // SAFETY: a layout names only items that its graph makes, and their owner is alive.
-        Number::from_bytes(element, unsafe {
-            std::slice::from_raw_parts(data.add(index * size), size)
-        })
+        debug_assert!(
+            self.shared.iter().all(|shared| shared.0 != result),
+            "it is read, not adopted"
+        );
+        match &self.outputs[result] {
+            Output::Array(all) => {
+                Number::from_bytes(element, &all.bytes()[index * element.size()..])
+            }
+            Output::Scalar(scalar) => Number::from_stored(element, *scalar),
+        }
     }
 }

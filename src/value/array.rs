@@ -3,7 +3,7 @@
 use std::{alloc::Layout, fmt, mem::ManuallyDrop, ptr::NonNull};
 
 use looplift_graph::ErrorKind;
-use looplift_runtime::{Buffer, Dims};
+use looplift_runtime::{Buffer, Dims, Frame};
 use ndarray::Dimension;
 
 use super::{Item, Lend, Loan, Number, Strides, View, view::typed_shape};
@@ -73,6 +73,18 @@ impl Array {
         // SAFETY: the array has that many bytes, and any bytes make an item of its dtype.
         unsafe { array.data.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(array)
+    }
+
+    /// The items of `view` in row-major order, or a `MemoryError`.
+    pub(super) fn copy_of(view: &View<'_>) -> Result<Self> {
+        let copy = Self::try_zeros(view.element(), view.shape())?;
+        let mut next = copy.data.as_ptr();
+        // SAFETY: the runs add up to the size of the copy, and hold items of its dtype.
+        view.for_each_run(true, |run| unsafe {
+            next.copy_from_nonoverlapping(run.as_ptr(), run.len());
+            next = next.add(run.len());
+        });
+        Ok(copy)
     }
 
     /// Python numbers in the widest of their types, as `np.array` gives them.
@@ -165,6 +177,14 @@ impl Array {
     /// A view that a kernel may write.
     pub fn view_mut(&mut self) -> View<'_> {
         self.into()
+    }
+
+    /// Adds the array to the arguments of a graph, which keep it.
+    pub(crate) fn pass(self, frame: &mut Frame<'_>) {
+        // SAFETY: the items do not move with the array, which lives as long as the frame does.
+        unsafe { Loan::new(self.element, self.data.as_ptr(), &self.shape, Strides::Dense, false) }
+            .pass(frame);
+        frame.keep(self);
     }
 
     /// The array as ndarray's, or a `TypeError` if it has another dtype or rank.

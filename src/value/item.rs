@@ -9,18 +9,23 @@ use num_complex::{Complex32, Complex64};
 use crate::ops::Element;
 
 mod sealed {
-    pub trait Sealed {}
+    /// An item's bytes, in the low end of a word.
+    pub trait Bits {
+        fn to_word(self) -> u128;
+        fn from_word(word: u128) -> Self;
+    }
 }
 
+use sealed::Bits;
+
 /// A Rust type that arrays can hold: `bool`, the integers and floats, `half`'s and complex numbers.
-pub trait Item: Copy + Send + Sync + 'static + sealed::Sealed {
+pub trait Item: Copy + Send + Sync + 'static + Bits {
     /// The matching dtype.
     const ELEMENT: Element;
 }
 
 macro_rules! items {
     ($($rust:ty = $element:ident),*) => {$(
-        impl sealed::Sealed for $rust {}
         impl Item for $rust {
             const ELEMENT: Element = Element::$element;
         }
@@ -30,6 +35,36 @@ macro_rules! items {
 items!(bool = Bool, i8 = I8, i16 = I16, i32 = I32, i64 = I64, f32 = F32, f64 = F64);
 items!(u8 = U8, u16 = U16, u32 = U32, u64 = U64);
 items!(f16 = F16, bf16 = BF16, Complex32 = C64, Complex64 = C128);
+
+macro_rules! bits {
+    ($($rust:ty: |$item:ident| $to:expr, |$word:ident| $from:expr;)*) => {$(
+        impl Bits for $rust {
+            #[inline(always)]
+            fn to_word(self) -> u128 {
+                let $item = self;
+                $to
+            }
+
+            #[inline(always)]
+            fn from_word($word: u128) -> Self {
+                $from
+            }
+        }
+    )*};
+    ($($integer:ty),* ; $($float:ty),* ; $($complex:ty),*) => {
+        bits! {
+            $($integer: |x| x as u128 & u128::MAX >> (128 - Self::BITS), |word| word as _;)*
+            $($float: |x| x.to_bits().into(), |word| Self::from_bits(word as _);)*
+            $($complex:
+                |z| z.re.to_word() | z.im.to_word() << (4 * size_of::<Self>()),
+                |word| Self::new(Bits::from_word(word), Bits::from_word(word >> (4 * size_of::<Self>())));
+            )*
+        }
+    };
+}
+
+bits!(bool: |x| x.into(), |word| word != 0;);
+bits!(i8, i16, i32, i64, u8, u16, u32, u64; f16, bf16, f32, f64; Complex32, Complex64);
 
 /// One item of any dtype.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,9 +121,7 @@ impl Number {
     /// The item, if it is a `T`.
     #[inline]
     pub fn get<T: Item>(&self) -> Option<T> {
-        // SAFETY: the bytes are those of a `T`, and a boolean's is 0 or 1.
-        (self.element == T::ELEMENT)
-            .then(|| unsafe { self.bytes.as_ptr().cast::<T>().read_unaligned() })
+        (self.element == T::ELEMENT).then(|| T::from_word(self.bits()))
     }
 
     /// The nearest complex number of double precision.
@@ -103,10 +136,7 @@ impl Number {
 impl<T: Item> From<T> for Number {
     #[inline]
     fn from(item: T) -> Self {
-        let mut bytes = [0; 16];
-        // SAFETY: no item is larger than 16 bytes, or has padding.
-        unsafe { bytes.as_mut_ptr().cast::<T>().write_unaligned(item) };
-        Self { element: T::ELEMENT, bytes }
+        Self { element: T::ELEMENT, bytes: item.to_word().to_le_bytes() }
     }
 }
 

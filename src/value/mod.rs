@@ -2,12 +2,10 @@
 
 #[expect(unsafe_code, reason = "owns items whose type is known only at run time")]
 mod array;
-#[expect(unsafe_code, reason = "reads items from their bytes")]
 mod item;
-#[expect(unsafe_code, reason = "takes the addresses of borrowed items")]
+#[expect(unsafe_code, reason = "reaches borrowed items by their addresses")]
 mod loan;
 mod ragged;
-#[expect(unsafe_code, reason = "reads strided items")]
 mod view;
 
 use std::sync::Arc;
@@ -15,9 +13,8 @@ use std::sync::Arc;
 pub use array::Array;
 pub use item::{Item, Number};
 pub(crate) use loan::Lend;
-pub use loan::{Loan, Strides};
+pub use loan::{Loan, Strides, View};
 pub use ragged::{Ragged, RaggedBase, RaggedView, check_splits};
-pub use view::View;
 
 use crate::{
     error::{Error, Result},

@@ -238,8 +238,7 @@ impl Program {
                 push_in_place(outputs, Output::Scalar(Scalar::from_bits(ty.dtype, own[0])));
                 continue;
             }
-            // SAFETY: compiled code yields each array with the slot that holds it.
-            match unsafe { context.take(own[0] as usize, own[1] as *const u8, &own[2..]) } {
+            match context.take(own[0] as usize, own[1] as usize, &own[2..]) {
                 Some(buffer) => push_in_place(outputs, Output::Array(buffer)),
                 None => {
                     outputs.truncate(before);

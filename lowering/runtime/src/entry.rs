@@ -3,32 +3,26 @@
 //! Those of type [`Rare`] are called seldom, through a stub that saves every register, so that the
 //! loops around them keep theirs. They answer in [`Context::reply`].
 
-use std::io::Write;
+use std::{io::Write, ops::Range, ptr::NonNull};
 
-pub use crate::parallel::{ChunkFn, List, parallel};
+pub use crate::parallel::List;
 use crate::{
     Context,
     matrix::{Matrix, MatrixFn},
+    parallel,
 };
 
 /// An entry that is called seldom.
-pub type Rare = unsafe extern "C" fn(&mut Context, usize, usize, usize, usize);
+pub type Rare = extern "C" fn(&mut Context, usize, usize, usize, usize);
 
 /// Makes room for `bytes` in a slot, dropping its contents, and replies with its start.
 pub extern "C" fn reserve(context: &mut Context, index: usize, bytes: usize, _: usize, _: usize) {
-    let (slot, dtype) = context.slot(index);
-    // A slot that had to grow once is likely to again.
-    let wanted = bytes.max(slot.room + slot.room / 2);
-    slot.free(dtype);
-    context.reply = context.enlarge(index, bytes, wanted).addr();
+    context.reply = context.reserve(index, bytes);
 }
 
 /// Makes room for `further` bytes after the `used` ones at `address`, and replies with where those
 /// now are.
-///
-/// # Safety
-/// The used bytes lie within the slot.
-pub unsafe extern "C" fn grow(
+pub extern "C" fn grow(
     context: &mut Context,
     index: usize,
     address: usize,
@@ -38,8 +32,7 @@ pub unsafe extern "C" fn grow(
     let needed = used.saturating_add(further);
     // A queue leaves room behind it. Moving into that pays only when it is half of the slot.
     let wanted = needed.saturating_add(used).max(64);
-    // SAFETY: the caller's promise.
-    context.reply = unsafe { context.relocate(index, address, used, [needed, wanted]) };
+    context.reply = context.relocate(index, address, used, [needed, wanted]);
 }
 
 /// Refuels, and replies 0 if the caller wants the call stopped.
@@ -67,4 +60,69 @@ pub unsafe extern "C" fn invoke(
     context.may_hold_large_memory();
     // SAFETY: the caller's promise.
     unsafe { routine(matrices, &mut context.scratch, threads) }
+}
+
+/// Makes `count` trips from `first` on, appending to the lists, and returns a status.
+pub type ChunkFn = unsafe extern "C" fn(
+    *mut Context,
+    captures: *const u64,
+    first: usize,
+    count: usize,
+    *mut List,
+) -> usize;
+
+/// Makes `trips` trips, each thought to take `work`, on all threads if that pays, and returns the
+/// status of the first that fails. `site` is the status for failures of the runtime's own.
+///
+/// # Safety
+/// `chunk` is compiled for `context`'s plan, `captures` and `lists` are what it expects, and its
+/// trips are independent.
+pub unsafe extern "C" fn parallel(
+    context: &mut Context,
+    chunk: ChunkFn,
+    captures: *const u64,
+    trips: isize,
+    work: usize,
+    lists: *mut List,
+    list_count: usize,
+    site: usize,
+) -> usize {
+    let captures = captures.expose_provenance();
+    let chunk = move |context: &mut Context, trips: Range<usize>, lists: &mut [List]| {
+        // SAFETY: the caller's promise. Other threads have contexts and lists of the same plan.
+        unsafe { chunk(context, captures as _, trips.start, trips.len(), lists.as_mut_ptr()) }
+    };
+    // SAFETY: the caller's promise.
+    let lists = unsafe { std::slice::from_raw_parts_mut(lists, list_count) };
+    parallel::run(context, chunk, trips.max(0) as usize, work, lists, site)
+}
+
+/// The caller's question whether to stop, which [`poll`] finds in the context during a call.
+#[derive(Default)]
+pub(crate) struct Interrupt(Option<NonNull<dyn Fn() -> bool>>);
+
+// SAFETY: it is set only during a call, when other threads may hold the context but never ask.
+unsafe impl Send for Interrupt {}
+
+impl Interrupt {
+    /// Runs `code`, which does not unwind, with `question` in the context.
+    #[inline]
+    pub(crate) fn lend(
+        question: &dyn Fn() -> bool,
+        context: &mut Context,
+        code: impl FnOnce(&mut Context) -> usize,
+    ) -> usize {
+        type Borrowed<'a> = NonNull<dyn Fn() -> bool + 'a>;
+        // SAFETY: only the lifetime changes, and the pointer is dropped below while it is valid.
+        let question = unsafe { std::mem::transmute::<Borrowed, Borrowed>(question.into()) };
+        context.interrupt.0 = Some(question);
+        let status = code(context);
+        context.interrupt.0 = None;
+        status
+    }
+
+    pub(crate) fn is_wanted(&self) -> bool {
+        // SAFETY: the pointer is set only while what it points at is borrowed.
+        self.0.is_some_and(|question| unsafe { question.as_ref()() })
+    }
 }

@@ -1,23 +1,26 @@
 //! What code compiled by looplift calls: buffers, threads and wide-vector routines.
-//!
-//! It works on the addresses that compiled code hands it, so this is where `unsafe` lives. The other
-//! crates deny it, but for the few modules that say why they need it.
+
+#![deny(unsafe_code)]
 
 mod context;
+#[expect(unsafe_code, reason = "is called by compiled code, and calls it back")]
 pub mod entry;
+#[expect(unsafe_code, reason = "lends the caller's arrays to compiled code")]
 mod frame;
+#[expect(unsafe_code, reason = "vouches for the processor's instruction sets")]
 mod isa;
 pub mod math;
+#[expect(unsafe_code, reason = "works on the strided matrices that compiled code hands it")]
 pub mod matrix;
-mod pages;
+#[expect(unsafe_code, reason = "allocates memory, and advises the system about it")]
+mod memory;
 mod parallel;
+#[expect(unsafe_code, reason = "lends a closure to threads that outlive it")]
 pub mod pool;
-mod slot;
 pub mod splits;
 mod values;
 
 pub use context::{Context, Plan, Site};
-pub use frame::{Frame, Passed};
-pub use pages::release;
-pub use slot::Slot;
-pub use values::{Argument, Buffer, Dims, Fault, Lent, Output, push_in_place};
+pub use frame::{Frame, Lent, Passed, push_in_place};
+pub use memory::{Slot, release};
+pub use values::{Argument, Buffer, Dims, Fault, Output};

@@ -82,7 +82,7 @@ pub fn run(graph: &Graph, options: Options, arguments: &[Items], spacing: usize)
         Output::Scalar(item) => Items::new(item.dtype(), &[], |_| canonical(*item)),
         // SAFETY: a buffer is a row-major array.
         Output::Array(array) => unsafe {
-            Items::read(array.dtype(), array.shape(), array.data(), 1)
+            Items::read(array.dtype(), array.shape(), array.bytes().as_ptr(), 1)
         },
     };
     // SAFETY: the words were laid out so above.

@@ -3,10 +3,12 @@
 //! The compiler's estimate of a trip can be out by a hundred times either way, since it does not
 //! know the lengths of rows. So whatever is long enough to time is decided by the clock.
 
+#[expect(unsafe_code, reason = "copies into one list from several threads at once")]
 mod join;
 
 use std::{
     cell::Cell,
+    ops::Range,
     sync::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -19,14 +21,10 @@ use join::{Backlog, Join};
 
 use crate::{Context, pool};
 
-/// Makes `count` trips from `first` on, appending to the lists, and returns a status.
-pub type ChunkFn = unsafe extern "C" fn(
-    *mut Context,
-    captures: *const u64,
-    first: usize,
-    count: usize,
-    *mut List,
-) -> usize;
+/// Makes some trips of a loop, appending to lists in the context's slots, and returns a status.
+pub(crate) trait Chunk: Fn(&mut Context, Range<usize>, &mut [List]) -> usize + Sync {}
+
+impl<F: Fn(&mut Context, Range<usize>, &mut [List]) -> usize + Sync> Chunk for F {}
 
 /// Less work than this, in simple instructions, is not worth a look at the clock.
 const LEAST_TIMED_WORK: usize = 30_000;
@@ -54,24 +52,16 @@ const BETWEEN_QUESTIONS: Duration = Duration::from_millis(2);
 
 /// Makes `trips` trips, each thought to take `work`, and returns the status of the first that
 /// fails. `site` is the status for failures of the runtime's own.
-///
-/// # Safety
-/// `chunk` is compiled for `context`'s plan, `captures` and `lists` are what it expects, and its
-/// trips are independent.
-pub unsafe extern "C" fn parallel(
+pub(crate) fn run(
     context: &mut Context,
-    chunk: ChunkFn,
-    captures: *const u64,
-    trips: isize,
+    chunk: impl Chunk,
+    trips: usize,
     work: usize,
-    lists: *mut List,
-    list_count: usize,
+    lists: &mut [List],
     site: usize,
 ) -> usize {
-    let (trips, work, mut done) = (trips.max(0) as usize, work.max(1), 0);
-    // SAFETY: the caller's promise.
-    let run =
-        |context: &mut _, first, count| unsafe { chunk(context, captures, first, count, lists) };
+    let (work, mut done) = (work.max(1), 0);
+    let mut run = |context: &mut _, first, count| chunk(context, first..first + count, lists);
     let sample = trips.div_ceil(8);
     if trips < 2 || trips.saturating_mul(work) < LEAST_TIMED_WORK {
         if trips < 4 || work < LEAST_UNCERTAIN_WORK {
@@ -102,8 +92,7 @@ pub unsafe extern "C" fn parallel(
         }
     }
     let job = Job {
-        chunk,
-        captures: captures.addr(),
+        chunk: &chunk,
         trips,
         threads: context.plan.threads,
         site,
@@ -113,8 +102,6 @@ pub unsafe extern "C" fn parallel(
         status: AtomicUsize::new(0),
         caller: Mutex::new(context),
     };
-    // SAFETY: the caller's promise.
-    let lists = unsafe { std::slice::from_raw_parts_mut(lists, list_count) };
     job.run(lists, pace, work)
 }
 
@@ -126,8 +113,7 @@ fn lap(since: &mut Instant) -> f64 {
 
 /// One loop, whose chunks threads take in order.
 struct Job<'a> {
-    chunk: ChunkFn,
-    captures: usize,
+    chunk: &'a dyn Chunk,
     trips: usize,
     threads: usize,
     site: usize,
@@ -193,11 +179,8 @@ impl Job<'_> {
                 ask_caller();
                 self.failed.load(Ordering::Relaxed) <= first
             };
-            let lists = backlog.lists().as_mut_ptr();
-            let status = own.status_of(&interrupt, |own| {
-                // SAFETY: the promise of `parallel`'s caller; the lists are in this thread's slots.
-                unsafe { (self.chunk)(own, self.captures as *const u64, first, count, lists) }
-            });
+            let run = |own: &mut _| (self.chunk)(own, first..first + count, backlog.lists());
+            let status = own.status_of(&interrupt, run);
             if status != 0 {
                 self.fail(first, status, Some(own));
                 break;
@@ -245,10 +228,10 @@ impl Job<'_> {
     }
 
     fn fail(&self, first: usize, status: usize, worker: Option<&Context>) {
-        let mut caller = lock(&self.caller);
+        let caller = lock(&self.caller);
         if self.failed.fetch_min(first, Ordering::Relaxed) > first {
             self.status.store(status, Ordering::Relaxed);
-            worker.inspect(|worker| caller.set_details(worker.details()));
+            worker.inspect(|worker| caller.take_details(worker));
         }
     }
 }

@@ -13,7 +13,10 @@ use std::{
 use smallvec::SmallVec;
 
 use super::lock;
-use crate::{Context, pages};
+use crate::{
+    Context,
+    memory::{LARGE_BYTES, fault_ahead},
+};
 
 /// An array that is being appended to.
 #[repr(C)]
@@ -62,7 +65,7 @@ pub(super) struct Backlog {
 
 impl Backlog {
     /// An empty one in the slots of `own`, which nothing else may use until the loop ends.
-    pub(super) fn new(join: &Join, own: &mut Context) -> Self {
+    pub(super) fn new(join: &Join, own: &Context) -> Self {
         let lists = join.lists.read().unwrap_or_else(PoisonError::into_inner);
         let held = lists.iter().map(|_| 0).collect();
         let mut backlog = Self { lists: lists[..].into(), chunks: VecDeque::new(), held };
@@ -75,9 +78,9 @@ impl Backlog {
         &mut self.lists
     }
 
-    fn restart(&mut self, own: &mut Context) {
+    fn restart(&mut self, own: &Context) {
         for list in &mut self.lists {
-            (list.address, list.used) = (own.slot(list.slot).0.start.addr(), 0);
+            (list.address, list.used) = (own.slot(list.slot).start.addr(), 0);
         }
     }
 }
@@ -91,7 +94,7 @@ impl<'j, 'a> Join<'j, 'a> {
         trips: usize,
     ) -> Self {
         let ends = lists.iter().map(|list| list.used).collect();
-        lists.iter_mut().for_each(|list| list.used = room(&mut lock(caller), list));
+        lists.iter_mut().for_each(|list| list.used = room(&lock(caller), list));
         let order = Mutex::new(Order { next, ends, ..Order::default() });
         Self { caller, lists: RwLock::new(lists), order, trips }
     }
@@ -101,7 +104,7 @@ impl<'j, 'a> Join<'j, 'a> {
     pub(super) fn add(
         &self,
         backlog: &mut Backlog,
-        own: &mut Context,
+        own: &Context,
         trips: Range<usize>,
     ) -> Option<usize> {
         if backlog.lists.is_empty() {
@@ -161,8 +164,8 @@ impl<'j, 'a> Join<'j, 'a> {
             let (start, room) = (lists[k].address as *mut u8, lists[k].used);
             // SAFETY: the source is what a chunk appended to a slot that is not in use now. The
             // list has room for it, no other chunk has that place, and the lock keeps it there.
-            unsafe { pages::copy_into(start.add(place.start), source as _, place.len(), room) };
-            pages::fault_ahead(start, place, room);
+            unsafe { copy_into(start.add(place.start), source as _, place.len(), room) };
+            fault_ahead(start, place, room);
             break;
         }
         Some(())
@@ -176,11 +179,9 @@ impl<'j, 'a> Join<'j, 'a> {
             let mut caller = lock(self.caller);
             let likely = (needed as f64 * 1.05 * self.trips as f64 / trips as f64) as usize;
             let wanted = likely.clamp(needed + needed / 4, needed.saturating_mul(16));
-            // SAFETY: a list's room lies within its slot.
-            let start =
-                unsafe { caller.relocate(list.slot, list.address, list.used, [needed, wanted]) };
+            let start = caller.relocate(list.slot, list.address, list.used, [needed, wanted]);
             list.address = Some(start).filter(|&start| start != 0)?;
-            list.used = room(&mut caller, list);
+            list.used = room(&caller, list);
         }
         Some(())
     }
@@ -197,7 +198,34 @@ impl Order {
 }
 
 /// The most bytes that a list can hold where it is.
-fn room(context: &mut Context, list: &List) -> usize {
-    let slot = context.slot(list.slot).0;
+fn room(context: &Context, list: &List) -> usize {
+    let slot = context.slot(list.slot);
     (slot.start.addr() + slot.room).saturating_sub(list.address + 1)
 }
+
+/// Copies `bytes` into part of a buffer of `room` bytes. If that is too large to stay in cache, the
+/// lines that are overwritten are not fetched first.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+unsafe fn copy_into(target: *mut u8, source: *const u8, bytes: usize, room: usize) {
+    let first = target.align_offset(64).min(bytes);
+    let is_streamed = cfg!(target_arch = "x86_64") && room >= 2 * LARGE_BYTES;
+    let streamed = first..first + if is_streamed { (bytes - first) / 64 * 64 } else { 0 };
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the stores are aligned and within the target, and are fenced before it is used.
+    unsafe {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        for at in streamed.clone().step_by(16) {
+            _mm_stream_si128(target.add(at).cast(), _mm_loadu_si128(source.add(at).cast()));
+        }
+        _mm_sfence();
+    }
+    for Range { start, end } in [0..streamed.start, streamed.end..bytes] {
+        // SAFETY: the caller's promise.
+        unsafe { target.add(start).copy_from_nonoverlapping(source.add(start), end - start) };
+    }
+}
+
+#[cfg(test)]
+mod tests;

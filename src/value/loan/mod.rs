@@ -1,9 +1,13 @@
 //! Where the items of any kind of array are, in a form that costs nothing to make.
 
+mod strided;
+
 use std::marker::PhantomData;
 
 use looplift_runtime::{Frame, Lent};
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
+
+pub use strided::View;
 
 use super::Item;
 use crate::ops::Element;
@@ -78,7 +82,7 @@ impl<'s, 'a> Loan<'s, 'a> {
 
     /// The array as a graph takes it.
     #[inline]
-    pub(super) fn into_lent(self) -> Lent<'a> {
+    fn into_lent(self) -> Lent<'a> {
         let (shape, strides) = (0..self.graph_rank()).map(|axis| self.graph_axis(axis)).unzip();
         // SAFETY: its maker vouches for the items. Calls check that written ones are not shared.
         unsafe { Lent::new(self.element.storage(), self.data, shape, strides, self.writable) }

@@ -1,11 +1,11 @@
-//! Keeps large buffers from spending their time in page faults and cache misses.
+//! Keeps large buffers from spending their time in page faults.
 //!
 //! First touching fresh memory, which the system must map and clear, can cost more than the loop
 //! that fills it. The advice that is given here is Linux's; elsewhere none is given.
 
 use std::{alloc::Layout, ops::Range, ptr::NonNull, sync::Mutex};
 
-use crate::values::Memory;
+use super::Memory;
 
 /// From this size on memory is backed by huge pages, and is given back after a call.
 pub(crate) const LARGE_BYTES: usize = 4 << 20;
@@ -51,7 +51,7 @@ unsafe fn advise(start: *mut u8, bytes: usize, advice: Advice) -> bool {
 }
 
 /// Asks for huge pages for an allocation, if it is large.
-pub(crate) fn make_huge(start: *mut u8, bytes: usize) {
+pub(super) fn make_huge(start: *mut u8, bytes: usize) {
     if bytes >= LARGE_BYTES {
         // Whole pages, so that the allocator's mapping stays one piece and can still be remapped.
         let before = start.addr() % 4096;
@@ -69,30 +69,6 @@ pub(crate) fn fault_ahead(start: *mut u8, written: Range<usize>, room: usize) {
     if first < end && room >= LARGE_BYTES && next + HUGE_PAGE <= room {
         // SAFETY: this advice asks for nothing.
         unsafe { advise(start.wrapping_add(next), HUGE_PAGE, Advice::MapNow) };
-    }
-}
-
-/// Copies `bytes` into part of a buffer of `room` bytes. If that is too large to stay in cache, the
-/// lines that are overwritten are not fetched first.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-pub(crate) unsafe fn copy_into(target: *mut u8, source: *const u8, bytes: usize, room: usize) {
-    let first = target.align_offset(64).min(bytes);
-    let is_streamed = cfg!(target_arch = "x86_64") && room >= 2 * LARGE_BYTES;
-    let streamed = first..first + if is_streamed { (bytes - first) / 64 * 64 } else { 0 };
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the stores are aligned and within the target, and are fenced before it is used.
-    unsafe {
-        use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        for at in streamed.clone().step_by(16) {
-            _mm_stream_si128(target.add(at).cast(), _mm_loadu_si128(source.add(at).cast()));
-        }
-        _mm_sfence();
-    }
-    for Range { start, end } in [0..streamed.start, streamed.end..bytes] {
-        // SAFETY: the caller's promise.
-        unsafe { target.add(start).copy_from_nonoverlapping(source.add(start), end - start) };
     }
 }
 
@@ -122,7 +98,7 @@ fn keep(memory: Memory) {
 
 /// The spare memory, if it can stand for an allocation with this layout. If that is as large as a
 /// spare and it cannot, it is freed to make way.
-pub(crate) fn take_spare(wanted: Layout) -> Option<Memory> {
+pub(super) fn take_spare(wanted: Layout) -> Option<Memory> {
     let spare = (wanted.size() >= SPARE_BYTES.start).then(|| SPARE.try_lock().ok()?.take())??;
     let is_near =
         (wanted.size() / 2..wanted.size() + wanted.size() / 4).contains(&spare.layout.size());
@@ -132,19 +108,6 @@ pub(crate) fn take_spare(wanted: Layout) -> Option<Memory> {
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_streamed_copy_writes_just_its_bytes() {
-        let source = Vec::from_iter(1..=255u8);
-        for (at, bytes) in (0..70).flat_map(|at| [0, 1, 63, 64, 130, 255].map(|bytes| (at, bytes)))
-        {
-            let (mut target, mut expected) = ([0; 400], [0; 400]);
-            expected[at..][..bytes].copy_from_slice(&source[..bytes]);
-            // SAFETY: both hold that many bytes.
-            unsafe { copy_into(target[at..].as_mut_ptr(), source.as_ptr(), bytes, usize::MAX) };
-            assert_eq!(target, expected);
-        }
-    }
 
     #[test]
     fn a_dropped_result_serves_one_of_about_its_size() {

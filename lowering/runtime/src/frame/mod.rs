@@ -1,17 +1,36 @@
 //! The arguments of a call, laid out once, as compiled code reads them.
 
-use std::marker::PhantomData;
+mod lent;
 
+use std::{fmt::Debug, marker::PhantomData, mem::ManuallyDrop};
+
+pub use lent::Lent;
 use looplift_graph::{DType, Scalar, Type};
 use smallvec::SmallVec;
 
-use crate::{Argument, Lent};
+use crate::Argument;
+
+/// Pushes `item` so that it goes from registers straight to its place. A plain push would store it
+/// first, to drop it if growing fails, and then stall to load it.
+#[inline(always)]
+pub fn push_in_place<A: smallvec::Array>(list: &mut SmallVec<A>, item: A::Item) {
+    let (item, length) = (ManuallyDrop::new(item), list.len());
+    if length == list.capacity() {
+        list.reserve(1);
+    }
+    // SAFETY: there is room for one more item, which is written before it is counted.
+    unsafe {
+        list.as_mut_ptr().add(length).write(ManuallyDrop::into_inner(item));
+        list.set_len(length + 1);
+    }
+}
 
 /// Arguments as words. A scalar is its bits; an array is its address, its extents and its strides.
 #[derive(Debug, Default)]
 pub struct Frame<'a> {
     words: SmallVec<[u64; 64]>,
     heads: SmallVec<[Head; 16]>,
+    kept: Vec<Box<dyn Debug + Send + Sync>>,
     memory: PhantomData<&'a [u8]>,
 }
 
@@ -67,6 +86,11 @@ impl<'a> Frame<'a> {
         for k in 0..rank.into() {
             self.words.push(axis(k).1 as u64);
         }
+    }
+
+    /// Keeps the owner of an array for as long as the frame lives.
+    pub fn keep(&mut self, owner: impl Debug + Send + Sync + 'static) {
+        self.kept.push(Box::new(owner));
     }
 
     /// Casts the scalar with this position, and returns it as it was and as it is.

@@ -1,0 +1,83 @@
+//! Lends NumPy's arrays to a call, or copies of those that compiled code cannot reach.
+
+use pyo3::{prelude::*, types::PyList};
+
+use super::{Arguments, Copied, write_back};
+use crate::{
+    arrays::{self, Borrowed, NumPy},
+    errors::refuse,
+    strings::holds_objects,
+};
+
+impl<'py> Arguments<'py> {
+    /// Makes an array the graph's next argument.
+    #[inline]
+    pub(super) fn lend(&mut self, array: &NumPy<'py>) -> PyResult<()> {
+        let Some(element) = arrays::reachable(array) else { return self.lend_copy(array) };
+        self.origins.push((self.call.frame().len(), array.clone()));
+        // SAFETY: `origins` holds the array for as long as the call has its items.
+        self.call.lend(unsafe { arrays::loan(array, element) });
+        Ok(())
+    }
+
+    #[cold]
+    fn lend_copy(&mut self, array: &NumPy<'py>) -> PyResult<()> {
+        let borrowed = match holds_objects(array) {
+            true => Borrowed::handles(self.strings.encode(array)?),
+            false => Borrowed::new(array)?,
+        };
+        let position = self.call.frame().len();
+        // SAFETY: `copies` holds the array for as long as the call has its items.
+        self.call.lend(unsafe { arrays::loan(&borrowed.native, borrowed.element) });
+        let (original, copy) = (array.clone().into_any(), borrowed.native.into_any());
+        self.copies.push(Copied { position, original, copy });
+        self.origins.push((position, array.clone()));
+        Ok(())
+    }
+
+    /// Forgets all but the first `count` of the graph's arguments.
+    pub fn truncate(&mut self, count: usize) {
+        self.call.truncate(count);
+        self.origins.retain(|origin| origin.0 < count);
+        self.copies.retain(|copied| copied.position < count);
+    }
+
+    /// The array that the graph's argument with this position stands for.
+    pub fn origin(&self, position: usize) -> &NumPy<'py> {
+        // An array that was the same as an earlier one left its position to the next.
+        let found = self.origins.iter().rfind(|origin| origin.0 == position);
+        &found.expect("only arrays have views").1
+    }
+
+    /// Refuses a call in which a copy would hide that a written array shares items with another.
+    #[inline]
+    pub fn check_copies(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
+        for copied in
+            self.copies.iter().filter(|copied| !copied.original.is_instance_of::<PyList>())
+        {
+            let shares = copied.original.py().import("numpy")?.getattr("shares_memory")?;
+            for (other, array) in &self.origins {
+                if *other != copied.position
+                    && (writes(*other) || writes(copied.position))
+                    && shares.call1((&copied.original, array))?.is_truthy()?
+                {
+                    let message = "a written argument shares items with another".into();
+                    return Err(refuse(message, "pass a copy of one of them"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the original of each copy what the kernel wrote.
+    #[inline]
+    pub fn write_back(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
+        let mut written = self.copies.iter().filter(|copied| writes(copied.position));
+        written.try_for_each(|Copied { original, copy, .. }| match original.cast() {
+            Ok(array) if holds_objects(array) => {
+                original.set_item(original.py().Ellipsis(), self.strings.decode(copy.cast()?)?)
+            }
+            _ => write_back(original, copy),
+        })
+    }
+}
