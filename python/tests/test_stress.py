@@ -43,6 +43,20 @@ def arrays(n):
     return x[0, 0]
 
 
+def wide_operands(n):
+    a, x = np.eye(12), np.ones((12, 10_000))
+    while n > 0:
+        x = a @ np.linalg.solve(a, x)
+    return x[0, 0]
+
+
+def long_rows(n):
+    x, total = np.ones((8, 50_000)), 0.0
+    while n > 0:
+        total += np.sin(x + total).sum(axis=1).max()
+    return total
+
+
 def late_rows(n):
     ends = []
     for start in range(300_000):
@@ -83,7 +97,17 @@ def seconds_to_stop(kernel):
 @posix
 @pytest.mark.parametrize("threads", [1, 2, 5])
 @pytest.mark.parametrize(
-    "endless", [scalars, counted, arrays, late_rows, last_item, threads_inside]
+    "endless",
+    [
+        scalars,
+        counted,
+        arrays,
+        wide_operands,
+        long_rows,
+        late_rows,
+        last_item,
+        threads_inside,
+    ],
 )
 def test_ctrl_c_stops_an_endless_loop_within_100_ms(endless, threads):
     kernel = looplift.Kernel(endless, _threads=threads)

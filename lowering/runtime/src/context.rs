@@ -18,8 +18,8 @@ use crate::{
 /// The work, in simple instructions, after which a call first lets its caller interrupt.
 const FIRST_FUEL: i64 = 400_000;
 
-/// The work between later chances to interrupt.
-const FUEL: i64 = 8_000_000;
+/// The work between later chances to interrupt: some 20 ms, if most of it misses the cache.
+const FUEL: i64 = 2_000_000;
 
 /// What the runtime needs to know of a piece of compiled code.
 #[derive(Debug, Default)]

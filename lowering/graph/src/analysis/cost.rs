@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::{Graph, MachineOp, Node, Op, RegionId, ScalarOp, Value};
 
 /// Stands in for an extent or trip count that is not a constant.
-const TYPICAL_EXTENT: i128 = 16;
+pub(crate) const TYPICAL_EXTENT: i128 = 16;
 
 /// What a processor of today can start in one cycle, when nothing waits.
 const INSTRUCTIONS_PER_CYCLE: u64 = 4;

@@ -46,7 +46,7 @@ impl Lowering<'_, '_> {
         };
         let is_long = b.interval(extent).high.saturating_mul(work.into()) >= LEAST_PARALLEL_WORK;
         if context.loop_depth > 0 || context.in_expression || !is_long {
-            self.charge(extent, work);
+            self.charge(b.mul(extent, self.excess(body)), work);
             return combine(extent, initial, &item);
         }
         // The parts are the same with threads and without, and so is the rounding.
@@ -58,7 +58,8 @@ impl Lowering<'_, '_> {
             let count = b.min(size, b.sub(extent, start));
             smallvec![combine(count, b.constant(nothing), &|at| item(b.add(start, at)))]
         };
-        self.fill(std::slice::from_ref(&parts), Overrun::Forbidden, LEAST_PART_WORK, true, &part);
+        let work = (LEAST_PART_WORK, b.int(1));
+        self.fill(std::slice::from_ref(&parts), Overrun::Forbidden, work, true, &part);
         let add = |at, total: &[Value]| smallvec![b.apply(op, &[total[0], parts.load(b, &[at])])];
         b.repeat(parts.shape[0], &[initial], add)[0]
     }
@@ -161,7 +162,7 @@ impl Lowering<'_, '_> {
         self.fill(
             std::slice::from_ref(target),
             overrun,
-            2,
+            (2, self.b.int(1)),
             self.context.get().loop_depth == 0,
             &item,
         );
@@ -174,7 +175,7 @@ impl Lowering<'_, '_> {
         let steady = |&extent: &Value| old.depth(extent) < self.context.get().loop_depth;
         let may_spread =
             self.context.get().loop_depth == 0 || cost::repeats(node).iter().all(steady);
-        let work = cost::of_region(old, body).saturating_add(1);
+        let work = (cost::of_region(old, body).saturating_add(1), self.excess(body));
         let merged = self.mergeable_axes(body, targets);
         let targets: SmallVec<[View; 2]> =
             targets.iter().map(|view| view.merged(self.b, merged)).collect();
@@ -210,13 +211,13 @@ impl Lowering<'_, '_> {
             .unwrap_or(1)
     }
 
-    /// Stores `items(index)`, which take `work`, at each index of `targets`. `overrun` says whether
-    /// anything follows the targets' last items.
+    /// Stores `items(index)`, which take `work` times its [`excess`](Self::excess), at each index of
+    /// `targets`. `overrun` says whether anything follows the targets' last items.
     fn fill(
         &self,
         targets: &[View],
         overrun: Overrun,
-        work: u64,
+        (work, excess): (u64, Value),
         may_spread: bool,
         items: &dyn Fn(&[Value]) -> Values,
     ) {
@@ -234,7 +235,7 @@ impl Lowering<'_, '_> {
         };
         let starts: Values = shape.iter().map(|_| b.int(0)).collect();
         let nest = |starts: &[Value], counts: &[Value]| {
-            self.charge(b.product(counts), work);
+            self.charge(b.mul(b.product(counts), excess), work);
             let context =
                 Context { in_expression: true, threads_taken: true, ..self.context.get() };
             self.within(context, || self.nest(&mut starts.into(), counts, &store));
@@ -286,6 +287,33 @@ impl Lowering<'_, '_> {
             && !self.context.get().threads_taken
             && most > 1
             && most.saturating_mul(work.into()) >= LEAST_PARALLEL_WORK
+    }
+
+    /// How many times its estimate an expression's region takes, now that the extents of the loops
+    /// in it are known. Those loops do not account for themselves.
+    pub(super) fn excess(&self, body: RegionId) -> Value {
+        self.excess_within(body, self.old[body].depth)
+    }
+
+    fn excess_within(&self, region: RegionId, depth: u32) -> Value {
+        let (b, old, typical) = (self.b, self.old, cost::TYPICAL_EXTENT);
+        let of_extent = |&extent: &Value| match old.interval(extent).high {
+            most if most <= typical || old.int(extent).is_some() => b.int(1),
+            _ if old.depth(extent) < depth => {
+                let whole =
+                    b.apply(ScalarOp::Shr, &[self.cx.get(extent), b.int(typical.ilog2().into())]);
+                b.max(whole, b.int(1))
+            }
+            most @ ..=0xffff => b.int((most / typical) as i64),
+            _ => b.int(1),
+        };
+        let of_inner = |node: &Node, inner: RegionId| {
+            let own = cost::repeats(node).iter().map(of_extent);
+            own.fold(self.excess_within(inner, depth), |product, factor| b.mul(product, factor))
+        };
+        let inner =
+            old.nodes(region).flat_map(|node| node.regions.iter().map(move |&it| (node, it)));
+        inner.map(|(node, it)| of_inner(node, it)).reduce(|x, y| b.max(x, y)).unwrap_or(b.int(1))
     }
 
     /// Accounts for `trips` pieces of this much work that are about to be done without a pause.

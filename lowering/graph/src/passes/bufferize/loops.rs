@@ -163,7 +163,7 @@ impl Lowering<'_, '_> {
         let polls = !is_merged && (work >= HEAVY_TRIP || nests);
         let mut info = info.clone();
         if !polls && counted {
-            self.charge(count, work);
+            self.charge(b.mul(count, self.excess(body)), work);
         }
         let may_be_endless = !cost::runs_along_array(old, body) && b.interval(count).high > 1 << 24;
         if !polls && may_be_endless && !self.context.get().in_expression {

@@ -293,12 +293,19 @@ impl Lowering<'_, '_> {
         let mut matrices: Vec<View> = node.inputs.iter().map(|&input| self.view(input)).collect();
         let (dtype, first) = (matrices[0].dtype, &matrices[0].shape);
         let last = &matrices[matrices.len() - 1].shape;
-        self.charge(b.product(first), 4);
+        // A routine makes at most about as many passes over its items as its shortest axis has.
+        let shortest = b.min(first[0], first[1]);
+        let passes = match routine {
+            Routine::MatMul => b.add(b.div(shortest, b.int(16)), b.int(1)),
+            _ => b.add(shortest, b.int(24)),
+        };
         let results = routine.results(b, dtype, [first[0], first[1]], [last[0], last[1]]);
         for (&output, (dtype, shape)) in node.outputs.iter().zip(results) {
             matrices.push(self.allocate(dtype, &shape).1);
             self.bind_view(output, matrices[matrices.len() - 1].clone());
         }
+        let items = matrices.iter().fold(b.int(0), |sum, m| b.add(sum, b.product(&m.shape)));
+        self.charge(b.mul(items, passes), 1);
         let words = |m: &View| [m.address, m.shape[0], m.shape[1], m.strides[0], m.strides[1]];
         let words: Values = matrices.iter().flat_map(words).collect();
         b.machine(MachineOp::Invoke(routine, dtype), &words, None);
