@@ -98,7 +98,13 @@ impl Unit {
             return Err(blocker.help("name some of its parts").at(unit.locate(range)));
         }
         if let Some(error) = parsed.errors().first() {
-            let blocker = Diagnostic::new(format!("invalid syntax: {}", error.error));
+            // The culprit may be invisible, as a no-break space is.
+            let visible = |letter: char| match letter.is_ascii_graphic() || letter == ' ' {
+                true => letter.to_string(),
+                false => format!("U+{:04X}", u32::from(letter)),
+            };
+            let problem: String = error.error.to_string().chars().map(visible).collect();
+            let blocker = Diagnostic::new(format!("invalid syntax: {problem}"));
             return Err(blocker.at(unit.locate(error.location)));
         }
         unit.body = parsed.into_suite().into_iter().collect();

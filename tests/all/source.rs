@@ -147,6 +147,12 @@ fn any_line_ending_will_do() {
 }
 
 #[test]
+fn an_invisible_character_is_named() {
+    let error = Kernel::from_source("def f():\n    return\u{a0}1", "f").err().unwrap();
+    assert!(error.to_string().contains("U+00A0"), "{error}");
+}
+
+#[test]
 fn bad_source_is_a_compile_error() {
     let kernels = [
         Kernel::from_source("def f(:", "f"),
