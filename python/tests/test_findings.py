@@ -1,5 +1,7 @@
 """What the generator and the fuzzers found, each made small."""
 
+import sys
+
 import numpy as np
 from conftest import check, refusal
 
@@ -78,3 +80,10 @@ def test_an_inner_loop_forgets_what_it_carried_in_a_cell_that_now_holds_somethin
         return p, c
 
     assert "may or may not reach" in refusal(kernel, np.arange(4), np.arange(16).reshape(4, 4))
+
+
+def test_a_librarys_data_is_not_taken_for_a_function():
+    check(lambda: (np.False_, np.True_, not np.False_))
+    assert "`sys.platform` is not supported" in refusal(lambda: sys.platform == "linux")
+    assert "`numpy.add.identity` is not supported" in refusal(lambda: not np.add.identity)
+    assert "`numpy.__version__` is not supported" in refusal(lambda: np.__version__ == "2.0")

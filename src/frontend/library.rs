@@ -43,6 +43,23 @@ fn takes_only_numbers(name: &str) -> bool {
         && !matches!(name, "builtins.min" | "builtins.max" | "math.dist")
 }
 
+/// Whether a library's member is data. Any other is taken for a function, a class or a module, which
+/// is true, and equal only to itself.
+fn is_data(name: &str) -> bool {
+    let (owner, member) = name.rsplit_once('.').unwrap_or_default();
+    match owner {
+        "sys" => member != "float_info",
+        "sys.float_info" | "numpy.ma" => true,
+        "numpy"
+            if matches!(member, "little_endian" | "ScalarType" | "sctypeDict" | "typecodes") =>
+        {
+            true
+        }
+        "cmath" if matches!(member, "inf" | "infj" | "nan" | "nanj" | "tau") => true,
+        _ => (member.starts_with("__") || is_function(owner)) && !is_function(name),
+    }
+}
+
 fn unsupported<T>(name: &str) -> Flow<T> {
     let help = match name {
         "builtins.print" => "return the values, or run with LOOPLIFT_EAGER=1 to debug",
@@ -69,8 +86,11 @@ impl<'a> Translator<'a> {
         if let Some(limit) = limit {
             return Ok(Object::number(self.b, self.b.constant(limit)));
         }
-        Ok(numpy::constant(self.b, name)
-            .map_or_else(|| Object::library(name), |it| self.object(it)))
+        match numpy::constant(self.b, name) {
+            Some(constant) => Ok(self.object(constant)),
+            None if is_data(name) => unsupported(name),
+            None => Ok(Object::library(name)),
+        }
     }
 
     pub fn check_callable(&self, callee: &Object) -> Flow<()> {

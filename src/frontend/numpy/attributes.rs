@@ -41,6 +41,9 @@ pub(super) const OBJECTS: [&str; 11] = [
 pub fn constant(b: &Builder, name: &str) -> Option<Operand> {
     match FLOATS.iter().find(|known| known.0 == name) {
         Some(&(_, value)) => Some(Operand::number(b, b.constant(value.into()))),
+        None if matches!(name, "numpy.True_" | "numpy.False_") => {
+            Some(Operand::Array(Tensor::number(b, Element::Bool, (name == "numpy.True_").into())))
+        }
         None if name == "numpy.newaxis" => Some(Operand::None),
         None => OBJECTS.contains(&name).then(|| Operand::Name(name.into())),
     }

@@ -40,8 +40,11 @@ fn the_manual_lists_exactly_the_supported_names() {
         .filter_map(defined)
         .map(|name| format!("numpy{name}"));
     let constants = attributes::FLOATS.map(|row| row.0).into_iter().chain(attributes::OBJECTS);
-    let names =
-        functions.chain(constants).chain(["numpy.newaxis"]).map(String::from).chain(in_python);
+    let names = functions
+        .chain(constants)
+        .chain(["numpy.newaxis", "numpy.True_", "numpy.False_"])
+        .map(String::from)
+        .chain(in_python);
     let supported = names.chain(attributes::OF_ARRAYS.map(|row| format!(".{}", row.0))).collect();
     assert_eq!(listed.symmetric_difference(&supported).collect::<Vec<_>>(), [""; 0]);
 }
