@@ -160,9 +160,14 @@ mod tests {
     }
 
     #[test]
-    fn helpers_join_in_parent_and_forked_child() {
+    fn helpers_join() {
         assert!((1..6).all(all_meet));
-        #[cfg(target_os = "linux")]
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn helpers_join_in_a_forked_child() {
+        assert!(all_meet(3));
         // SAFETY: the child only uses the pool and exits.
         unsafe {
             let (child, mut status) = (libc::fork(), -1);
