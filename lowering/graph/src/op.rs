@@ -138,7 +138,7 @@ pub enum Routine {
     /// `f64`, `(m, n)` → falling singular values `(1, k)`, then `u (m, k)` and `vᵀ (k, n)`. All are
     /// NaN unless the operand is finite.
     Svd(Vectors),
-    /// `f64`, `(m, 2n)` → `(m, 2n)`: the discrete Fourier transform of each row of `n` complex
+    /// Floats, `(m, 2n)` → `(m, 2n)`: the discrete Fourier transform of each row of `n` complex
     /// numbers, not scaled.
     Fourier,
     /// As `Fourier`, with the positive exponent.
@@ -146,6 +146,8 @@ pub enum Routine {
     /// `f64`, `(m, n)` → `(m, n)`: the real parts less the imaginary parts of each real row's Fourier
     /// transform. They determine it, and doing this twice multiplies by `n`.
     Hartley,
+    /// Booleans, `(m, n)` → `(m, ⌈n / 8⌉)` of `u8`: eight items to a byte, from its highest bit down.
+    PackBits,
 }
 
 /// Which columns of its orthogonal factors a routine gives.
@@ -172,6 +174,9 @@ impl Routine {
         let side = |vectors, own| if vectors == Vectors::Complete { own } else { b.min(m, n) };
         let mut shapes: SmallVec<[_; 3]> = match self {
             Self::ArgSort | Self::ArgPartition => return smallvec![(DType::I64, [m, n])],
+            Self::PackBits => {
+                return smallvec![(DType::U8, [m, b.div(b.add(n, b.int(7)), b.int(8))])];
+            }
             Self::MatMul => smallvec![[m, last[1]]],
             Self::Solve => smallvec![[m, last[1]], [one, m]],
             Self::Qr(kept) => smallvec![[side(kept, m), n], [m, side(kept, m)]],

@@ -10,7 +10,6 @@ mod frame;
 #[expect(unsafe_code, reason = "vouches for the processor's instruction sets")]
 mod isa;
 pub mod math;
-#[expect(unsafe_code, reason = "works on the strided matrices that compiled code hands it")]
 pub mod matrix;
 #[expect(unsafe_code, reason = "allocates memory, and advises the system about it")]
 mod memory;

@@ -1,11 +1,13 @@
 //! Discrete Fourier transforms of rows, by `rustfft` and `realfft`.
 
-use super::copy::copy;
-use super::{Matrix, Scratch, share_rows};
+use super::kernels::copy;
+use super::memory::as_complex;
+use super::threads::share_rows;
+use super::{Scratch, View, ViewMut};
+use crate::isa::Float;
 use realfft::{RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftPlanner, num_complex::Complex64};
 use std::collections::BTreeMap;
-use std::slice;
 use std::sync::Arc;
 
 /// Plans are forgotten once their lengths add up to this much more than twice the next one's.
@@ -36,74 +38,78 @@ fn plan_for<P: ?Sized>(
     plans.get(&length).map(|plan| &**plan)
 }
 
-/// The `count` numbers at `start`, which may have been uninitialised.
-unsafe fn cleared<'a>(start: *mut Complex64, count: usize) -> &'a mut [Complex64] {
-    // SAFETY: the caller's room.
-    unsafe {
-        start.write_bytes(0, count);
-        slice::from_raw_parts_mut(start, count)
+/// The floats of a row. All are transformed in double precision, so they share their plans.
+pub trait Part: Float {
+    /// Lets `work` change `line`, by way of `room` if it must be widened.
+    fn in_doubles(line: &mut [Self], room: &mut [f64], work: impl FnOnce(&mut [f64]));
+}
+
+impl Part for f64 {
+    fn in_doubles(line: &mut [f64], _: &mut [f64], work: impl FnOnce(&mut [f64])) {
+        work(line);
     }
 }
 
-pub unsafe extern "C" fn fourier<const INVERSE: bool>(
-    matrices: *const Matrix,
-    Scratch { items, plans, .. }: &mut Scratch,
-    threads: usize,
-) -> bool {
-    // SAFETY: the contract of `MatrixFn`. Each row of the result is written by one thread.
-    unsafe {
-        let [from, to] = *Matrix::<f64>::arguments(matrices);
-        let (length, to) = (from.columns / 2, to.dense());
-        let make = || FftPlanner::new().plan_fft_forward(length);
-        let transform = |plan: &dyn Fft<f64>| {
-            let size = plan.get_inplace_scratch_len();
-            share_rows(from, threads, items, size, &|rows, room, _| {
-                let room = cleared(room, size);
-                for row in rows {
-                    copy(from.rows(row..row + 1), to.rows(row..row + 1), 1.0);
-                    let line = slice::from_raw_parts_mut(to.at(row, 0).cast(), length);
-                    // Running through the points backwards turns the other way, with the same plan.
-                    if INVERSE {
-                        line[1..].reverse();
-                    }
-                    plan.process_with_scratch(line, room);
-                }
-            })
-        };
-        from.rows.min(length) == 0
-            || plan_for(&mut plans.complex, length, make).and_then(transform).is_some()
+impl Part for f32 {
+    fn in_doubles(line: &mut [f32], room: &mut [f64], work: impl FnOnce(&mut [f64])) {
+        let wide = &mut room[..line.len()];
+        wide.iter_mut().zip(&*line).for_each(|(wide, &item)| *wide = item.into());
+        work(wide);
+        line.iter_mut().zip(wide).for_each(|(item, wide)| *item = *wide as f32);
     }
 }
 
-pub unsafe extern "C" fn hartley(
-    matrices: *const Matrix,
+fn copy_row<T: Float>(row: View<T>, line: &mut [T]) {
+    copy(row, ViewMut::new(line, 1, row.columns, row.columns), 1_u8.into());
+}
+
+pub fn fourier<T: Part>(
     Scratch { items, plans, .. }: &mut Scratch,
     threads: usize,
-) -> bool {
-    // SAFETY: as in `fourier`.
-    unsafe {
-        let [from, to] = *Matrix::<f64>::arguments(matrices);
-        let (length, to) = (from.columns, to.dense());
-        let make = || RealFftPlanner::new().plan_fft_forward(length);
-        let transform = |plan: &dyn RealToComplex<f64>| {
-            let size = plan.complex_len() + plan.get_scratch_len();
-            share_rows(from, threads, items, size, &|rows, room, _| {
-                let (spectrum, room) = cleared(room, size).split_at_mut(plan.complex_len());
-                for row in rows {
-                    copy(from.rows(row..row + 1), to.rows(row..row + 1), 1.0);
-                    let line = to.slice(row, 0..length);
-                    plan.process_with_scratch(line, spectrum, room)
-                        .expect("the lengths are the plan's");
-                    let (front, back) = line.split_at_mut(spectrum.len());
-                    front.iter_mut().zip(&*spectrum).for_each(|(item, z)| *item = z.re - z.im);
-                    back.iter_mut()
-                        .rev()
-                        .zip(&spectrum[1..])
-                        .for_each(|(item, z)| *item = z.re + z.im);
-                }
-            })
-        };
-        from.rows.min(length) == 0
-            || plan_for(&mut plans.real, length, make).and_then(transform).is_some()
+    from: View<T>,
+    to: ViewMut<T>,
+    inverse: bool,
+) -> Option<()> {
+    let length = from.columns / 2;
+    if from.rows.min(length) == 0 {
+        return Some(());
     }
+    let plan = plan_for(&mut plans.complex, length, || FftPlanner::new().plan_fft_forward(length))?;
+    let (spare, widened) =
+        (2 * plan.get_inplace_scratch_len(), usize::from(T::SINGLE) * 2 * length);
+    share_rows((from, to), threads, (items, spare + widened), |row, line, room, _| {
+        let (spare, room) = room.split_at_mut(spare);
+        copy_row(row, line);
+        T::in_doubles(line, room, |line| {
+            let points = as_complex(line);
+            // Running through the points backwards turns the other way, with the same plan.
+            if inverse {
+                points[1..].reverse();
+            }
+            plan.process_with_scratch(points, as_complex(spare));
+        });
+    })
+}
+
+pub fn hartley(
+    Scratch { items, plans, .. }: &mut Scratch,
+    threads: usize,
+    from: View<f64>,
+    to: ViewMut<f64>,
+) -> Option<()> {
+    let length = from.columns;
+    if from.rows.min(length) == 0 {
+        return Some(());
+    }
+    let plan =
+        plan_for(&mut plans.real, length, || RealFftPlanner::new().plan_fft_forward(length))?;
+    let size = 2 * (plan.complex_len() + plan.get_scratch_len());
+    share_rows((from, to), threads, (items, size), |row, line, room, _| {
+        let (spectrum, spare) = as_complex(&mut room[..size]).split_at_mut(plan.complex_len());
+        copy_row(row, line);
+        plan.process_with_scratch(line, spectrum, spare).expect("the lengths are the plan's");
+        let (front, back) = line.split_at_mut(spectrum.len());
+        front.iter_mut().zip(&*spectrum).for_each(|(item, z)| *item = z.re - z.im);
+        back.iter_mut().rev().zip(&spectrum[1..]).for_each(|(item, z)| *item = z.re + z.im);
+    })
 }

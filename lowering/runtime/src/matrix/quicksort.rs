@@ -3,16 +3,16 @@
 //! Every key beyond a part is greater than those in it, and the last part is followed by padding.
 //! So both steps may run past the end of their part, and never need a partial vector.
 
-use super::{load, share, store, transpose};
+use super::kernels::{exchange, partition, transpose};
+use super::threads::share;
 use crate::isa::{Isa, with_isa};
 use fearless_simd::prelude::*;
 use std::ops::Range;
-use std::slice;
 
 /// The vectors in the largest network.
 const NETWORK: usize = 8;
 /// The keys that may be touched beyond the end: a network of the widest vectors.
-pub const PADDING: usize = NETWORK * 16;
+const PADDING: usize = NETWORK * 16;
 /// The keys that are worth a thread of their own.
 const THREAD_KEYS: usize = 1 << 15;
 /// The first partitions are made on one thread, which more than this many could not make up for.
@@ -22,7 +22,7 @@ const MOST_THREADS: usize = 8;
 pub type Wanted<'a> = Option<&'a [i64]>;
 
 /// `i32` or `i64`.
-pub trait Key: SimdIntElement + Into<i64> {
+pub trait Key: SimdIntElement + Send + Into<i64> {
     const MAX: Self;
     type Vector<S: Simd>: SimdInt<S, Element = Self>;
 }
@@ -37,104 +37,104 @@ impl Key for i64 {
     type Vector<S: Simd> = S::i64s;
 }
 
-/// Sorts the first `count` of `keys`, which has room for `2 * (count + PADDING)`.
+/// The keys that [`sort`] needs room for.
+pub fn room_for(count: usize) -> Option<usize> {
+    (count + PADDING).checked_mul(2)
+}
+
+/// Sorts the first `count` keys of `room`.
 #[inline(never)]
-pub unsafe fn sort<S: Isa, K: Key>(keys: *mut K, count: usize, wanted: Wanted, threads: usize) {
-    // SAFETY: the caller's room, and an instruction set that `routine` found.
-    unsafe {
-        let all = slice::from_raw_parts_mut(keys, count);
-        if count > PADDING && all.is_sorted() {
-            return;
-        }
-        if const { !S::MODERN } {
-            return all.sort_unstable();
-        }
-        let (isa, spare) = (S::assume(), keys.add(count + PADDING));
-        with_isa!(isa, {
-            for index in 0..NETWORK {
-                store(K::Vector::splat(isa, K::MAX), keys.add(count + index * K::Vector::<S>::LEN));
-            }
-        });
-        let depth = 2 * (usize::BITS - count.leading_zeros());
-        let threads = threads.min(count / THREAD_KEYS).min(MOST_THREADS);
-        if threads <= 1 || wanted.is_some() {
-            return sort_part(isa, [keys, spare], 0..count, wanted, depth);
-        }
-        let mut parts = Vec::new();
-        divide(isa, [keys, spare], 0..count, count * 3 / (5 * threads), &mut parts);
-        // A part runs past its end, so it is never sorted at the same time as the next.
-        for parity in 0..2 {
-            share(threads, (parts.len() + 1 - parity) / 2, &|_, task| {
-                let part = parts[2 * task + parity].clone();
-                sort_part(isa, [keys, spare.add(part.start)], part, None, depth);
+pub fn sort<S: Isa, K: Key>(isa: S, room: &mut [K], count: usize, wanted: Wanted, threads: usize) {
+    let (keys, spare) = room.split_at_mut(count + PADDING);
+    if count > PADDING && keys[..count].is_sorted() {
+        return;
+    }
+    if const { !S::MODERN } {
+        return keys[..count].sort_unstable();
+    }
+    let padding = &mut keys[count..];
+    with_isa!(isa, padding[..NETWORK * K::Vector::<S>::LEN].fill(K::MAX));
+    let depth = 2 * (usize::BITS - count.leading_zeros());
+    let threads = threads.min(count / THREAD_KEYS).min(MOST_THREADS);
+    if threads <= 1 || wanted.is_some() {
+        return sort_part(isa, [keys, spare], 0..count, wanted, depth);
+    }
+    let mut parts = Vec::new();
+    divide(isa, [keys, spare], 0..count, count * 3 / (5 * threads), &mut parts);
+    // A part runs past its end, so it is never sorted at the same time as the next.
+    for parity in 0..2 {
+        let (mut rest, mut taken) = ([&mut *keys, &mut *spare], 0);
+        let tasks = parts.iter().skip(parity).step_by(2).map(|part| {
+            let end = part.end + PADDING;
+            let own = rest.each_mut().map(|rest| {
+                &mut rest.split_off_mut(..end - taken).expect("there is room")[part.start - taken..]
             });
-        }
+            taken = end;
+            (own, part.len())
+        });
+        share(threads, tasks, &|(own, count)| sort_part(isa, own, 0..count, None, depth));
     }
 }
 
 /// Partitions `part` into `parts` of about `size` keys or fewer, and never fewer than `PADDING`.
-unsafe fn divide<S: Isa, K: Key>(
+fn divide<S: Isa, K: Key>(
     isa: S,
-    [keys, spare]: [*mut K; 2],
+    [all, spare]: [&mut [K]; 2],
     part: Range<usize>,
     size: usize,
     parts: &mut Vec<Range<usize>>,
 ) {
-    // SAFETY: as in `sort_part`.
-    unsafe {
-        let (first, count) = (keys.add(part.start), part.len());
-        if count > size {
-            let pivot = quantile(first, count, count / 2);
-            let below = with_isa!(isa, partition(isa, first, count, pivot, spare));
-            if below.min(count - below) > count / 8 {
-                divide(isa, [keys, spare], part.start..part.start + below, size, parts);
-                return divide(isa, [keys, spare], part.start + below..part.end, size, parts);
-            }
+    let (keys, room, count) = (&mut all[part.start..], &mut *spare, part.len());
+    if count > size {
+        let pivot = K::Vector::splat(isa, quantile(&keys[..count], count / 2));
+        let below = with_isa!(isa, partition(keys, count, pivot, room));
+        if below.min(count - below) > count / 8 {
+            divide(isa, [all, spare], part.start..part.start + below, size, parts);
+            return divide(isa, [all, spare], part.start + below..part.end, size, parts);
         }
-        parts.push(part);
     }
+    parts.push(part);
 }
 
 /// After `depth` more partitions the pivots have been bad, and the standard library takes over.
-unsafe fn sort_part<S: Isa, K: Key>(
+fn sort_part<S: Isa, K: Key>(
     isa: S,
-    [all, spare]: [*mut K; 2],
+    [all, spare]: [&mut [K]; 2],
     mut part: Range<usize>,
     wanted: Wanted,
     mut depth: u32,
 ) {
-    // SAFETY: the keys are followed by at least a network of others, and `spare` has room for all.
-    with_isa!(isa, unsafe {
-        let lanes = K::Vector::<S>::LEN;
+    with_isa!(isa, {
         loop {
-            let (keys, count) = (all.add(part.start), part.len());
+            let (keys, count) = (&mut all[part.start..], part.len());
             let within =
                 |&at: &i64| part.contains(&(at as usize)).then(|| at as usize - part.start);
             let aim = match wanted.map(|wanted| wanted.iter().find_map(within)) {
                 Some(None) => return,
                 aim => aim.flatten(),
             };
-            match count.div_ceil(lanes) {
+            match count.div_ceil(K::Vector::<S>::LEN) {
                 ..=2 => return network::<S, K::Vector<S>, 2>(isa, keys),
                 3..=4 => return network::<S, K::Vector<S>, 4>(isa, keys),
                 5..=NETWORK => return network::<S, K::Vector<S>, NETWORK>(isa, keys),
-                _ if depth == 0 => return slice::from_raw_parts_mut(keys, count).sort_unstable(),
+                _ if depth == 0 => return keys[..count].sort_unstable(),
                 _ => depth -= 1,
             }
             let pivot = match aim.filter(|_| count >= THREAD_KEYS) {
                 // Just past the aim from the nearer end, so that the smaller side most likely has it.
-                Some(aim) if aim < count / 2 => quantile(keys, count, aim + count / 16),
-                Some(aim) => quantile(keys, count, aim - count / 16),
-                None => pivot(keys, count),
+                Some(aim) if aim < count / 2 => quantile(&keys[..count], aim + count / 16),
+                Some(aim) => quantile(&keys[..count], aim - count / 16),
+                None => pivot(&keys[..count]),
             };
-            let mut below = partition(isa, keys, count, pivot, spare);
+            let pivots = K::Vector::splat(isa, pivot);
+            let mut below = partition(keys, count, pivots, spare);
             if below > 0 {
                 sort_part(isa, [all, spare], part.start..part.start + below, wanted, depth);
             } else if pivot == K::MAX {
                 return;
             } else {
                 // The pivot is the least key, so its copies are in place once they are in front.
-                below = partition(isa, keys, count, pivot + K::from(true), spare);
+                below = partition(keys, count, pivots + K::from(true), spare);
             }
             part.start += below;
         }
@@ -143,60 +143,33 @@ unsafe fn sort_part<S: Isa, K: Key>(
 
 /// A key that belongs near `position`, judged by a sample. There are thousands of keys.
 #[inline(never)]
-unsafe fn quantile<K: Key>(keys: *const K, count: usize, position: usize) -> K {
+fn quantile<K: Key>(keys: &[K], position: usize) -> K {
     const SAMPLE: usize = 511;
-    let step = count / SAMPLE;
-    // SAFETY: the positions are below `count`.
-    let mut sample: [K; SAMPLE] =
-        std::array::from_fn(|k| unsafe { *keys.add(k * step + k * k % step) });
+    let step = keys.len() / SAMPLE;
+    let mut sample: [K; SAMPLE] = std::array::from_fn(|k| keys[k * step + k * k % step]);
     *sample.select_nth_unstable((position / step).min(SAMPLE - 1)).1
 }
 
 /// The median of three medians of evenly spaced keys.
 #[inline(always)]
-unsafe fn pivot<K: Key>(keys: *const K, count: usize) -> K {
+fn pivot<K: Key>(keys: &[K]) -> K {
     let median = |[a, b, c]: [K; 3]| a.min(b).max(a.max(b).min(c));
-    let step = count / 9;
-    // SAFETY: the positions are below `count`.
-    let key = |index: usize| unsafe { *keys.add(index * step + step / 2) };
-    let third = |first| median([key(first), key(first + 3), key(first + 6)]);
-    median([third(0), third(1), third(2)])
+    let step = keys.len() / 9;
+    let key = |index: usize| keys[index * step + step / 2];
+    median([
+        median([key(0), key(3), key(6)]),
+        median([key(1), key(4), key(7)]),
+        median([key(2), key(5), key(8)]),
+    ])
 }
 
-/// Moves the keys below `pivot` to the front, and counts them. The others keep their order, so
-/// those taken from beyond the part return to their places.
+/// Sorts the first `N` vectors of keys with a bitonic network. Neighbours in the order are kept in
+/// the same lane of neighbouring vectors, so that most comparisons need no shuffle.
 #[inline(always)]
-unsafe fn partition<S: Isa, K: Key>(
-    isa: S,
-    keys: *mut K,
-    count: usize,
-    pivot: K,
-    spare: *mut K,
-) -> usize {
-    let (pivot, mut below, mut read) = (K::Vector::splat(isa, pivot), 0, 0);
-    // SAFETY: no store to `keys` passes what has been read, and `spare` has room for that much.
-    unsafe {
-        while read < count {
-            let vector: K::Vector<S> = load(isa, keys.add(read));
-            let less = vector.simd_lt(pivot);
-            store(vector.compress(less), keys.add(below));
-            store(vector.compress(!less), spare.add(read - below));
-            below += less.to_bitmask().count_ones() as usize;
-            read += K::Vector::<S>::LEN;
-        }
-        keys.add(below).copy_from_nonoverlapping(spare, read - below);
-    }
-    below
-}
-
-/// Sorts `N` vectors of keys with a bitonic network. Neighbours in the order are kept in the same
-/// lane of neighbouring vectors, so that most comparisons need no shuffle.
-#[inline(always)]
-unsafe fn network<S: Isa, V: SimdInt<S>, const N: usize>(isa: S, keys: *mut V::Element) {
-    let mut vectors = [V::splat(isa, V::Element::default()); N];
+fn network<S: Isa, V: SimdInt<S>, const N: usize>(isa: S, keys: &mut [V::Element]) {
+    let (keys, mut vectors) = (&mut keys[..N * V::LEN], [V::splat(isa, V::Element::default()); N]);
     for (index, vector) in vectors.iter_mut().enumerate() {
-        // SAFETY: the caller's promise.
-        *vector = unsafe { load(isa, keys.add(index * V::LEN)) };
+        *vector = V::from_slice(isa, &keys[index * V::LEN..][..V::LEN]);
     }
     // Each step joins sorted runs in pairs: one is compared with the other reversed, then each with
     // itself at shrinking distances.
@@ -229,8 +202,7 @@ unsafe fn network<S: Isa, V: SimdInt<S>, const N: usize>(isa: S, keys: *mut V::E
     join_lanes!(1: ; 2: 1; 4: 2 1; 8: 4 2 1;);
     transpose(&mut vectors, N);
     for (index, &vector) in vectors.iter().enumerate() {
-        // SAFETY: the caller's promise.
-        unsafe { store(vector, keys.add(index * V::LEN)) };
+        vector.store_slice(&mut keys[index * V::LEN..][..V::LEN]);
     }
 }
 
@@ -257,20 +229,6 @@ fn finish_vectors<S: Isa, V: SimdInt<S>, const N: usize, const RUN: usize>(vecto
     if const { RUN > 1 } {
         compare_vectors::<S, V, N, 1>(vectors);
     }
-}
-
-/// Exchanges each lane `i` with lane `i ^ FLIP`.
-#[inline(always)]
-fn exchange<S: Isa, V: SimdInt<S>, const FLIP: usize>(vector: V) -> V {
-    let bytes = const {
-        let (mut bytes, mut i) = ([0; 64], 0);
-        while i < 64 {
-            bytes[i] = (i ^ (FLIP * size_of::<V::Element>())) as u8;
-            i += 1;
-        }
-        bytes
-    };
-    vector.swizzle_dyn(V::ByteVector::from_slice(vector.token(), &bytes[..V::ByteVector::LEN]))
 }
 
 /// The lanes whose number has `BIT` set.

@@ -1,12 +1,13 @@
 //! Sorting rows of any dtype, as rows of integers that are in the same order.
 
-use super::quicksort::{self, Key, PADDING, Wanted};
-use super::{Matrix, Scratch, share_rows};
+use super::quicksort::{self, Key, Wanted};
+use super::threads::share_rows;
+use super::{Call, View, ViewMut};
 use crate::isa::{Isa, with_isa};
-use std::slice;
+use fearless_simd::SimdElement;
 
 /// An item that has an integer key.
-pub trait Sortable: Copy {
+pub trait Sortable: SimdElement + Send + Sync {
     type Key: Key;
 
     /// Rises with the item, NaN last.
@@ -81,118 +82,94 @@ floats! {
 /// Looking for more positions than this in every part takes longer than sorting.
 const MOST_WANTED: usize = 16;
 
-/// What a call of one of the four routines asks for.
-struct Job<'a, T> {
-    from: Matrix<T>,
-    to: Matrix,
-    /// The positions, if it is a partition.
-    places: Option<Matrix<i64>>,
-    scratch: &'a mut Scratch,
-    threads: usize,
-}
-
-macro_rules! routines {
-    ($($name:ident: $method:ident,)*) => {$(
-        pub unsafe extern "C" fn $name<S: Isa, T: Sortable, const PARTIAL: bool>(
-            matrices: *const Matrix,
-            scratch: &mut Scratch,
-            threads: usize,
-        ) -> bool {
-            // SAFETY: the contract of `MatrixFn`.
-            unsafe {
-                let ([from], to) = (*Matrix::<T>::arguments(matrices), *matrices.add(1 + PARTIAL as usize));
-                let places = PARTIAL.then(|| Matrix::arguments::<2>(matrices)[1]);
-                Job { from, to, places, scratch, threads }.$method(S::assume()).is_some()
-            }
-        }
-    )*};
-}
-
-routines! {
-    sort: items,
-    argsort: positions,
-}
-
-impl<T: Sortable> Job<'_, T> {
-    /// Calls `work(row, keys, wanted, threads)` for each row, with room to sort it at `keys`.
-    #[inline(always)]
-    unsafe fn each_row<K>(self, work: impl Fn(usize, *mut K, Wanted, usize)) -> Option<()> {
-        let (from, mut listed) = (self.from, [0; MOST_WANTED]);
-        if from.rows == 0 || from.columns == 0 {
-            return Some(());
-        }
-        // SAFETY: positions are within the caller's matrices, whose rows are sorted apart.
-        unsafe {
-            let wanted = self.places.filter(|places| places.columns <= MOST_WANTED).map(|places| {
-                (0..places.columns).for_each(|k| listed[k] = *places.at(0, k));
-                &listed[..places.columns]
-            });
-            let room = (from.columns + PADDING).checked_mul(2)?;
-            share_rows(from, self.threads, &mut self.scratch.items, room, &|rows, keys, threads| {
-                rows.for_each(|row| work(row, keys, wanted, threads));
-            })
-        }
-    }
-
-    #[inline(never)]
-    unsafe fn items<S: Isa>(self, isa: S) -> Option<()> {
-        let (from, to, count) = (self.from, self.to.data.cast::<T>(), self.from.columns);
-        // SAFETY: positions are within the caller's matrices and the room for keys.
-        unsafe {
-            self.each_row(|row, keys: *mut T::Key, wanted, threads| {
-                with_isa!(isa, {
-                    read_row(from, row, |i, item| *keys.add(i) = item.key());
-                    quicksort::sort::<S, _>(keys, count, wanted, threads);
-                    (0..count).for_each(|i| *to.add(row * count + i) = T::from_key(*keys.add(i)));
-                })
-            })
-        }
-    }
-
-    /// Sorts words that hold a position below as many leading bits of its rank as fit, which also
-    /// keeps ties in order. The few runs that those bits cannot tell apart are then sorted again.
-    #[inline(never)]
-    unsafe fn positions<S: Isa>(self, isa: S) -> Option<()> {
-        let (from, to, count) = (self.from, self.to.data.cast::<i64>(), self.from.columns);
-        let position_bits = usize::BITS - count.leading_zeros();
-        // SAFETY: positions are within the caller's matrices and the room for keys.
-        unsafe {
-            self.each_row(|row, keys: *mut i64, wanted, threads| {
-                let words = move || slice::from_raw_parts_mut(keys, count);
-                let is_exact = with_isa!(isa, {
-                    let (mut least, mut most) = (i64::MAX, i64::MIN);
-                    read_row(from, row, |i, item| {
-                        let rank = item.rank();
-                        (*keys.add(i), least, most) = (rank, least.min(rank), most.max(rank));
-                    });
-                    let dropped =
-                        (position_bits + 1).saturating_sub(most.abs_diff(least).leading_zeros());
-                    for (i, word) in words().iter_mut().enumerate() {
-                        let above = word.wrapping_sub(least).cast_unsigned();
-                        *word = (above >> dropped << position_bits).cast_signed() | i as i64;
-                    }
-                    dropped == 0
-                });
-                quicksort::sort::<S, _>(keys, count, wanted, threads);
-                let (mask, out) = ((1 << position_bits) - 1, to.add(row * count));
-                if !is_exact {
-                    let rank = |word: i64| (*from.at(row, (word & mask) as usize)).rank();
-                    settle_runs(isa, words(), !mask, wanted, &rank);
-                }
-                with_isa!(isa, (0..count).for_each(|i| *out.add(i) = *keys.add(i) & mask));
-            })
-        }
-    }
-}
-
-/// Calls `take(position, item)` along a row. One without gaps has a loop of its own, in vectors.
+/// Calls `work(row, result, room, wanted, threads)` for each row, with room to sort it.
 #[inline(always)]
-unsafe fn read_row<T: Copy>(from: Matrix<T>, row: usize, mut take: impl FnMut(usize, T)) {
-    // SAFETY: the caller's row is within the matrix.
-    unsafe {
-        match from.column_stride {
-            1 => (0..from.columns).for_each(|i| take(i, *from.at(row, 0).add(i))),
-            _ => (0..from.columns).for_each(|i| take(i, *from.at(row, i))),
+fn each_row<S, T: Sortable, U: SimdElement + Send, K: Key>(
+    Call { scratch, threads, .. }: Call<S>,
+    (from, to): (View<T>, ViewMut<U>),
+    places: Option<View<i64>>,
+    work: impl Fn(View<T>, &mut [U], &mut [K], Wanted, usize) + Sync,
+) -> Option<()> {
+    if from.rows == 0 || from.columns == 0 {
+        return Some(());
+    }
+    let mut listed = [0; MOST_WANTED];
+    let wanted = places.filter(|places| places.columns <= MOST_WANTED).map(|places| {
+        read_row(places, &mut listed, |place| place);
+        &listed[..places.columns]
+    });
+    let room = (&mut scratch.items, quicksort::room_for(from.columns)?);
+    share_rows((from, to), threads, room, |row, to, room, threads| {
+        work(row, to, room, wanted, threads);
+    })
+}
+
+/// Sorts each row, or only partitions it if there are `places`.
+#[inline(never)]
+pub fn items<S: Isa, T: Sortable>(
+    call: Call<S>,
+    from: View<T>,
+    places: Option<View<i64>>,
+    to: ViewMut<T>,
+) -> Option<()> {
+    let isa = call.isa;
+    each_row(call, (from, to), places, |row, to, keys, wanted, threads| {
+        with_isa!(isa, {
+            read_row(row, keys, T::key);
+            quicksort::sort(isa, keys, row.columns, wanted, threads);
+            to.iter_mut().zip(keys).for_each(|(item, key)| *item = T::from_key(*key));
+        })
+    })
+}
+
+/// As [`items`], giving their positions.
+///
+/// Sorts words that hold a position below as many leading bits of its rank as fit, which also
+/// keeps ties in order. The few runs that those bits cannot tell apart are then sorted again.
+#[inline(never)]
+pub fn positions<S: Isa, T: Sortable>(
+    call: Call<S>,
+    from: View<T>,
+    places: Option<View<i64>>,
+    to: ViewMut<i64>,
+) -> Option<()> {
+    let (isa, count) = (call.isa, from.columns);
+    let position_bits = usize::BITS - count.leading_zeros();
+    each_row(call, (from, to), places, |row, to, words, wanted, threads| {
+        with_isa!(isa, {
+            let (mut least, mut most) = (i64::MAX, i64::MIN);
+            read_row(row, words, |item| {
+                let rank = item.rank();
+                (least, most) = (least.min(rank), most.max(rank));
+                rank
+            });
+            let dropped = (position_bits + 1).saturating_sub(most.abs_diff(least).leading_zeros());
+            for (i, word) in words[..count].iter_mut().enumerate() {
+                let above = word.wrapping_sub(least).cast_unsigned();
+                *word = (above >> dropped << position_bits).cast_signed() | i as i64;
+            }
+            quicksort::sort(isa, words, count, wanted, threads);
+            let mask = (1 << position_bits) - 1;
+            if dropped > 0 {
+                let rank = move |word: i64| row[(0, (word & mask) as usize)].rank();
+                settle_runs(isa, &mut words[..count], !mask, wanted, &rank);
+            }
+            to.iter_mut().zip(words).for_each(|(position, word)| *position = *word & mask);
+        })
+    })
+}
+
+/// Puts the `key` of each item of `row` in `keys`. A row without gaps has a loop of its own, in
+/// vectors.
+#[inline(always)]
+fn read_row<T: Copy, K>(row: View<T>, keys: &mut [K], mut key: impl FnMut(T) -> K) {
+    if row.column_stride == 1 {
+        for (to, &item) in keys.iter_mut().zip(row.row(0)) {
+            *to = key(item);
+        }
+    } else {
+        for (i, to) in keys[..row.columns].iter_mut().enumerate() {
+            *to = key(row[(0, i)]);
         }
     }
 }

@@ -1,5 +1,7 @@
-use super::{DType, Level, Matrix, Routine, Scratch, routine_at};
+use super::{Matrix, Scratch, View, ViewMut, entry::routine_at};
 use crate::isa::{Float, levels};
+use fearless_simd::Level;
+use looplift_graph::{DType, Routine};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
@@ -42,21 +44,23 @@ impl<T: Copy> Owned<T> {
         }
         owned.view = if flip { view.transposed() } else { view };
         for (i, j) in positions(rows, columns) {
-            // SAFETY: the view lies within `memory`.
-            unsafe { *owned.view.at(i, j) = item(i, j) };
+            let position = owned.position(i, j);
+            owned.memory[position] = item(i, j);
         }
         owned
     }
 
-    fn get(&self, row: usize, column: usize) -> T {
+    fn position(&self, row: usize, column: usize) -> usize {
         assert!(row < self.view.rows && column < self.view.columns);
-        // SAFETY: the view lies within `memory`.
-        unsafe { *self.view.at(row, column) }
+        (self.view.at(row, column).addr() - self.memory.as_ptr().addr()) / size_of::<T>()
+    }
+
+    fn get(&self, row: usize, column: usize) -> T {
+        self.memory[self.position(row, column)]
     }
 
     fn erased(&self) -> Matrix {
-        let Matrix { data, rows, columns, row_stride, column_stride } = self.view;
-        Matrix { data: data.cast(), rows, columns, row_stride, column_stride }
+        self.view.cast()
     }
 }
 
@@ -104,8 +108,18 @@ fn run<T: Float>(
 ) {
     let dtype = if T::SINGLE { DType::F32 } else { DType::F64 };
     let matrices: Vec<_> = matrices.iter().map(|matrix| matrix.erased()).collect();
+    assert!(invoke(routine_at(level, routine, dtype), &matrices, scratch, threads));
+}
+
+#[expect(unsafe_code, reason = "this stands for compiled code")]
+fn invoke(
+    routine: super::MatrixFn,
+    matrices: &[Matrix],
+    scratch: &mut Scratch,
+    threads: usize,
+) -> bool {
     // SAFETY: the tests pass the shapes that each routine asks for.
-    assert!(unsafe { routine_at(level, routine, dtype)(matrices.as_ptr(), scratch, threads) });
+    unsafe { routine(matrices.as_ptr(), scratch, threads) }
 }
 
 /// Checks that `terms` add up to `expected`, but for rounding.
@@ -153,13 +167,16 @@ fn check_products<T: Float>(level: Level) {
         [420, 300, 290],
         [3000, 32, 70],
         [5, 9000, 5],
+        [2, 900, 1300],
+        [2, 150_001, 2],
+        [1, 40_000, 130],
     ];
     for case in 0..2500 {
         let mut extent = || {
             let limit = [3, 3, 10, 20, 40, 200][random.random_range(0..6)];
             random.random_range(0..limit)
         };
-        let [m, k, n] = if case < 28 { large[case % 7] } else { [extent(), extent(), extent()] };
+        let [m, k, n] = if case < 40 { large[case % 10] } else { [extent(), extent(), extent()] };
         let mut a = Owned::<T>::uniform(&mut random, [m, k]);
         let mut b = Owned::<T>::uniform(&mut random, [k, n]);
         match random.random_range(0..40) {
@@ -271,8 +288,7 @@ fn check_sorting<T: Copy + PartialOrd + Default>(dtype: DType, from_bits: fn(u64
                 [(Routine::Sort, sorted.erased()), (Routine::ArgSort, places.erased())]
             {
                 let routine = routine_at(level, routine, dtype);
-                // SAFETY: the result has the operand's shape.
-                assert!(unsafe { routine([a.erased(), result].as_ptr(), &mut scratch, 1) });
+                assert!(invoke(routine, &[a.erased(), result], &mut scratch, 1 + case % 3));
             }
             if n > 0 {
                 let ranks = [n / 3, n - 1 - case % 2 * (n / 2)];
@@ -308,8 +324,7 @@ fn check_partitions<T: Copy + Default>(
     {
         let (routine, matrices) =
             (routine_at(level, routine, dtype), [a.erased(), wanted.erased(), result]);
-        // SAFETY: the result has the operand's shape, and the ranks lie within a row.
-        assert!(unsafe { routine(matrices.as_ptr(), &mut Scratch::default(), 1) });
+        assert!(invoke(routine, &matrices, &mut Scratch::default(), 1));
     }
     for i in 0..rows {
         let direct: Vec<_> = (0..n).map(|j| parted.get(i, j)).collect();
@@ -393,7 +408,38 @@ fn running_out_of_memory_is_reported() {
         [(Routine::Sort, huge(1, 1 << 60)), (Routine::Cholesky, huge(1 << 31, 1 << 31))]
     {
         let routine = super::routine(routine, DType::F64);
-        // SAFETY: the operand repeats one item, and no result is written without working memory.
-        assert!(!unsafe { routine([operand; 2].as_ptr(), &mut Scratch::default(), 1) });
+        // No result is touched without working memory.
+        assert!(!invoke(routine, &[operand; 2], &mut Scratch::default(), 1));
+    }
+}
+
+#[test]
+fn bits_are_packed_from_the_highest_down() {
+    let mut random = random();
+    for (level, n) in levels().into_iter().flat_map(|level| (0..200).map(move |n| (level, n))) {
+        let bits =
+            Owned::scattered(&mut random, [3, n], 1, |i, j| u8::from((i + j * j / 3) % 5 < 2));
+        let bytes = Owned::dense(3, n.div_ceil(8), 0x55_u8);
+        let routine = routine_at(level, Routine::PackBits, DType::Bool);
+        assert!(invoke(routine, &[bits.erased(), bytes.erased()], &mut Scratch::default(), 1));
+        for (i, j) in positions(3, n.next_multiple_of(8)) {
+            let expected = if j < n { bits.get(i, j) } else { 0 };
+            assert_eq!(bytes.get(i, j / 8) >> (7 - j % 8) & 1, expected, "{level:?} {n}");
+        }
+    }
+}
+
+#[test]
+fn views_refuse_what_lies_outside_them() {
+    let misuses: [fn(ViewMut<u8>); 6] = [
+        |view| _ = view[(0, 3)],
+        |view| _ = view.row(2),
+        |view| _ = view.transposed().row(0),
+        |view| _ = view.columns(1..4),
+        |view| _ = view.split_rows(3),
+        |view| _ = View::new(view.row(0), 2, 2, 2),
+    ];
+    for misuse in misuses {
+        assert!(std::panic::catch_unwind(|| misuse(ViewMut::new(&mut [0; 8], 2, 3, 4))).is_err());
     }
 }

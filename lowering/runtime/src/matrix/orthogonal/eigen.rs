@@ -1,113 +1,122 @@
-//! The eigenvalues and eigenvectors of a symmetric matrix, by implicit QL iteration.
+//! The eigenvalues and eigenvectors of a symmetric matrix: its reduction to three diagonals, and
+//! implicit QL iteration on those.
 
 use super::reflect::{Reflections, reflection};
 use super::rotate::{Frame, Rotation};
-use super::{
-    MOST_SWEEPS, NEGLIGIBLE, PARTS, ROUNDING, Sheet, Solver, add_multiple, dot, fill_with_nan,
-    rising_order, sum_over_rows, sweep,
-};
+use super::sheet::{PARTS, Sheet, add_multiple, dot, sum_over_rows};
+use super::{MOST_SWEEPS, NEGLIGIBLE, ROUNDING, fail, rising_order};
 use crate::isa::{Isa, with_isa};
-use crate::matrix::Matrix;
+use crate::matrix::{Call, View, ViewMut, kernels::sweep};
 use fearless_simd::prelude::*;
 
-impl<S: Isa> Solver<'_, S> {
-    pub(super) unsafe fn eigen(
-        &mut self,
-        a: Matrix<f64>,
-        values: Matrix<f64>,
-        vectors: Option<[Matrix<f64>; 1]>,
-    ) -> Option<()> {
-        // SAFETY: the caller's matrices are valid, and the results have the routine's shapes.
-        unsafe {
-            let mut columns = Sheet::copy_of(a.transposed())?;
-            (0..a.rows).for_each(|k| columns.row(k)[..k].fill(0.0));
-            let scale = columns.normalise();
-            let (mut diagonal, mut beside, reflections) =
-                tridiagonal(self.isa, columns, self.threads)?;
-            let basis =
-                if vectors.is_some() { Some(self.basis(&reflections, a.rows)?) } else { None };
-            let mut frame = Frame::new(self.isa, basis, self.threads)?;
-            if scale.is_infinite() || !diagonalise(&mut diagonal, &mut beside, &mut frame) {
-                fill_with_nan(vectors.into_iter().flatten().chain([values]));
-                return Some(());
-            }
-            let order = rising_order(&diagonal);
-            (0..a.rows).for_each(|k| *values.at(0, k) = diagonal[order[k]] * scale);
-            if let Some(([vectors], mut found)) = vectors.zip(frame.finish()) {
-                found.write_columns(&order, vectors)?;
-            }
-        }
-        Some(())
+pub fn eigen<S: Isa>(
+    mut call: Call<S>,
+    a: View<f64>,
+    mut values: ViewMut<f64>,
+    vectors: Option<ViewMut<f64>>,
+) -> Option<()> {
+    let mut columns = Sheet::copy_of(a.transposed())?;
+    (0..a.rows).for_each(|k| columns.row(k)[..k].fill(0.0));
+    let scale = columns.normalise();
+    if scale.is_infinite() {
+        fail(values, vectors);
+        return Some(());
     }
+    let (mut d, mut e, reflections) = tridiagonal(call.isa, columns, call.threads)?;
+    let found = if vectors.is_some() {
+        Some(call.conquer(&mut d, &mut e)?)
+    } else {
+        diagonalise(&mut d, &mut e, &mut Frame::new(call.isa, None, 1)?);
+        None
+    };
+    if has_failed(&d) {
+        fail(values, vectors);
+        return Some(());
+    }
+    let order = rising_order(&d);
+    values.row_mut(0).iter_mut().zip(&order).for_each(|(value, &k)| *value = d[k] * scale);
+    if let Some((vectors, mut found)) = vectors.zip(found) {
+        call.reflect(reflections.all(), true, found.view_mut())?;
+        found.write_columns(&order, vectors);
+    }
+    Some(())
 }
 
 /// Reflects the matrix with this upper triangle on both sides, until there is only a diagonal and
 /// what lies beside it. One pass over the rest finishes a reflection and prepares the next.
 fn tridiagonal<S: Isa>(
     isa: S,
-    a: Sheet,
+    mut a: Sheet,
     threads: usize,
 ) -> Option<(Vec<f64>, Vec<f64>, Reflections)> {
-    let (size, matrix) = (a.view.rows, a.view);
+    let size = a.rows;
     let (mut diagonal, mut beside, mut weights) = (Vec::new(), Vec::new(), Vec::new());
     // The matrix still owes the subtraction of `v wᵀ + w vᵀ`.
-    let (owed, images) = (Sheet::zeros(2, size)?, Sheet::zeros(PARTS, size)?);
+    let (mut vectors, mut images) = (Sheet::zeros(3, size)?, Sheet::unfilled(PARTS, size)?);
+    let ([v, w, along], mut rest) = (vectors.first_rows(), a.view_mut());
     for k in 0..size {
-        // SAFETY: these are separate rows of our own sheets, and each row below `k` has one task.
-        unsafe {
-            let [v, w, row] = [(owed.view, 0), (owed.view, 1), (matrix, k)]
-                .map(|(of, row)| of.slice(row, 0..size));
-            add_multiple(isa, &mut row[k..], -v[k], &w[k..]);
-            add_multiple(isa, &mut row[k..], -w[k], &v[k..]);
-            diagonal.push(std::mem::take(&mut row[k]));
-            if k + 1 == size {
-                break;
-            }
-            let (next, weight) = reflection(isa, &mut row[k + 1..]);
-            beside.push(next);
-            weights.push(weight);
-            sum_over_rows(isa, (k + 1..size, (size - k) / 2), images.view, threads, &|i, image| {
-                let (read, own_row) = ([&v[i..], &w[i..], &row[i..]], matrix.slice(i, i..size));
-                let (by_v, by_w, own, written) =
-                    (-w[i], -v[i], row[i], [&mut *own_row, &mut image[i..]]);
-                let along = with_isa!(
-                    isa,
-                    sweep(
-                        isa,
-                        written,
-                        read,
-                        #[inline(always)]
-                        |[item, image], [v, w, normal], total| {
-                            *item = v.mul_add(by_v, w.mul_add(by_w, *item));
-                            (*image, *total) =
-                                (item.mul_add(own, *image), item.mul_add(normal, *total));
-                        }
-                    )
-                );
-                // The item on the diagonal has been counted both along its row and down its column.
-                image[i] += along - own_row[0] * own;
-            });
-            v.copy_from_slice(row);
-            w.iter_mut()
-                .zip(images.view.slice(0, 0..size))
-                .for_each(|(w, image)| *w = weight * *image);
-            let excess = weight / 2.0 * dot(isa, w, v);
-            add_multiple(isa, w, -excess, v);
+        let mut top = rest.take_rows(1);
+        let normal = top.row_mut(0);
+        add_multiple(isa, &mut normal[k..], -v[k], &w[k..]);
+        add_multiple(isa, &mut normal[k..], -w[k], &v[k..]);
+        diagonal.push(std::mem::take(&mut normal[k]));
+        if k + 1 == size {
+            break;
         }
+        let (next, weight) = reflection(isa, &mut normal[k + 1..]);
+        beside.push(next);
+        weights.push(weight);
+        along[k] = 0.0;
+        let (rows, results) =
+            ((rest.view_mut(), (size - k) / 2), (&mut along[k + 1..], &mut images));
+        sum_over_rows((isa, threads), rows, results, &|below, row, image| {
+            let i = k + 1 + below;
+            let (written, read) =
+                ([&mut row[i..], &mut image[i..]], [&v[i..], &w[i..], &normal[i..]]);
+            let (by_v, by_w, own) = (-w[i], -v[i], normal[i]);
+            let [along] = with_isa!(
+                isa,
+                sweep(
+                    isa,
+                    written,
+                    read,
+                    #[inline(always)]
+                    |[item, image], [v, w, normal], [total]| {
+                        *item = v.mul_add(by_v, w.mul_add(by_w, *item));
+                        (*image, *total) =
+                            (item.mul_add(own, *image), item.mul_add(normal, *total));
+                    }
+                )
+            );
+            // The item on the diagonal has been counted both along its row and down its column.
+            along - row[i] * own
+        });
+        v.copy_from_slice(normal);
+        for ((w, down), along) in w.iter_mut().zip(images.row(0)).zip(&*along) {
+            *w = weight * (*down + along);
+        }
+        let excess = weight / 2.0 * dot(isa, w, v);
+        add_multiple(isa, w, -excess, v);
     }
     Some((diagonal, beside, Reflections { normals: a, weights, lag: 1 }))
 }
 
-/// The last position of the block that starts at `start`, which is cut off from what follows.
-fn block_end(d: &[f64], e: &mut [f64], start: usize) -> usize {
-    let negligible = |&k: &usize| {
-        e[k] * e[k] <= ROUNDING * ROUNDING * (d[k] * d[k + 1]).abs() + NEGLIGIBLE * NEGLIGIBLE
-    };
-    (start..e.len()).find(negligible).inspect(|&k| e[k] = 0.0).unwrap_or(e.len())
+/// Whether what is beside the diagonal at `k` counts as 0.
+pub fn is_negligible(d: &[f64], e: &[f64], k: usize) -> bool {
+    e[k] * e[k] <= ROUNDING * ROUNDING * (d[k] * d[k + 1]).abs() + NEGLIGIBLE * NEGLIGIBLE
 }
 
-/// Rotates until `d` holds the eigenvalues of the matrix with `e` beside it. False if that fails.
-fn diagonalise<S: Isa>(d: &mut [f64], e: &mut [f64], frame: &mut Frame<S>) -> bool {
+pub fn has_failed(values: &[f64]) -> bool {
+    values.iter().any(|value| value.is_nan())
+}
+
+/// The last position of the block that starts at `start`, which is cut off from what follows.
+fn block_end(d: &[f64], e: &mut [f64], start: usize) -> usize {
+    (start..e.len()).find(|&k| is_negligible(d, e, k)).inspect(|&k| e[k] = 0.0).unwrap_or(e.len())
+}
+
+/// Rotates until `d` holds the eigenvalues of the matrix with `e` beside it, or NaN if that fails.
+pub fn diagonalise<S: Isa>(d: &mut [f64], e: &mut [f64], frame: &mut Frame<S>) {
     let (mut sweeps, mut first) = (MOST_SWEEPS * d.len(), 0);
     while first < d.len() {
         let last = block_end(d, e, first);
@@ -130,7 +139,7 @@ fn diagonalise<S: Isa>(d: &mut [f64], e: &mut [f64], frame: &mut Frame<S>) -> bo
                     frame.rotate([row(i), row(j)], rotation);
                     start += 2;
                 }
-                _ if sweeps == 0 => return false,
+                _ if sweeps == 0 => return d.fill(f64::NAN),
                 end => {
                     sweeps -= 1;
                     chase(&mut d[start..=end], &mut e[start..end], |k, rotation| {
@@ -144,7 +153,6 @@ fn diagonalise<S: Isa>(d: &mut [f64], e: &mut [f64], frame: &mut Frame<S>) -> bo
         }
         first = last + 1;
     }
-    true
 }
 
 /// One QL step with Wilkinson's shift, which chases a bulge from the last row to the first.

@@ -1,8 +1,9 @@
 //! Householder's reflections, `x - weight * (x · normal) * normal`.
 
-use super::{NEGLIGIBLE, Sheet, Solver, add_multiple, dot};
+use super::NEGLIGIBLE;
+use super::sheet::{Sheet, add_multiple, divide, dot};
 use crate::isa::Isa;
-use crate::matrix::{Matrix, pieces};
+use crate::matrix::{Call, View, ViewMut, pieces};
 use std::ops::Range;
 
 /// This many reflections are applied at once, as matrix products.
@@ -17,6 +18,28 @@ pub struct Reflections {
     pub lag: usize,
 }
 
+/// Consecutive reflections. Normal `k` is 0 before position `first + k`, and 1 there.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    normals: View<'a, f64>,
+    weights: &'a [f64],
+    first: usize,
+}
+
+impl Reflections {
+    pub fn all(&self) -> Run<'_> {
+        let normals = self.normals.view().rows(0..self.weights.len());
+        Run { normals, weights: &self.weights, first: self.lag }
+    }
+}
+
+impl Run<'_> {
+    fn part(self, some: Range<usize>) -> Self {
+        let (normals, first) = (self.normals.rows(some.clone()), self.first + some.start);
+        Self { normals, weights: &self.weights[some], first }
+    }
+}
+
 /// Turns `x` into the normal of the reflection that leaves only its first item. Returns that item
 /// and the weight.
 pub fn reflection<S: Isa>(isa: S, x: &mut [f64]) -> (f64, f64) {
@@ -26,103 +49,101 @@ pub fn reflection<S: Isa>(isa: S, x: &mut [f64]) -> (f64, f64) {
         return (first, 0.0);
     }
     let image = -(first * first + rest).sqrt().copysign(first);
-    super::divide(&mut x[1..], first - image);
+    divide(&mut x[1..], first - image);
     (image, (image - first) / image)
 }
 
-impl<S: Isa> Solver<'_, S> {
+impl<S: Isa> Call<'_, S> {
     /// Reflects `columns` into those of an upper triangle, which go to `upper`, a sheet of zeros.
-    pub(super) fn triangulate(&mut self, columns: Sheet, upper: &mut Sheet) -> Option<Reflections> {
-        let Matrix { rows: count, columns: length, .. } = columns.view;
-        let mut all = Reflections { normals: columns, weights: Vec::new(), lag: 0 };
-        let square = count.min(length);
-        self.triangulate_part(&mut all, 0..square, upper)?;
-        // SAFETY: these rows are not normals.
-        unsafe { self.reflect(&all, 0..square, false, all.normals.view.rows(square..count))? };
-        (square..count).for_each(|k| upper.row(k).copy_from_slice(all.normals.row(k)));
-        Some(all)
+    pub(super) fn triangulate(
+        &mut self,
+        mut columns: Sheet,
+        upper: &mut Sheet,
+    ) -> Option<Reflections> {
+        let (square, mut weights) = (columns.rows.min(columns.columns), Vec::new());
+        let (mut normals, mut beyond) = columns.view_mut().split_rows(square);
+        self.triangulate_part(normals.view_mut(), &mut weights, upper)?;
+        let all = Run { normals: normals.view(), weights: &weights, first: 0 };
+        self.reflect(all, false, beyond.view_mut())?;
+        (0..beyond.rows).for_each(|k| upper.row(square + k).copy_from_slice(beyond.row(k)));
+        Some(Reflections { normals: columns, weights, lag: 0 })
     }
 
+    /// Turns the `columns` that follow those with `weights` into normals.
     fn triangulate_part(
         &mut self,
-        all: &mut Reflections,
-        part: Range<usize>,
+        mut columns: ViewMut<f64>,
+        weights: &mut Vec<f64>,
         upper: &mut Sheet,
     ) -> Option<()> {
-        if part.len() > 1 {
-            let middle = part.start + part.len() / 2;
-            self.triangulate_part(all, part.start..middle, upper)?;
-            let later = all.normals.view.rows(middle..part.end);
-            // SAFETY: these rows are not normals yet.
-            unsafe { self.reflect(all, part.start..middle, false, later)? };
-            return self.triangulate_part(all, middle..part.end, upper);
+        let first = weights.len();
+        if columns.rows > 1 {
+            let mut earlier = columns.take_rows(columns.rows / 2);
+            self.triangulate_part(earlier.view_mut(), weights, upper)?;
+            let run = Run { normals: earlier.view(), weights: &weights[first..], first };
+            self.reflect(run, false, columns.view_mut())?;
+            return self.triangulate_part(columns, weights, upper);
         }
-        for k in part {
-            let (above, below) = all.normals.row(k).split_at_mut(k);
-            upper.row(k)[..k].swap_with_slice(above);
+        if columns.rows == 1 {
+            let (above, below) = columns.row_mut(0).split_at_mut(first);
+            upper.row(first)[..first].swap_with_slice(above);
             let (diagonal, weight) = reflection(self.isa, below);
-            upper.row(k)[k] = diagonal;
-            all.weights.push(weight);
+            upper.row(first)[first] = diagonal;
+            weights.push(weight);
         }
         Some(())
     }
 
     /// The first `count` columns of the product of the reflections.
     pub(super) fn basis(&mut self, all: &Reflections, count: usize) -> Option<Sheet> {
-        let mut basis = Sheet::zeros(count, all.normals.view.columns)?;
-        (0..count).for_each(|k| basis.row(k)[k] = 1.0);
+        let mut basis = Sheet::identity(count, all.normals.columns)?;
         for block in pieces(all.weights.len(), BLOCK).collect::<Vec<_>>().into_iter().rev() {
-            let touched = basis.view.rows(block.start + all.lag..count);
-            // SAFETY: the rows are our own.
-            unsafe { self.reflect(all, block, true, touched)? };
+            let run = all.all().part(block);
+            self.reflect(run, true, basis.view_mut().rows(run.first..count))?;
         }
         Some(basis)
     }
 
-    /// Applies some reflections to `rows`, which are contiguous and apart from their normals.
-    pub(super) unsafe fn reflect(
+    /// Applies a run of reflections to each of `rows`, which are part of a sheet.
+    pub(super) fn reflect(
         &mut self,
-        all: &Reflections,
-        some: Range<usize>,
+        run: Run,
         backwards: bool,
-        rows: Matrix<f64>,
+        mut rows: ViewMut<f64>,
     ) -> Option<()> {
-        let (isa, length) = (self.isa, rows.columns);
-        let nth = |step: usize| if backwards { some.end - 1 - step } else { some.start + step };
-        // SAFETY: the caller's rows, our own sheets, and normals that are only read.
-        unsafe {
-            if some.len().min(rows.rows) < FEW {
-                for (row, step) in (0..rows.rows).flat_map(|i| (0..some.len()).map(move |k| (i, k)))
-                {
-                    let (k, span) = (nth(step), nth(step) + all.lag..length);
-                    let (x, normal) =
-                        (rows.slice(row, span.clone()), all.normals.view.slice(k, span));
-                    let factor = -all.weights[k] * dot(isa, x, normal);
-                    add_multiple(isa, x, factor, normal);
-                }
-                return Some(());
+        let (isa, count, length) = (self.isa, run.weights.len(), rows.columns);
+        if count.min(rows.rows) < FEW {
+            for (row, step) in (0..rows.rows).flat_map(|i| (0..count).map(move |k| (i, k))) {
+                let k = if backwards { count - 1 - step } else { step };
+                let start = run.first + k;
+                let (x, normal) = (&mut rows.row_mut(row)[start..], &run.normals.row(k)[start..]);
+                let factor = -run.weights[k] * dot(isa, x, normal);
+                add_multiple(isa, x, factor, normal);
             }
-            for steps in pieces(some.len(), BLOCK) {
-                let (first, count) = (nth(steps.start).min(nth(steps.end - 1)), steps.len());
-                let span = first + all.lag..length;
-                let normals = all.normals.view.rows(first..first + count).columns(span.clone());
-                let normals = if backwards { normals.upside_down() } else { normals };
-                // The multiple of normal `k` that leaves a row is the row's product with dual `k`.
-                let (mut overlaps, mut duals) =
-                    (Sheet::zeros(count, count)?, Sheet::zeros(count, span.len())?);
-                self.multiply([normals, normals.transposed(), overlaps.view], false)?;
-                for (k, step) in steps.enumerate() {
-                    let (weight, earlier) = (all.weights[nth(step)], duals.view);
-                    add_multiple(isa, duals.row(k), weight, normals.slice(k, 0..span.len()));
-                    for (j, overlap) in overlaps.row(k)[..k].iter().enumerate() {
-                        let earlier = earlier.slice(j, 0..span.len());
-                        add_multiple(isa, duals.row(k), -weight * overlap, earlier);
-                    }
+            return Some(());
+        }
+        for steps in pieces(count, BLOCK) {
+            let block =
+                run.part(if backwards { count - steps.end..count - steps.start } else { steps });
+            let (count, span) = (block.weights.len(), block.first..length);
+            let normals = block.normals.columns(span.clone());
+            let normals = if backwards { normals.upside_down() } else { normals };
+            // The multiple of normal `k` that leaves a row is the row's product with dual `k`.
+            let (mut overlaps, mut duals) =
+                (Sheet::unfilled(count, count)?, Sheet::zeros(count, span.len())?);
+            self.multiply((normals, normals.transposed(), overlaps.view_mut()), false)?;
+            for k in 0..count {
+                let weight = block.weights[if backwards { count - 1 - k } else { k }];
+                let (earlier, mut rest) = duals.view_mut().split_rows(k);
+                add_multiple(isa, rest.row_mut(0), weight, normals.row(k));
+                for (j, overlap) in overlaps.row(k)[..k].iter().enumerate() {
+                    add_multiple(isa, rest.row_mut(0), -weight * overlap, earlier.row(j));
                 }
-                let (rows, multiples) = (rows.columns(span), Sheet::zeros(rows.rows, count)?);
-                self.multiply([rows, duals.view.transposed(), multiples.view], false)?;
-                self.multiply([multiples.view, normals, rows], true)?;
             }
+            let mut multiples = Sheet::unfilled(rows.rows, count)?;
+            let rows = rows.view_mut().columns(span);
+            self.multiply((rows.view(), duals.view().transposed(), multiples.view_mut()), false)?;
+            self.multiply((multiples.view(), normals, rows), true)?;
         }
         Some(())
     }

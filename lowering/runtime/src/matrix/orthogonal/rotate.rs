@@ -1,9 +1,10 @@
 //! Givens's rotations of pairs of rows. They are noted as an iteration finds them, and applied
 //! later to one strip of the rows at a time, which stays in cache and is a task for a thread.
 
-use super::{NEGLIGIBLE, Sheet, sweep_after};
+use super::NEGLIGIBLE;
+use super::sheet::Sheet;
 use crate::isa::{Isa, with_isa};
-use crate::matrix::{Matrix, copy::copy, share};
+use crate::matrix::{View, ViewMut, kernels::copy, threads::share_among};
 use fearless_simd::prelude::*;
 
 /// The items in a strip of a row.
@@ -46,7 +47,7 @@ pub struct Frame<S> {
 
 impl<S: Isa> Frame<S> {
     pub fn new(isa: S, vectors: Option<Sheet>, threads: usize) -> Option<Self> {
-        let count = vectors.as_ref().map_or(0, |vectors| vectors.view.rows);
+        let count = vectors.as_ref().map_or(0, |vectors| vectors.rows);
         let rooms = Sheet::zeros(threads.min(count / (2 * STRIP)).max(1), count * STRIP)?;
         Some(Self { isa, vectors, waiting: Vec::new(), rooms })
     }
@@ -67,32 +68,31 @@ impl<S: Isa> Frame<S> {
     }
 
     fn catch_up(&mut self) {
-        let Some(Sheet { view, .. }) = self.vectors else { return };
-        let (isa, waiting, rooms) = (self.isa, &self.waiting, self.rooms.view);
-        // SAFETY: each task has its own strip of the sheet, and each thread its own room.
-        let turn = |thread: usize, strip: usize| unsafe {
-            let span = strip * STRIP..view.columns.min((strip + 1) * STRIP);
-            let room = Matrix::row_major(rooms.at(thread, 0), view.rows, span.len(), STRIP);
-            copy(view.columns(span.clone()), room, 1.0);
-            with_isa!(isa, {
-                for &(rows, Rotation { cos, sin }) in waiting {
-                    let [i, j] = rows.map(|row| row as usize);
-                    sweep_after(
-                        isa,
-                        0,
-                        [room.slice(i, 0..STRIP), room.slice(j, 0..STRIP)],
-                        [],
-                        #[inline(always)]
-                        |[x, y], _, _| {
-                            (*x, *y) = (x.mul_add(cos, *y * sin), y.mul_add(cos, *x * -sin))
-                        },
-                    );
-                }
-            });
-            copy(room, view.columns(span), 1.0);
-        };
-        // SAFETY: likewise.
-        unsafe { share(rooms.rows, view.columns.div_ceil(STRIP), &turn) };
+        let Some(vectors) = &mut self.vectors else { return };
+        let (isa, waiting) = (self.isa, &self.waiting);
+        let rooms = self.rooms.view_mut().bands(1);
+        share_among(rooms, vectors.view_mut().slabs(STRIP), &|(_, room), (_, strip)| {
+            let (room, rows, columns) = (room.row_mut(0), strip.rows, strip.columns);
+            copy(strip.view(), ViewMut::new(room, rows, columns, STRIP), 1.0);
+            rotate_strip(isa, room.as_chunks_mut().0, waiting);
+            copy(View::new(room, rows, columns, STRIP), strip, 1.0);
+        });
         self.waiting.clear();
     }
+}
+
+fn rotate_strip<S: Isa>(isa: S, strip: &mut [[f64; STRIP]], rotations: &[([u32; 2], Rotation)]) {
+    with_isa!(isa, {
+        let lanes = S::f64s::LEN;
+        for &([i, j], Rotation { cos, sin }) in rotations {
+            let [first, second] =
+                strip.get_disjoint_mut([i as usize, j as usize]).expect("these are two rows");
+            for (first, second) in first.chunks_exact_mut(lanes).zip(second.chunks_exact_mut(lanes))
+            {
+                let (x, y) = (S::f64s::from_slice(isa, first), S::f64s::from_slice(isa, second));
+                x.mul_add(cos, y * sin).store_slice(first);
+                y.mul_add(cos, x * -sin).store_slice(second);
+            }
+        }
+    })
 }

@@ -2,137 +2,130 @@
 
 use super::reflect::{Reflections, reflection};
 use super::rotate::{Frame, Rotation};
-use super::{
-    MOST_SWEEPS, NEGLIGIBLE, PARTS, ROUNDING, Sheet, Solver, add_multiple, fill_with_nan,
-    rising_order, sum_over_rows, sweep,
-};
+use super::sheet::{PARTS, Sheet, add_multiple, divide, sum_over_rows};
+use super::{MOST_SWEEPS, NEGLIGIBLE, ROUNDING, fail, rising_order};
 use crate::isa::{Isa, with_isa};
-use crate::matrix::Matrix;
+use crate::matrix::{Call, View, ViewMut, kernels::sweep};
 use fearless_simd::prelude::*;
 
 /// The relative accuracy that each singular value of the two diagonals is found to.
 const TOLERANCE: f64 = 98.7 * ROUNDING;
 
-impl<S: Isa> Solver<'_, S> {
-    pub(super) unsafe fn singular(
-        &mut self,
-        a: Matrix<f64>,
-        values: Matrix<f64>,
-        factors: Option<[Matrix<f64>; 2]>,
-    ) -> Option<()> {
-        let (a, vectors) = match a.rows >= a.columns {
-            true => (a, factors.map(|[left, right]| [left, right.transposed()])),
-            false => (a.transposed(), factors.map(|[left, right]| [right.transposed(), left])),
+pub fn singular<S: Isa>(
+    mut call: Call<S>,
+    a: View<f64>,
+    mut values: ViewMut<f64>,
+    factors: Option<[ViewMut<f64>; 2]>,
+) -> Option<()> {
+    // A wide matrix is transposed, and its factors change places.
+    let is_wide = a.rows < a.columns;
+    let a = if is_wide { a.transposed() } else { a };
+    let counts =
+        factors.as_ref().map(|[u, vt]| [if is_wide { vt.rows } else { u.columns }, a.columns]);
+    let (size, mut columns) = (a.columns, Sheet::copy_of(a.transposed())?);
+    let scale = columns.normalise();
+    // A tall matrix is first reflected into a square one.
+    let (columns, shortening) = if a.rows >= size * 11 / 6 {
+        let mut upper = Sheet::zeros(size, size)?;
+        let reflections = call.triangulate(columns, &mut upper)?;
+        (upper, Some(reflections))
+    } else {
+        (columns, None)
+    };
+    let (mut d, mut e, sides) = bidiagonal(call.isa, columns, call.threads)?;
+    let mut frame = |side: usize| {
+        let basis = match counts.map(|counts| counts[side].min(sides[side].normals.columns)) {
+            Some(count) => Some(call.basis(&sides[side], count)?),
+            None => None,
         };
-        let size = a.columns;
-        // SAFETY: the caller's matrices are valid, and the results have the routine's shapes.
-        unsafe {
-            let mut columns = Sheet::copy_of(a.transposed())?;
-            let scale = columns.normalise();
-            // A tall matrix is first reflected into a square one.
-            let (columns, shortening) = if a.rows >= size * 11 / 6 {
-                let mut upper = Sheet::zeros(size, size)?;
-                let reflections = self.triangulate(columns, &mut upper)?;
-                (upper, Some(reflections))
-            } else {
-                (columns, None)
-            };
-            let (mut d, mut e, sides) = bidiagonal(self.isa, columns, self.threads)?;
-            let mut frame = |side: usize| {
-                let count =
-                    |all: [Matrix<f64>; 2]| all[side].columns.min(sides[side].normals.view.columns);
-                let basis = vectors.map(|all| self.basis(&sides[side], count(all)).ok_or(()));
-                Frame::new(self.isa, basis.transpose().ok()?, self.threads)
-            };
-            let mut frames = [frame(0)?, frame(1)?];
-            if scale.is_infinite() || !diagonalise(&mut d, &mut e, &mut frames) {
-                fill_with_nan(factors.into_iter().flatten().chain([values]));
-                return Some(());
-            }
-            let order = rising_order(&d.iter().map(|value| -value.abs()).collect::<Vec<_>>());
-            (0..size).for_each(|k| *values.at(0, k) = d[order[k]].abs() * scale);
-            let (Some(vectors), [Some(mut left), Some(mut right)]) =
-                (vectors, frames.map(Frame::finish))
-            else {
-                return Some(());
-            };
-            (0..size).filter(|&k| d[k] < 0.0).for_each(|k| super::divide(right.row(k), -1.0));
-            if let Some(shortening) = shortening {
-                let mut long = Sheet::zeros(vectors[0].columns, a.rows)?;
-                (0..size).for_each(|k| long.row(k)[..size].copy_from_slice(left.row(k)));
-                (size..long.view.rows).for_each(|k| long.row(k)[k] = 1.0);
-                self.reflect(&shortening, 0..size, true, long.view)?;
-                left = long;
-            }
-            left.write_columns(&order, vectors[0])?;
-            right.write_columns(&order, vectors[1])
-        }
+        Frame::new(call.isa, basis, call.threads)
+    };
+    let mut frames = [frame(0)?, frame(1)?];
+    if scale.is_infinite() || !diagonalise(&mut d, &mut e, &mut frames) {
+        fail(values, factors.into_iter().flatten());
+        return Some(());
     }
+    let order = rising_order(&d.iter().map(|value| -value.abs()).collect::<Vec<_>>());
+    values.row_mut(0).iter_mut().zip(&order).for_each(|(value, &k)| *value = d[k].abs() * scale);
+    let (Some([u, vt]), [Some(mut left), Some(mut right)]) = (factors, frames.map(Frame::finish))
+    else {
+        return Some(());
+    };
+    let (u, v) = if is_wide { (vt.transposed(), u) } else { (u, vt.transposed()) };
+    (0..size).filter(|&k| d[k] < 0.0).for_each(|k| divide(right.row(k), -1.0));
+    if let Some(shortening) = shortening {
+        let mut long = Sheet::identity(u.columns, a.rows)?;
+        (0..size).for_each(|k| long.row(k)[..size].copy_from_slice(left.row(k)));
+        call.reflect(shortening.all(), true, long.view_mut())?;
+        left = long;
+    }
+    left.write_columns(&order, u);
+    right.write_columns(&order, v);
+    Some(())
 }
 
 /// Reflects a matrix that is not wide from the left and the right in turn, until there is only a
 /// diagonal and what lies above it. Each column is fetched once for both reflections.
 fn bidiagonal<S: Isa>(
     isa: S,
-    a: Sheet,
+    mut a: Sheet,
     threads: usize,
 ) -> Option<(Vec<f64>, Vec<f64>, [Reflections; 2])> {
-    let matrix @ Matrix { rows: size, columns: length, .. } = a.view;
+    let (size, length) = (a.rows, a.columns);
     let (mut diagonal, mut above, mut weights) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
-    let (across, sums) = (Sheet::zeros(size, size)?, Sheet::zeros(PARTS, length)?);
+    let (mut across, mut sums) = (Sheet::zeros(size, size)?, Sheet::unfilled(PARTS, length)?);
     // Column `j` still owes the subtraction of `owed[j] * debt`.
-    let (mut owed, mut debts) = (vec![0.0; size], Sheet::zeros(1, length)?);
+    let (mut owed, mut debts, mut rest) = (vec![0.0; size], Sheet::zeros(1, length)?, a.view_mut());
     for k in 0..size {
-        // SAFETY: these are separate rows of our own sheets, and each column after `k` has one task.
-        unsafe {
-            matrix.slice(k, 0..k).fill(0.0);
-            let (normal, debt) = (matrix.slice(k, k..length), &mut debts.row(0)[k..]);
-            add_multiple(isa, normal, -owed[k], debt);
-            let (value, weight) = reflection(isa, normal);
-            diagonal.push(value);
-            weights[0].push(weight);
-            if k + 1 == size {
-                break;
-            }
-            sum_over_rows(isa, (k + 1..size, length - k), sums.view, threads, &|j, sum| {
-                let (column, normal, debt, owed) =
-                    (matrix.slice(j, k..length), &*normal, &*debt, -owed[j]);
-                *across.view.at(k, j) = with_isa!(isa, {
-                    let along = sweep(
-                        isa,
-                        [&mut *column],
-                        [debt, normal],
-                        #[inline(always)]
-                        |[item], [debt, normal], total| {
-                            *item = debt.mul_add(owed, *item);
-                            *total = item.mul_add(normal, *total);
-                        },
-                    );
-                    let (factor, top) = (-weight * along, column[0] - weight * along);
-                    // The next normal's first item is 1, and the others are a multiple of `top`.
-                    let share = if j == k + 1 { 0.0 } else { top };
-                    sweep(
-                        isa,
-                        [column, &mut sum[k..]],
-                        [normal],
-                        #[inline(always)]
-                        |[item, sum], [normal], _| {
-                            *item = normal.mul_add(factor, *item);
-                            *sum = item.mul_add(share, *sum);
-                        },
-                    );
-                    top
-                });
-            });
-            let row = across.view.slice(k, k + 1..size);
-            let (first, (value, weight)) = (row[0], reflection(isa, row));
-            above.push(value);
-            weights[1].push(weight);
-            debt.copy_from_slice(matrix.slice(k + 1, k..length));
-            let factor = if weight == 0.0 { 0.0 } else { 1.0 / (first - value) };
-            add_multiple(isa, debt, factor, sums.view.slice(0, k..length));
-            owed[k + 1..].iter_mut().zip(row).for_each(|(owed, item)| *owed = weight * *item);
+        let mut top = rest.take_rows(1);
+        let ((cleared, normal), debt) = (top.row_mut(0).split_at_mut(k), &mut debts.row(0)[k..]);
+        cleared.fill(0.0);
+        add_multiple(isa, normal, -owed[k], debt);
+        let (value, weight) = reflection(isa, normal);
+        diagonal.push(value);
+        weights[0].push(weight);
+        if k + 1 == size {
+            break;
         }
+        let row = &mut across.row(k)[k + 1..];
+        let (columns, results) = ((rest.view_mut(), length - k), (&mut *row, &mut sums));
+        sum_over_rows((isa, threads), columns, results, &|later, column, sum| {
+            let (column, normal, debt, owed) =
+                (&mut column[k..], &*normal, &*debt, -owed[k + 1 + later]);
+            with_isa!(isa, {
+                let [along] = sweep(
+                    isa,
+                    [&mut *column],
+                    [debt, normal],
+                    #[inline(always)]
+                    |[item], [debt, normal], [total]| {
+                        *item = debt.mul_add(owed, *item);
+                        *total = item.mul_add(normal, *total);
+                    },
+                );
+                let (factor, top) = (-weight * along, column[0] - weight * along);
+                // The next normal's first item is 1, and the others are a multiple of `top`.
+                let share = if later == 0 { 0.0 } else { top };
+                sweep(
+                    isa,
+                    [column, &mut sum[k..]],
+                    [normal],
+                    #[inline(always)]
+                    |[item, sum], [normal], []| {
+                        *item = normal.mul_add(factor, *item);
+                        *sum = item.mul_add(share, *sum);
+                    },
+                );
+                top
+            })
+        });
+        let (first, (value, weight)) = (row[0], reflection(isa, row));
+        above.push(value);
+        weights[1].push(weight);
+        debt.copy_from_slice(&rest.row(0)[k..]);
+        let factor = if weight == 0.0 { 0.0 } else { 1.0 / (first - value) };
+        add_multiple(isa, debt, factor, &sums.row(0)[k..]);
+        owed[k + 1..].iter_mut().zip(row).for_each(|(owed, item)| *owed = weight * *item);
     }
     let [left, right] = weights;
     let sides = [

@@ -1,12 +1,15 @@
 //! Copying between layouts.
 
-use super::{Matrix, load, pieces, store, transpose};
+use super::{load, store, transpose};
 use crate::isa::{Baseline, Float, baseline};
+use crate::matrix::{Matrix, View, ViewMut, pieces};
 use fearless_simd::prelude::*;
 
-/// Sets `to`, whose rows are contiguous, to `from * factor`. They have one shape and do not overlap.
+/// Sets `to`, whose rows are contiguous, to `from * factor`.
 #[inline(never)]
-pub unsafe fn copy<T: Float>(from: Matrix<T>, to: Matrix<T>, factor: T) {
+pub fn copy<T: Float>(from: View<T>, to: ViewMut<T>, factor: T) {
+    assert!((from.rows, from.columns) == (to.rows, to.columns) && to.has_adjacent_columns());
+    let (from, to) = (*from, *to);
     let (isa, side) = (baseline(), T::Block::<Baseline>::LEN);
     let Matrix { rows, columns, .. } = from;
     // A last block that would stick out is moved back to overlap the one before.
