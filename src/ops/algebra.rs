@@ -51,26 +51,33 @@ fn batched(
     batched_many(b, operands, element, &[extents], |matrices| vec![matrix(matrices)])[0]
 }
 
+/// The parts of a complex matrix, side by side in a real one.
+fn pairs(b: &Builder, x: Tensor) -> Tensor {
+    Tensor::of(b, b.reshape(x.value, &[x.extent(b, 0), b.mul(x.extent(b, 1), b.int(2))]))
+}
+
+/// A complex row, or its `conjugate`, times a matrix, from the real product of their parts.
+fn multiply_complex_row(b: &Builder, row: Tensor, y: Tensor, conjugate: bool) -> Tensor {
+    let (columns, two) = (y.extent(b, 1), b.int(2));
+    let parts = Tensor::of(b, b.reshape(row.value, &[y.extent(b, 0), two]));
+    let both = multiply(b, super::move_axis(b, parts, 0, 1), pairs(b, y));
+    let both = b.reshape(both.value, &[two, columns, two]);
+    generate(b, y.element, &[b.int(1), columns], |at| {
+        let term = |i, j| b.read(both, &[b.int(i), at[1], b.int(j)]);
+        let imaginary = |j| if conjugate { b.neg(term(1, j)) } else { term(1, j) };
+        let parts = [b.sub(term(0, 0), imaginary(1)), b.add(term(0, 1), imaginary(0))];
+        Tensor::from_parts(b, y.element, &parts)
+    })
+}
+
 /// A complex product as one real product. The parts of `x` are read as they lie, and each item of
 /// `y` becomes the matrix that turns and scales a pair of them.
 fn multiply_complex(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
     let (rows, depth, columns, two) = (x.extent(b, 0), x.extent(b, 1), y.extent(b, 1), b.int(2));
     let transposed = |x| super::move_axis(b, x, 0, 1);
-    let pairs = |x: Tensor| {
-        Tensor::of(b, b.reshape(x.value, &[x.extent(b, 0), b.mul(x.extent(b, 1), two)]))
-    };
     if b.as_int(rows) == Some(1) {
         // Spreading `y` would take longer than using it once.
-        let parts = Tensor::of(b, b.reshape(x.value, &[depth, two]));
-        let both = b.reshape(multiply(b, transposed(parts), pairs(y)).value, &[two, columns, two]);
-        return generate(b, x.element, &[rows, columns], |at| {
-            let term = |i, j| b.read(both, &[b.int(i), at[1], b.int(j)]);
-            Tensor::from_parts(
-                b,
-                x.element,
-                &[b.sub(term(0, 0), term(1, 1)), b.add(term(0, 1), term(1, 0))],
-            )
-        });
+        return multiply_complex_row(b, x, y, false);
     }
     let turns = b.map(&[columns, two, depth, two], |at| {
         let parts = y.at(b, &[at[2], at[0]]).parts(b);
@@ -82,8 +89,8 @@ fn multiply_complex(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
     });
     let turns = Tensor::of(b, b.reshape(turns, &[b.mul(columns, two), b.mul(depth, two)]));
     let product = match b.as_int(columns) {
-        Some(1) => transposed(multiply(b, turns, transposed(pairs(x)))),
-        _ => multiply(b, pairs(x), transposed(turns)),
+        Some(1) => transposed(multiply(b, turns, transposed(pairs(b, x)))),
+        _ => multiply(b, pairs(b, x), transposed(turns)),
     };
     x.with(b.reshape(product.value, &[rows, columns, two]))
 }
@@ -107,13 +114,26 @@ fn multiply(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
 
 /// `x @ y`.
 pub fn matmul(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
+    product_of(b, x, y, false)
+}
+
+/// The product of the conjugate of the vector `x` with the vector `y`.
+pub fn inner_product(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
+    product_of(b, x, y, true)
+}
+
+/// `x @ y`. Only where both are vectors is there a choice to `conjugate` the first.
+fn product_of(b: &Builder, x: Tensor, y: Tensor, conjugate: bool) -> Result<Tensor> {
     let element = x.element.promote(y.element)?.computable()?;
     let (x, y, ranks) = (cast(b, x, element)?, cast(b, y, element)?, (x.rank(b), y.rank(b)));
     ensure!(ranks.0 > 0 && ranks.1 > 0, of_value, "a matrix product does not take scalars");
     let inner = [x.extent(b, ranks.0 - 1), y.extent(b, ranks.1.saturating_sub(2))];
     let message = "shapes {} and {} are not aligned for a matrix product";
     check_shapes(b, b.eq(inner[0], inner[1]), message, &[&x.shape(b), &y.shape(b)]);
-    if ranks == (1, 1) {
+    if ranks == (1, 1) && element.is_complex() {
+        let product = multiply_complex_row(b, x, expand(b, y, &[1]), conjugate);
+        return Ok(product.at(b, &[b.int(0); 2]));
+    } else if ranks == (1, 1) {
         let term = |at: &[Value]| Binary::Mul.on_items(b, x.at(b, at), y.at(b, at));
         return sum(b, generate(b, element, &inner[..1], term), &Over::axis(0));
     }

@@ -1,6 +1,6 @@
 //! Conversions between elements.
 
-use looplift_graph::{Builder, DType, Scalar, ScalarOp, Value};
+use looplift_graph::{Builder, DType, Routine, Scalar, ScalarOp, Value};
 
 use super::{Element, Result, Tensor, ensure, zip_with};
 
@@ -111,4 +111,14 @@ fn narrow(b: &Builder, x: Value, fraction: u32, bias: i32) -> Value {
     let magnitude = b.select(b.eq(x, x), number, int(infinity | 1 << (fraction - 1)));
     let sign = b.select(b.lt(bits(x), int(0)), int(0x8000), int(0));
     b.cast(b.or(sign, magnitude), DType::U16)
+}
+
+/// Whether each item is not 0, eight to a byte along the last axis, from the highest bit down.
+pub fn pack_bits(b: &Builder, x: Tensor) -> Result<Tensor> {
+    let (bits, mut shape) = (cast(b, x, DType::Bool.into())?, x.shape(b));
+    let last = shape.len() - 1;
+    let rows = b.reshape(bits.value, &[b.product(&shape[..last]), shape[last]]);
+    let packed = b.kernel(Routine::PackBits, &[rows])[0];
+    shape[last] = b.extent(packed, 1);
+    Ok(Tensor::of(b, b.reshape(packed, &shape)))
 }

@@ -1,4 +1,4 @@
-//! Discrete Fourier transforms along the last axis, in double precision and not scaled.
+//! Discrete Fourier transforms along the last axis, not scaled.
 
 use looplift_graph::{Builder, DType, Routine, Value};
 
@@ -12,10 +12,11 @@ fn along_rows(b: &Builder, routine: Routine, x: Tensor) -> Tensor {
     x.with(b.reshape(b.kernel(routine, &[matrix])[0], &stored))
 }
 
-/// The transform of `x`, with the positive exponent if `inverse`.
+/// The transform of `x`, with the positive exponent if `inverse`. It keeps single precision.
 pub fn fourier(b: &Builder, x: Tensor, inverse: bool) -> Result<Tensor> {
     let routine = if inverse { Routine::InverseFourier } else { Routine::Fourier };
-    Ok(along_rows(b, routine, cast(b, x, Element::C128)?))
+    let element = if x.element.storage() == DType::F32 { Element::C64 } else { Element::C128 };
+    Ok(along_rows(b, routine, cast(b, x, element)?))
 }
 
 /// The first `n / 2 + 1` items of the transform of `n` real ones. `n` is not 0.

@@ -205,17 +205,8 @@ def numpy__setxor1d(ar1, ar2):
 def numpy__packbits(a, /, axis=None):
     if np.issubdtype(np.asarray(a).dtype, np.inexact):
         raise TypeError("Expected an input array of integer or boolean data type")
-    bits = np.ravel(a) if axis is None else np.moveaxis(a, axis, -1)
-    packed = np.zeros((*bits.shape[:-1], (bits.shape[-1] + 7) // 8), np.uint8)
-    whole = bits.shape[-1] // 8
-    packed[..., :whole] = byte_of(lambda k: bits[..., k::8][..., :whole])
-    for k in range(bits.shape[-1] % 8):
-        packed[..., whole] |= (bits[..., 8 * whole + k] != 0).astype(np.uint8) << 7 - k
+    packed = prelude.pack_bits(np.ravel(a) if axis is None else np.moveaxis(a, axis, -1))
     return packed if axis is None else np.moveaxis(packed, -1, axis)
-
-
-def byte_of(bit):
-    return sum([(bit(k) != 0).astype(np.uint8) << 7 - k for k in (0, 1, 2, 3, 4, 5, 6, 7)])
 
 
 def numpy__unpackbits(a, /, axis=None):

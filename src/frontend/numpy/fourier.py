@@ -16,15 +16,17 @@ def numpy__fft__rfft(a, n=None, axis=-1, norm=None):
     if np.iscomplexobj(a):
         raise TypeError("rfft takes real numbers")
     lines = fourier_lines(np.asarray(a), n, axis)
-    spectra = fourier_scaled(prelude.real_fourier(lines), lines.shape[-1], norm, False)
-    return np.moveaxis(spectra, -1, axis).astype(np.result_type(lines.dtype, 1j))
+    spectra = np.moveaxis(prelude.real_fourier(lines), -1, axis)
+    return fourier_scaled(spectra, lines.shape[-1], norm, False).astype(
+        np.result_type(lines.dtype, 1j)
+    )
 
 
 def numpy__fft__irfft(a, n=None, axis=-1, norm=None):
     a = np.asarray(a)
     n = fourier_length(2 * (a.shape[axis] - 1) if n is None else n)
     signals = prelude.inverse_real_fourier(fourier_lines(a, n // 2 + 1, axis), n)
-    signals = np.moveaxis(fourier_scaled(signals, n, norm, True), -1, axis)
+    signals = fourier_scaled(np.moveaxis(signals, -1, axis), n, norm, True)
     return signals.astype(np.result_type(np.real(a).dtype, 1.0))
 
 
@@ -115,8 +117,10 @@ def fourier_scaled(values, n, norm, inverse):
 
 def complex_transform(a, n, axis, norm, inverse):
     lines = fourier_lines(a, n, axis)
-    spectra = fourier_scaled(prelude.fourier(lines, inverse), lines.shape[-1], norm, inverse)
-    return np.moveaxis(spectra, -1, axis).astype(np.result_type(a.dtype, 1j))
+    spectra = np.moveaxis(prelude.fourier(lines, inverse), -1, axis)
+    return fourier_scaled(spectra, lines.shape[-1], norm, inverse).astype(
+        np.result_type(a.dtype, 1j)
+    )
 
 
 def fourier_axes(a, sizes, axes):

@@ -18,6 +18,7 @@ pub const FUNCTIONS: &[Function] = &[
         let length = ops::checked_shape(c.b, &[c.index_or("n", 0)?])[0];
         give(ops::inverse_real_fourier(c.b, signal(c)?, length)?)
     }),
+    ("pack_bits", "a", |c| give(ops::pack_bits(c.b, signal(c)?)?)),
     ("matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
     ("unique", "ar return_index? return_inverse? return_counts?", order::unique),
 ];
