@@ -232,6 +232,13 @@ impl Builder {
             {
                 self.slice(base, &Window::packed(self, window.starts[0], &[count]))
             }
+            // A transposed map would be stored and then copied. As a map, the copy takes it in.
+            (_, Some((base, window)))
+                if matches!(self.made_by(base), Some((Op::Map, _)))
+                    && !window.axes.iter().filter_map(|axis| axis.source).is_sorted() =>
+            {
+                self.flatten(self.map(&shape, |at| self.read(array, at)))
+            }
             _ => self.shared_value(Op::Flatten, &[array], self.dtype(array), &[count]),
         }
     }

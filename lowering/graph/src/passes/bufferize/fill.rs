@@ -120,8 +120,19 @@ impl Lowering<'_, '_> {
     pub(super) fn append(&self, id: NodeId, shape: &[Value]) -> View {
         let (b, node) = (self.b, &self.old[id]);
         let (given, free) = (node.inputs[0], self.liveness.ends_at(self.old, id, node.inputs[0]));
-        let (slot, list) = self.own(self.view(given), free, &mut Vec::new(), "is appended to");
-        let (length, count) = (list.shape[0], self.item_count(shape));
+        let (old, count) = (self.view(given), self.item_count(shape));
+        let length = old.shape[0];
+        let (slot, list) = match old.dense_slot(b) {
+            Some(slot) if free => (slot, old),
+            _ => {
+                b.remark("copies an array that is appended to, being a view or still in use");
+                // The copy has room for what is added, since growing it might move it again.
+                let (slot, room) = self.allocate(old.dtype, &[b.add(length, count)]);
+                let list = View::in_slot(b, slot, room.address, &[length]);
+                self.copy_into(&list, &old, Overrun::Harmless);
+                (slot, list)
+            }
+        };
         let set_aside = self.set_aside(node, shape, list.home == self.view(given).home);
         // One item that may not be wanted is stored regardless, to save a branch.
         let regardless = b.interval(count).high <= 1 && self.old[node.regions[0]].nodes.is_empty();
