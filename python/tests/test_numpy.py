@@ -1,6 +1,7 @@
 """Every supported name of NumPy, `math` and the builtins, against the real one."""
 
 import ast
+import operator
 import re
 import runpy
 from pathlib import Path
@@ -44,11 +45,13 @@ def test_every_function_of_items_is_timed():
     codes = {code for _, code in bench["OPERATIONS"]}
     known = names_in(codes) | {f"np.{name}" for name in bench["UNTIMED"]}
     known |= {f"np.{name}" for sign, name in SIGNS.items() if any(f" {sign} " in c for c in codes)}
+
+    def named(name):
+        return operator.attrgetter(name.removeprefix("np."))(np)
+
     # Several names may be one function.
-    functions = [eval(name, {"np": np}) for name in known if name.startswith("np.")]
+    functions = [named(name) for name in known if name.startswith("np.")]
     wanted = documented_names("(?!scalar types|constants)[^|]+")
     wanted = {name for name in wanted if name.startswith("np.")}
     assert len(wanted) > 300
-    assert {
-        name for name in wanted if not any(eval(name, {"np": np}) is it for it in functions)
-    } == set()
+    assert {name for name in wanted if not any(named(name) is it for it in functions)} == set()
