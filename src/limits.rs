@@ -18,7 +18,7 @@ pub const REGION_NESTING: usize = 200;
 pub const CALL_NESTING: usize = 64;
 /// How many expressions may be translated, counting each time that one is inlined or tried again.
 pub const EXPRESSIONS: usize = 300_000;
-/// How many items of a list, or variables around a branch or loop, count as one expression.
+/// How many items of a list, or things known at a branch or loop, count as one expression.
 pub const ITEMS_PER_EXPRESSION: usize = 16;
 /// The axes of an array in a kernel, as in NumPy.
 pub const KERNEL_RANK: usize = 64;

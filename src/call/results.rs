@@ -171,7 +171,7 @@ impl<A: Assembler> Results<'_, A> {
             Layout::Str(text) => Piece::Str(text),
             Layout::Number(element, result) => Piece::Number(self.item(*element, *result, index)),
             Layout::Scalar(element, result) => Piece::Scalar(self.item(*element, *result, index)),
-            Layout::Array(array) => Piece::Array(self.array(array)?),
+            Layout::Array(array) => Piece::Array(self.array(array, index)?),
             Layout::Derived(position, steps, copy) => {
                 let locate = |strides: &[isize]| {
                     // An argument of rank 0 was passed as rank 1.
@@ -182,7 +182,7 @@ impl<A: Assembler> Results<'_, A> {
                 };
                 let writable = !steps.contains(&Step::ReadOnly);
                 let view = self.maker.derive(*position, copy.element, writable, &locate)?;
-                Piece::Array(view.map_or_else(|| self.array(copy), Ok)?)
+                Piece::Array(view.map_or_else(|| self.array(copy, 0), Ok)?)
             }
             Layout::Tuple(items) => Piece::Tuple(self.entries(items, index)?),
             Layout::NamedTuple(class, items) => {
@@ -213,9 +213,9 @@ impl<A: Assembler> Results<'_, A> {
             Layout::Ragged { values, splits } => {
                 let mut levels = SmallVec::new();
                 for level in splits {
-                    levels.push(self.array(level)?);
+                    levels.push(self.array(level, 0)?);
                 }
-                Piece::Ragged(self.array(values)?, levels)
+                Piece::Ragged(self.array(values, 0)?, levels)
             }
             Layout::Either(first, sides) => {
                 let is_first = self.item(Element::Bool, *first, index).get() == Some(true);
@@ -246,7 +246,7 @@ impl<A: Assembler> Results<'_, A> {
     }
 
     #[inline]
-    fn array(&mut self, layout: &ArrayLayout) -> Result<A::Array, A::Error> {
+    fn array(&mut self, layout: &ArrayLayout, index: usize) -> Result<A::Array, A::Error> {
         let owner = match layout.base {
             Base::Result(result) if self.sole[result] => {
                 return self.maker.adopt(layout.element, take(&mut self.outputs[result]));
@@ -258,7 +258,7 @@ impl<A: Assembler> Results<'_, A> {
             Base::Parameter(position) => Owner::Argument(position),
         };
         let Some(window) = &layout.window else { return self.maker.select(owner, None) };
-        let number = |result| self.integer(result, 0);
+        let number = |result| self.integer(result, index);
         // An argument of rank 0 was passed as rank 1.
         let locate = |strides: &[isize]| {
             window.locate(if strides.is_empty() { &[0] } else { strides }, number)

@@ -5,7 +5,7 @@ use ruff_python_ast::{self as ast, Expr, comparable::ComparableExpr};
 use ruff_text_size::Ranged;
 
 use super::{
-    heap::Id,
+    heap::{Id, Role},
     numpy::{self, Operator},
     object::{Class, Object},
     operators::{operator, set_methods},
@@ -60,7 +60,12 @@ impl<'a> Translator<'a> {
                 "return the value instead",
             );
         };
-        if self.frame.code.globals.is_some() {
+        if let (Some(_), Role::Variable(name)) = (self.frame.code.globals, self.heap.cell(id).role)
+        {
+            if let Some(held) = value.cell().filter(|&it| self.heap.is_older(it, self.heap.mark()))
+            {
+                self.heap.cell_mut(held).name.get_or_insert(name);
+            }
             match &value {
                 Object::Scalar(scalar) => self.b.name(scalar.tensor.value, name),
                 Object::Array(view) => {

@@ -212,7 +212,7 @@ impl<'a> Translator<'a> {
     fn frozen(&mut self, object: Object) -> Object {
         let mut pending = vec![object.clone()];
         while let Some(part) = pending.pop() {
-            let (Object::Ref(_, id) | Object::Array(View { root: id, .. })) = part else {
+            let Some(id) = part.cell() else {
                 pending.extend_from_slice(part.as_record());
                 continue;
             };

@@ -259,7 +259,7 @@ impl<'a> Translator<'a> {
         let value = translate(self);
         self.exits = outer;
         for id in cells {
-            self.state.changed.remove(&id);
+            self.state.changed.remove(id);
         }
         value
     }
@@ -312,7 +312,7 @@ impl<'a> Translator<'a> {
         let value = self.in_frame(frame.clone(), frame.context, translate);
         self.calls.pop();
         for (id, _) in frame.variables.iter().zip(&code.scope.captured).filter(|it| !it.1) {
-            self.state.changed.remove(id);
+            self.state.changed.remove(*id);
         }
         value
     }

@@ -82,7 +82,7 @@ impl Translator<'_> {
     pub fn detached(&mut self, id: Id, entry: &Entry) -> Flow<Object> {
         self.state.links.taken(id, entry.owner, false);
         match self.entry_item(entry)?.copy(self.b)? {
-            Item::Array(tensor) => Ok(Object::Buffer(tensor)),
+            Item::Array(tensor, _) => Ok(Object::Buffer(tensor)),
             Item::List(run) => Ok(Object::Packed(run.column, run.start)),
             record => {
                 let content = self.record_content(&record, None)?;
@@ -96,13 +96,21 @@ impl Translator<'_> {
 
     /// Detaches the entries of the column at a path, and those inside them.
     pub fn detach(&mut self, owner: Id, path: &[usize]) -> Flow<()> {
-        let below = |(&id, content): (&Id, &Object)| match content {
+        let below = |&id: &Id| match self.state.changed.get(id)? {
             Object::Entry(entry) if entry.owner == owner && entry.path.starts_with(path) => {
                 Some((id, entry.clone()))
             }
             _ => None,
         };
-        for (id, entry) in self.state.changed.iter().filter_map(below).collect::<Vec<_>>() {
+        for (id, entry) in self
+            .heap
+            .entries
+            .get(&owner)
+            .into_iter()
+            .flatten()
+            .filter_map(below)
+            .collect::<Vec<_>>()
+        {
             let content = self.detached(id, &entry)?;
             self.set(id, content);
         }

@@ -41,7 +41,7 @@ impl<'a> Translator<'a> {
             Expr::Dict(it) => self.dictionary(it),
             Expr::Set(it) => {
                 let items = self.display(&it.elts, Class::Tuple)?;
-                let is_constant = it.len() > 2 && Names::in_expression(expression).read.is_empty();
+                let is_constant = it.len() > 1 && Names::in_expression(expression).read.is_empty();
                 let maker = if is_constant { "set_of_constants" } else { "builtins.set" };
                 self.call(&Object::library(maker), [items].into())
             }
@@ -147,10 +147,7 @@ impl<'a> Translator<'a> {
             },
             Number::Complex { real, imag } => {
                 let parts = [real, imag].map(|part| b.constant(part.into()));
-                Object::Scalar(Scalar {
-                    tensor: Tensor::from_parts(b, Element::C128, &parts),
-                    weak: true,
-                })
+                Object::Scalar(Scalar::new(Tensor::from_parts(b, Element::C128, &parts), true))
             }
         })
     }

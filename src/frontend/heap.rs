@@ -7,12 +7,16 @@
 //! of one of several others. Such cells are linked. Changing one blocks those it is linked to, so
 //! a program compiles exactly when it could not tell the copy from the original.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use looplift_graph::{ErrorKind, Value, Window};
 use rustc_hash::FxHashMap;
 
 use super::{
+    contents::Contents,
     numpy::Steps,
     object::{Object, View},
     translator::{Flow, Stop, Translator, refuse},
@@ -25,7 +29,7 @@ use crate::{
 
 /// A cell. Translating the same code again, as loops do, gives its cells the same ids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Id(u32);
+pub struct Id(pub u32);
 
 /// A moment in the translation, which tells older cells from newer ones.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -54,6 +58,8 @@ pub struct Cell<'a> {
     /// What it holds until a [`State`] says otherwise.
     pub initial: Object,
     pub role: Role<'a>,
+    /// For an array or a list: the first variable that held it, for dumps.
+    pub name: Option<&'a str>,
     pub declared: Option<Declared>,
     /// For an array made by a join: the view of an argument that it is, on paths where it is one.
     pub origin: Object,
@@ -70,6 +76,8 @@ pub struct Heap<'a> {
     ids: FxHashMap<(Id, u32, u32), Id>,
     cells: FxHashMap<Id, Cell<'a>>,
     births: Vec<Id>,
+    /// For each list, the cells that have ever been entries of it.
+    pub entries: FxHashMap<Id, BTreeSet<Id>>,
 }
 
 impl<'a> Cell<'a> {
@@ -77,6 +85,7 @@ impl<'a> Cell<'a> {
         Self {
             initial,
             role,
+            name: None,
             declared: None,
             origin: Object::NONE,
             derives: None,
@@ -206,7 +215,7 @@ impl Links {
 /// What is so on one path through the program.
 #[derive(Clone, Default)]
 pub struct State {
-    pub changed: BTreeMap<Id, Object>,
+    pub changed: Contents,
     pub links: Links,
     /// Conditions whose outcome led here.
     pub facts: Vec<(Value, bool)>,
@@ -235,7 +244,7 @@ impl<'a> Translator<'a> {
         let cell = self.heap.cell(id);
         match cell.role {
             Role::Variable(_) if self.state.raised => &Object::Dead,
-            _ => self.state.changed.get(&id).unwrap_or(&cell.initial),
+            _ => self.state.changed.get(id).unwrap_or(&cell.initial),
         }
     }
 
@@ -247,6 +256,9 @@ impl<'a> Translator<'a> {
     }
 
     pub fn set(&mut self, id: Id, content: Object) {
+        if let Object::Entry(entry) = &content {
+            self.heap.entries.entry(entry.owner).or_default().insert(id);
+        }
         self.state.changed.insert(id, content);
     }
 

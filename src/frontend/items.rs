@@ -7,7 +7,7 @@ use looplift_graph::{ErrorKind, Value};
 use super::{
     column::{Column, Item, ItemType},
     heap::{Id, Role},
-    object::{Atom, Class, Entry, Kind, Object, Scalar, ScalarType},
+    object::{Atom, Class, Entry, Kind, Object, Scalar, ScalarType, View},
     translator::{Flow, Stop, Translator, refuse},
 };
 use crate::{error::Diagnostic, ops};
@@ -69,8 +69,12 @@ impl Translator<'_> {
             Object::Ref(Class::List, list) if let Some(fields) = self.as_fields(list) => {
                 self.item_type(&Object::Record(Kind::List, fields))?
             }
-            Object::Scalar(scalar) => Item::Scalar(scalar).ty(self.b),
-            Object::Array(view) if view.rank() > 0 => ItemType::Array(view.element, view.rank()),
+            Object::Scalar(scalar) => self.number_item(scalar).ty(self.b),
+            Object::Array(view) if view.rank() > 0 => {
+                let mut views: Vec<_> = self.origins(&view).iter().map(|it| it.1.ty()).collect();
+                views.dedup();
+                ItemType::Array(view.element, view.rank(), views)
+            }
             Object::Array(view) => {
                 ItemType::Scalar(ScalarType { element: view.element, weak: false })
             }
@@ -112,6 +116,26 @@ impl Translator<'_> {
         })
     }
 
+    /// A number as it was before a list's promoted type was given to it.
+    fn number_item(&self, scalar: Scalar) -> Item {
+        scalar.entry.map_or(Item::Scalar(scalar), |at| self.unpromoted[at as usize].clone())
+    }
+
+    /// `object`, or the numbers that it may have been before a list's promoted type was given to it.
+    pub fn own_number(&self, object: &Object) -> Object {
+        let &Object::Scalar(scalar @ Scalar { entry: Some(_), .. }) = object else {
+            return object.clone();
+        };
+        let options = self.number_item(scalar).numbers(self.b).into_iter();
+        Object::OneOf(options.map(|it| (it.0, Object::Scalar(it.1))).collect())
+    }
+
+    /// The views of arguments that an array may be, each with the condition under which it is.
+    fn origins(&self, view: &View) -> Vec<(Value, View)> {
+        let options = self.narrow(&self.origin(view)).options_where(self.b, self.b.boolean(true));
+        options.into_iter().filter_map(|it| Some((it.0, it.1.as_array()?.clone()))).collect()
+    }
+
     fn constant_item(&self, atom: Atom) -> Item {
         match atom {
             Atom::None => Item::none(self.b),
@@ -126,11 +150,11 @@ impl Translator<'_> {
     pub fn item(&mut self, object: &Object, holder: Option<Id>) -> Flow<Item> {
         let b = self.b;
         let (item, cell) = match self.narrow(object) {
-            Object::Scalar(scalar) => return Ok(Item::Scalar(scalar)),
-            Object::Array(view) if view.rank() > 0 => (Item::Array(self.read(&view)?), view.root),
-            Object::Array(view) => {
-                (Item::Scalar(Scalar { tensor: self.read(&view)?, weak: false }), view.root)
+            Object::Scalar(scalar) => return Ok(self.number_item(scalar)),
+            Object::Array(view) if view.rank() > 0 => {
+                (Item::Array(self.read(&view)?, self.origins(&view)), view.root)
             }
+            Object::Array(view) => (Item::Scalar(Scalar::new(self.read(&view)?, false)), view.root),
             Object::Atom(atom) => return Ok(self.constant_item(atom)),
             Object::Ref(Class::List | Class::Dict, id)
                 if let Some((_, item)) = self.record_at(id) =>
@@ -189,7 +213,8 @@ impl Translator<'_> {
             }
             ref ragged @ Object::Record(Kind::Ragged { .. }, _) => {
                 let (values, splits) = self.ragged_parts(ragged)?;
-                let parts = [self.item(&values, holder)?, Item::Array(self.read(&splits)?)];
+                let parts =
+                    [self.item(&values, holder)?, Item::Array(self.read(&splits)?, Vec::new())];
                 return Ok(Item::Tuple(Kind::Ragged { whole: true }, parts.into()));
             }
             other => {
@@ -217,13 +242,21 @@ impl Translator<'_> {
             }
             (_, Some(entry)) => Object::Entry(entry),
             (Item::Tuple(..), None) => self.record_content(&item, None)?,
-            (Item::Array(tensor), None) => Object::Buffer(*tensor),
+            (Item::Array(tensor, _), None) => Object::Buffer(*tensor),
             (Item::List(run), None) => Object::Packed(run.column.clone(), run.start),
         };
         let id = self.allocate(Role::Local, Object::Dead);
         self.set(id, content);
         Ok(match item {
-            Item::Array(tensor) => Object::Array(self.whole_view(id, tensor)),
+            Item::Array(tensor, origins) => {
+                let own = self.b.not(
+                    origins.iter().fold(self.b.boolean(false), |any, it| self.b.or(any, it.0)),
+                );
+                let views = origins.into_iter().map(|it| (it.0, Object::Array(it.1)));
+                self.heap.cell_mut(id).origin =
+                    Object::OneOf(views.chain([(own, Object::NONE)]).collect());
+                Object::Array(self.whole_view(id, tensor))
+            }
             Item::Tuple(Kind::Fields(class, _), _) => Object::Ref(class, id),
             _ => Object::Ref(Class::List, id),
         })
@@ -262,6 +295,18 @@ impl Translator<'_> {
                     options.extend(self.object_of(value.clone(), place)?.options_where(b, present));
                 }
                 options
+            }
+            (Kind::Mixed(types), &[Item::Scalar(promoted), ..]) => {
+                let item = Item::Tuple(kind.clone(), fields.into());
+                // Only Python's numbers may be promoted.
+                if self.keeps_types || types.iter().filter(|it| !it.weak).count() > 1 {
+                    item.numbers(b).into_iter().map(|it| (it.0, Object::Scalar(it.1))).collect()
+                } else {
+                    let is_constant = b.as_constant(promoted.tensor.value).is_some();
+                    let entry = (!is_constant).then_some(self.unpromoted.len() as u32);
+                    self.unpromoted.push(item);
+                    return Ok(Object::Scalar(Scalar { entry, ..promoted }));
+                }
             }
             (Kind::Constant(all), [Item::Scalar(code)]) => (0..)
                 .map(|at| b.eq(code.tensor.value, b.int(at)))

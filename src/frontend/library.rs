@@ -126,6 +126,17 @@ impl<'a> Translator<'a> {
     }
 
     pub fn call_library(&mut self, name: &str, mut arguments: Arguments) -> Flow<Object> {
+        // These would show that a list's number had been promoted.
+        if let Some(first @ Object::Scalar(_)) = arguments.positional.first_mut()
+            && matches!(
+                (name, first.type_name()),
+                ("builtins.isinstance", _)
+                    | ("builtins.float", "float32")
+                    | ("builtins.int", "float" | "float32" | "float64")
+            )
+        {
+            *first = self.own_number(first);
+        }
         arguments.positional.iter_mut().for_each(|it| *it = self.narrow(it));
         if let Some(at) = arguments.positional.iter().position(|it| matches!(it, Object::OneOf(_)))
         {
@@ -203,7 +214,15 @@ impl<'a> Translator<'a> {
         };
         let keeps_integers =
             any(&|it| it.is_infinity(self.b)) && any(&|it| it.tensor.element.is_integer());
-        items.iter().all(Object::is_plain) && !keeps_integers
+        let differs = |own: &Scalar, it: &Scalar| {
+            own.ty() != it.ty() && (self.keeps_types || !own.weak && !it.weak)
+        };
+        let scalars = || {
+            items.iter().filter_map(|it| if let Object::Scalar(it) = it { Some(it) } else { None })
+        };
+        let first = scalars().min_by_key(|it| it.weak);
+        let keeps_types = first.is_some_and(|first| scalars().any(|it| differs(first, it)));
+        items.iter().all(Object::is_plain) && !keeps_integers && !keeps_types
     }
 
     pub fn call_method(
@@ -282,8 +301,8 @@ impl<'a> Translator<'a> {
         );
         self.ensure(b.gt(run.length, b.int(0)), ErrorKind::Value, message, &[])?;
         let rank = match run.column.ty() {
-            ItemType::Unknown | ItemType::Scalar(_) => 0,
-            ItemType::Array(_, rank) => rank,
+            ItemType::Unknown | ItemType::Scalar(_) | ItemType::Tuple(Kind::Mixed(_), _) => 0,
+            ItemType::Array(_, rank, _) => rank,
             _ => 1,
         };
         let joined = match (short, rank) {

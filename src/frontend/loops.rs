@@ -60,13 +60,12 @@ impl<'a> Translator<'a> {
     /// The variables whose values no later code reads once a trip is over, as they are now.
     fn temporaries(&self, statement: &Stmt) -> Vec<(Id, Object)> {
         let scope = &self.frame.code.scope;
-        let slots = self
-            .frame
-            .variables
-            .iter()
-            .enumerate()
-            .filter(|it| !scope.outlives_trip(statement, it.0));
-        slots.map(|(_, &id)| (id, self.peek(id).clone())).collect()
+        let bound = Names::in_block(std::slice::from_ref(statement)).bound;
+        let slots = bound.iter().filter_map(|name| scope.slot(name));
+        let ids = slots
+            .filter(|&slot| !scope.outlives_trip(statement, slot))
+            .map(|slot| self.frame.variables[slot]);
+        ids.map(|id| (id, self.peek(id).clone())).collect()
     }
 
     /// Ends a trip. Putting `temporaries` back as they were keeps them from being carried.
@@ -171,7 +170,14 @@ impl<'a> Translator<'a> {
                 return this.iterate(&items, pace, each.clone()).map(|()| Object::NONE);
             }
             let source = this.source(&iterable)?;
-            this.run(&source, pace, each.clone()).map(|()| Object::NONE)
+            // A dictionary may have one of several sets of keys.
+            let keys = match (&source, source.as_record()) {
+                (Object::Record(Kind::Listing(_), _), [Object::Ref(_, id)]) => this.content(*id)?,
+                _ => Object::NONE,
+            };
+            this.split(&keys, &mut |this, _| {
+                this.run(&source, pace, each.clone()).map(|()| Object::NONE)
+            })
         };
         self.split(iterable, &mut run).map(drop)
     }
@@ -301,7 +307,7 @@ impl<'a> Translator<'a> {
             outcome?;
             if self.length(sequence)? != b.int(count as i64) {
                 return refuse(
-                    "this list changes its length while the loop runs over it",
+                    "this changes its length while the loop runs over it",
                     "use `while`",
                 );
             }

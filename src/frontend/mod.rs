@@ -9,6 +9,7 @@ mod assignment;
 mod boundary;
 mod calls;
 mod column;
+mod contents;
 mod control;
 mod declarations;
 mod entries;
@@ -129,6 +130,8 @@ pub fn translate(
             refused.blockers.retain(|it| blockers.contains(it));
         }
         match strategy.next(worth_trying) {
+            // What a wrong guess led to is no fault of the kernel's.
+            Some(next) if next.confirms != strategy.confirms => strategy = next,
             Some(next) => (strategy, refusal) = (next, Some(refused)),
             None => return Err(refused),
         }

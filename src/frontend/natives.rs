@@ -6,7 +6,7 @@ use super::{
     calls::Arguments,
     column::ItemType,
     heap::Declared,
-    numpy::Operand,
+    numpy::{Operand, Operator},
     object::{Atom, Class, Kind, Object},
     translator::{Flow, Translator, refuse, type_error},
 };
@@ -32,6 +32,7 @@ pub const NATIVE: &[&str] = &[
     "looplift.ragged",
     "looplift.set_element_type",
     "prelude.class_of",
+    "prelude.identical",
     "prelude.is_constant",
     "prelude.is_set",
     "prelude.item_at",
@@ -40,6 +41,8 @@ pub const NATIVE: &[&str] = &[
     "prelude.refuse",
     "prelude.repeats_a_part",
     "prelude.result",
+    "prelude.same_item",
+    "prelude.with_own_types",
 ];
 
 impl Translator<'_> {
@@ -135,7 +138,8 @@ impl Translator<'_> {
                 Ok(self.iterator(Object::record(Kind::Product, factors)))
             }
             ("isinstance", [object, class]) => Ok(number(b.boolean(is_instance(object, class)?))),
-            ("ragged", _) => self.ragged_of(&only()?),
+            ("ragged", _) => self
+                .with_dtypes_decided(vec![only()?], 0, &mut |this, rows| this.ragged_of(&rows[0])),
             ("set_element_type", _) => {
                 let [items, dtype, shape] =
                     arguments.bind(short, ["items", "dtype", "shape"], 2)?;
@@ -172,6 +176,19 @@ impl Translator<'_> {
             ("callable", [_]) => {
                 refuse("whether this can be called is not known", "test it outside")
             }
+            ("identical", [first, second]) => {
+                Ok(self.identical(first, second).map_or(Object::NONE, number))
+            }
+            ("same_item", [first, second]) => {
+                self.check_nans(first, second)?;
+                self.binary(Operator::Eq, first, second)
+            }
+            ("with_own_types", [function]) => {
+                let outer = std::mem::replace(&mut self.keeps_types, true);
+                let value = self.call(function, [].into());
+                self.keeps_types = outer;
+                value
+            }
             ("is_set", [object]) => Ok(number(b.boolean(object.is_set()))),
             ("is_constant", [object]) => Ok(number(b.boolean(object.as_int(b).is_some()))),
             ("repeats_a_part", [object]) => Ok(number(b.boolean(self.repeats_a_part(object)))),
@@ -188,7 +205,7 @@ impl Translator<'_> {
             ("item_rank", [Object::Ref(_, list)]) => {
                 Ok(match self.item_type_in(&self.content(*list)?)? {
                     ItemType::Unknown => Object::NONE,
-                    ItemType::Array(_, rank) => number(b.int(rank as i64)),
+                    ItemType::Array(_, rank, _) => number(b.int(rank as i64)),
                     _ => number(b.int(0)),
                 })
             }

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use looplift_graph::{Builder, Value, Window};
+use looplift_graph::{Builder, Value, Window, WindowAxis};
 
 use super::{
     column::Column,
@@ -69,6 +69,9 @@ pub struct Scalar {
     pub tensor: Tensor,
     /// Whether it is Python's, and so takes the dtype of what it meets.
     pub weak: bool,
+    /// If it was promoted on its way out of a list: where the translator's `unpromoted` has the
+    /// entry, which is what another list or the caller is given.
+    pub entry: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,6 +87,17 @@ pub struct View {
     pub root: Id,
     pub element: Element,
     pub window: Rc<Window>,
+}
+
+/// What is known of a view when compiling.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ViewType {
+    pub root: Id,
+    pub element: Element,
+    /// The rank of the root's array.
+    pub rank: usize,
+    /// The axis of that array which each of its own runs along.
+    pub sources: Vec<Option<usize>>,
 }
 
 /// Where an array or a list lies in a packed list.
@@ -125,6 +139,8 @@ pub enum Kind {
     Components,
     /// Only in a kernel's value: a class of the library, and the arguments that make one.
     Call,
+    /// The dictionary with string keys whose `keys`, `values` or `items` these are.
+    Listing(Arc<str>),
     /// The object whose method this is.
     Method(Arc<str>),
     /// Only in columns: whether there is a value rather than `None`, then the value.
@@ -133,6 +149,8 @@ pub enum Kind {
     Finite {
         negative: bool,
     },
+    /// Only in columns: a number of one of these types. `column::mixed` gives the fields.
+    Mixed(Rc<[ScalarType]>),
     /// Only in columns: which of these constants it is.
     Constant(Rc<[Object]>),
     /// Only in columns: a list that stands for a sequence of this class.
@@ -174,7 +192,7 @@ impl Object {
 
     /// A Python `bool`, `int` or `float`.
     pub fn number(b: &Builder, value: Value) -> Self {
-        Self::Scalar(Scalar { tensor: Tensor::of(b, value), weak: true })
+        Self::Scalar(Scalar::new(Tensor::of(b, value), true))
     }
 
     pub fn text(text: impl Into<Arc<str>>) -> Self {
@@ -207,6 +225,14 @@ impl Object {
     pub fn as_array(&self) -> Option<&View> {
         match self {
             Self::Array(view) => Some(view),
+            _ => None,
+        }
+    }
+
+    /// The cell of an array, or of anything else that has one.
+    pub fn cell(&self) -> Option<Id> {
+        match *self {
+            Self::Ref(_, id) | Self::Array(View { root: id, .. }) => Some(id),
             _ => None,
         }
     }
@@ -309,7 +335,9 @@ impl Object {
             Self::Ref(Class::Instance("Mapping"), _) => "dict",
             Self::Ref(Class::Instance("Set"), _) => "set",
             Self::Ref(Class::Instance("Recent"), _) => "deque",
-            Self::Ref(Class::Instance("View"), _) => "dict view",
+            Self::Ref(Class::Instance("View"), _) | Self::Record(Kind::Listing(_), _) => {
+                "dict view"
+            }
             Self::Ref(Class::Iterator | Class::Instance("Cursor"), _) => "iterator",
             Self::Ref(Class::Instance(name), _) => name,
             _ => "object",
@@ -318,6 +346,10 @@ impl Object {
 }
 
 impl Scalar {
+    pub fn new(tensor: Tensor, weak: bool) -> Self {
+        Self { tensor, weak, entry: None }
+    }
+
     pub fn ty(self) -> ScalarType {
         ScalarType { element: self.tensor.element, weak: self.weak }
     }
@@ -357,7 +389,7 @@ impl ScalarType {
     pub const FLOAT: Self = Self { element: Element::F64, weak: true };
 
     pub fn of(self, value: Value) -> Scalar {
-        Scalar { tensor: Tensor { value, element: self.element }, weak: self.weak }
+        Scalar::new(Tensor { value, element: self.element }, self.weak)
     }
 
     /// The type that holds scalars of both types.
@@ -380,7 +412,33 @@ impl ScalarType {
     }
 }
 
+impl ViewType {
+    /// How many [`View::numbers`] there are.
+    pub fn width(&self) -> usize {
+        self.rank + 2 * self.sources.len()
+    }
+
+    /// The view whose [`View::numbers`] are those that `next` gives.
+    pub fn of(&self, mut next: impl FnMut() -> Value) -> View {
+        let starts = (0..self.rank).map(|_| next()).collect();
+        let axis = |&source| WindowAxis { source, step: next(), extent: next() };
+        let window = Window { starts, axes: self.sources.iter().map(axis).collect() };
+        View { root: self.root, element: self.element, window: window.into() }
+    }
+}
+
 impl View {
+    pub fn ty(&self) -> ViewType {
+        let sources = self.window.axes.iter().map(|axis| axis.source).collect();
+        ViewType { root: self.root, element: self.element, rank: self.window.starts.len(), sources }
+    }
+
+    /// The values of the graph that its window is made of.
+    pub fn numbers(&self) -> impl Iterator<Item = Value> {
+        let axes = self.window.axes.iter().flat_map(|axis| [axis.step, axis.extent]);
+        self.window.starts.iter().copied().chain(axes)
+    }
+
     pub fn rank(&self) -> usize {
         self.window.axes.len()
     }

@@ -1,20 +1,17 @@
 //! Objects as the numeric library sees them, and what its outcomes do to the heap.
 
-use looplift_graph::{ScalarOp, Value};
+use looplift_graph::Value;
 
 use super::{
     calls::Arguments,
     column::{Column, Run},
-    heap::Declared,
+    heap::{Declared, Role},
     lists::Listed,
     numpy::{self, Operand, Outcome},
     object::{Atom, Class, Kind, Object, Scalar},
     translator::{Flow, Stop, Translator, refuse, type_error},
 };
-use crate::{
-    ops::{self, Tensor},
-    signature::Step,
-};
+use crate::{ops, signature::Step};
 
 /// NumPy's functions that give a 0-d array where the others give a scalar.
 const ALWAYS_ARRAYS: [&str; 13] = [
@@ -40,16 +37,13 @@ impl Translator<'_> {
         arguments: &Arguments,
         call: Callable,
     ) -> Flow<Object> {
-        for (at, argument) in arguments.positional.iter().enumerate() {
-            if let Some((finite, [floats, integers])) = self.with_infinities(argument)? {
-                return self.choose(finite, &mut |this, finite| {
-                    let mut arguments = arguments.clone();
-                    let items = if finite { integers } else { floats };
-                    arguments.positional[at] = Object::Array(this.new_array(items));
-                    this.call_numpy(name, &arguments, call)
-                });
-            }
-        }
+        self.with_dtypes_decided(arguments.positional.clone(), 0, &mut |this, positional| {
+            let keywords = arguments.keywords.clone();
+            this.call_decided(name, &Arguments { positional, keywords }, call)
+        })
+    }
+
+    fn call_decided(&mut self, name: &str, arguments: &Arguments, call: Callable) -> Flow<Object> {
         let all = arguments.all();
         self.split_all(&all, &mut |this| {
             let all: Vec<_> = all.iter().map(|it| this.narrow(it)).collect();
@@ -87,29 +81,36 @@ impl Translator<'_> {
         })
     }
 
-    /// For a list of integers and infinities: whether it has only integers, then the array that
-    /// NumPy makes of it if not, and if so.
-    fn with_infinities(&mut self, object: &Object) -> Flow<Option<(Value, [Tensor; 2])>> {
-        let Some(Listed::Packed { run, .. }) =
-            object.as_list().map(|it| self.listed(it)).transpose()?
-        else {
-            return Ok(None);
-        };
-        let (b, mut integers) = (self.b, run.column.clone());
-        if !integers.drop_infinities() {
-            return Ok(None);
+    /// Runs `action` on `objects`, once for each dtype that NumPy may give the lists among them from
+    /// `first` on: that of `[inf, 1]` is not that of `[0, 1]`.
+    pub fn with_dtypes_decided(
+        &mut self,
+        objects: Vec<Object>,
+        first: usize,
+        action: &mut dyn FnMut(&mut Self, Vec<Object>) -> Flow<Object>,
+    ) -> Flow<Object> {
+        for (at, object) in objects.iter().enumerate().skip(first) {
+            if let Object::Ref(class, list) = self.narrow(object)
+                && matches!(self.peek(list), Object::Packed(..) | Object::Entry(_))
+                && class != Class::Dict
+                && let Some((holds, run)) = self.run_of(list, None)?.narrowed(self.b)?
+            {
+                return self.choose(holds, &mut |this, holds| {
+                    let mut objects = objects.clone();
+                    if holds {
+                        let content = Object::Packed(run.copy(this.b)?, this.b.int(0));
+                        objects[at] = Object::Ref(class, this.allocate(Role::Local, content));
+                    }
+                    this.with_dtypes_decided(objects, at + usize::from(!holds), action)
+                });
+            }
         }
-        let floats = run.stacked(b)?;
-        let flat = ops::flatten(b, floats);
-        let infinity = b.number(b.dtype(flat.value), f64::INFINITY);
-        let is_finite = |at| b.lt(b.abs(b.read(flat.value, &[at])), infinity);
-        let finite = b.reduce(ScalarOp::And, flat.extent(b, 0), b.boolean(true), is_finite);
-        Ok(Some((finite, [floats, run.of(&integers).stacked(b)?])))
+        action(self, objects)
     }
 
     /// `operator.index(object)`.
     pub fn index(&mut self, object: &Object) -> Flow<Value> {
-        let index = self.split(object, &mut |this, object| match object {
+        let index = self.split(&self.own_index(object), &mut |this, object| match object {
             Object::Scalar(_) | Object::Array(_) => {
                 Ok(Object::number(this.b, numpy::as_index(this.b, &this.operand(&object)?)?))
             }
@@ -195,9 +196,9 @@ impl Translator<'_> {
                 let items = each(items);
                 self.new_list(items)
             }
-            Operand::Number(tensor) => Object::Scalar(Scalar { tensor, weak: true }),
+            Operand::Number(tensor) => Object::Scalar(Scalar::new(tensor, true)),
             Operand::Array(tensor) if tensor.rank(self.b) == 0 => {
-                Object::Scalar(Scalar { tensor, weak: false })
+                Object::Scalar(Scalar::new(tensor, false))
             }
             Operand::Array(tensor) => Object::Array(self.new_array(tensor)),
             Operand::DType(element) => Object::Atom(Atom::DType(element)),

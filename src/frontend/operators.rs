@@ -1,6 +1,6 @@
 //! Binary operators and comparisons, on objects of every class.
 
-use looplift_graph::{Builder, Value};
+use looplift_graph::{Builder, ErrorKind, Value};
 use ruff_python_ast::{self as ast, CmpOp, Expr};
 
 use super::{
@@ -9,6 +9,7 @@ use super::{
     object::{Atom, Class, Kind, Object, Scalar},
     translator::{Flow, REWRITE, Translator, refuse, type_error},
 };
+use crate::ops::Tensor;
 
 pub fn operator(operator: ast::Operator) -> Operator {
     use ast::Operator::*;
@@ -93,7 +94,7 @@ impl<'a> Translator<'a> {
     }
 
     /// `left is right`.
-    fn identical(&self, left: &Object, right: &Object) -> Flow<Value> {
+    pub fn identical(&self, left: &Object, right: &Object) -> Flow<Value> {
         let b = self.b;
         let is_copy = |id| self.heap.cell(id).role == Role::Frozen;
         let apart = |first, second| {
@@ -130,6 +131,14 @@ impl<'a> Translator<'a> {
                     || (apart(*first, *second) && !is_copy(*first) && !is_copy(*second)) =>
             {
                 b.boolean(first == second)
+            }
+            (&Object::Ref(_, first), &Object::Ref(_, second))
+                if let (Object::Entry(first), Object::Entry(second)) =
+                    (self.peek(first), self.peek(second))
+                    && (first.owner, &first.path) == (second.owner, &second.path)
+                    && !self.state.links.0.contains_key(&(first.owner, first.owner)) =>
+            {
+                b.eq(first.position, second.position)
             }
             (first @ Object::Atom(_), second) | (second, first @ Object::Atom(_)) => {
                 b.boolean(first == second)
@@ -168,6 +177,50 @@ impl<'a> Translator<'a> {
         }
     }
 
+    /// Whether, where `left` and `right` are items of containers, the first pair of numbers in them
+    /// that are not equal are both NaN. CPython takes one NaN object to equal itself there.
+    fn both_nan(&mut self, left: &Object, right: &Object) -> Flow<Value> {
+        let b = self.b;
+        let is_nan = |it: Tensor| b.not(b.all(it.parts(b).into_iter().map(|it| b.eq(it, it))));
+        Ok(match (&self.narrow(left), &self.narrow(right)) {
+            (Object::Scalar(first), Object::Scalar(second))
+                if first.tensor.element.is_inexact() && second.tensor.element.is_inexact() =>
+            {
+                b.and(is_nan(first.tensor), is_nan(second.tensor))
+            }
+            (Object::OneOf(options), other) | (other, Object::OneOf(options)) => {
+                let either = |any, it: &(Value, Object)| {
+                    Ok(b.or(any, b.and(it.0, self.both_nan(&it.1, other)?)))
+                };
+                return options.iter().try_fold(b.boolean(false), either);
+            }
+            (left, right) => {
+                let (Some(first), Some(second)) = (self.known_items(left), self.known_items(right))
+                else {
+                    return Ok(b.boolean(false));
+                };
+                let mut later = b.boolean(false);
+                for (first, second) in first.iter().zip(&*second).rev() {
+                    if b.as_bool(later) != Some(false) && first.is_plain() && second.is_plain() {
+                        let operands = [self.operand(first)?, self.operand(second)?];
+                        let equal = numpy::binary(b, Operator::Eq, &operands[0], &operands[1])?;
+                        later = b.and(later, numpy::truth(b, &equal)?);
+                    }
+                    later = b.or(later, self.both_nan(first, second)?);
+                }
+                later
+            }
+        })
+    }
+
+    /// Raises if comparing these items of containers might depend on whether two NaNs are one object.
+    pub fn check_nans(&mut self, left: &Object, right: &Object) -> Flow<()> {
+        let both = self.both_nan(left, right)?;
+        let message =
+            "a kernel cannot tell whether two NaNs are one object: test with `math.isnan`";
+        self.ensure(self.b.not(both), ErrorKind::Runtime, message, &[])
+    }
+
     fn operate(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
         use Operator::*;
         let both = || [left.clone(), right.clone()];
@@ -177,6 +230,13 @@ impl<'a> Translator<'a> {
         };
         // The numeric library would compare a list that has grown as an array.
         let by_items = both().iter().any(|it| self.holds_grown_list(it));
+        match (operator, right.as_tuple()) {
+            (In, Some(items)) => items.iter().try_for_each(|item| self.check_nans(left, item))?,
+            (Eq | Ne | Le | Ge | Lt | Gt, _) if is_sequence(left) => {
+                self.check_nans(left, right)?
+            }
+            _ => {}
+        }
         let alike =
             is_sequence(left) && is_sequence(right) && left.type_name() == right.type_name();
         let both_lists = alike && !left.is_tuple();
@@ -190,7 +250,7 @@ impl<'a> Translator<'a> {
                 let or_equal = Object::number(self.b, self.b.boolean(matches!(operator, Le | Ge)));
                 return self.prelude("precedes", [low.clone(), high.clone(), or_equal]);
             }
-            (In, _, Object::Ref(..) | Object::Record(Kind::Range, _)) => {
+            (In, _, Object::Ref(..) | Object::Record(Kind::Range | Kind::Listing(_), _)) => {
                 return self.call_method(right, "__contains__", [left.clone()].into());
             }
             _ if left.is_ragged() || right.is_ragged() => {
@@ -270,10 +330,12 @@ impl<'a> Translator<'a> {
             }
             _ => {}
         }
-        self.split_all(&both(), &mut |this| {
-            let result =
-                numpy::binary(this.b, operator, &this.operand(left)?, &this.operand(right)?)?;
-            Ok(this.object(result))
+        self.with_dtypes_decided(both().into(), 0, &mut |this, both| {
+            this.split_all(&both, &mut |this| {
+                let [left, right] = [this.operand(&both[0])?, this.operand(&both[1])?];
+                let result = numpy::binary(this.b, operator, &left, &right)?;
+                Ok(this.object(result))
+            })
         })
     }
 }

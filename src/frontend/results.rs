@@ -106,7 +106,7 @@ impl Translator<'_> {
         let mut each = |this: &mut Self, items: &[Object]| {
             items.iter().map(|it| this.layout(it, results)).collect::<Flow<Vec<_>>>()
         };
-        Ok(match &self.narrow(value) {
+        Ok(match &self.narrow(&self.own_number(value)) {
             Object::Atom(Atom::Str(text)) => Layout::Str(text.clone()),
             Object::Scalar(scalar) => results.scalar(scalar.ty(), scalar.tensor.value),
             Object::Array(view)
@@ -246,13 +246,21 @@ impl Translator<'_> {
                     [self.items_layout(&run.of(&fields[1]), results)?, infinity].into(),
                 )
             }
-            Column::Tuple(Kind::Constant(all), code) => {
-                let (codes, mut layout) = (code[0].tensor(b, run.start, &[run.length]).value, None);
+            Column::Tuple(Kind::Mixed(_), fields) => {
+                let mut layout = None;
+                for (code, field) in (0..).zip(&fields[2..]) {
+                    let own = self.items_layout(&run.of(field), results)?;
+                    layout = Some(either(run.of(&fields[1]).equals(b, code), own, layout, results));
+                }
+                layout.unwrap_or(Layout::None)
+            }
+            Column::Tuple(Kind::Constant(all), codes) => {
+                let mut layout = None;
                 for (code, constant) in (0..).zip(&**all) {
                     let Some(text) = constant.as_str() else {
                         return unreturnable(&format!("a {}", constant.type_name()));
                     };
-                    let holds = b.map(&[run.length], |at| b.eq(b.read(codes, at), b.int(code)));
+                    let holds = run.of(&codes[0]).equals(b, code);
                     layout = Some(either(holds, Layout::Str(text.clone()), layout, results));
                 }
                 layout.unwrap_or(Layout::None)
@@ -293,7 +301,7 @@ impl Translator<'_> {
                     }
                 };
                 let (starts, parts) = (run.part(b, runs.starts), b.int(ty.element.parts() as i64));
-                Layout::Span {
+                let span = Layout::Span {
                     element: ty.element,
                     values: results.add(values),
                     start: results.add(b.map(&[run.length], |at| b.mul(b.read(starts, at), parts))),
@@ -303,7 +311,25 @@ impl Translator<'_> {
                         .map(|&all| results.add(run.part(b, all)))
                         .collect(),
                     list: (!runs.arrays).then_some(ty.weak),
-                }
+                };
+                runs.origins.iter().fold(span, |other, (view, column)| {
+                    let Role::Argument { position, .. } = self.heap.cell(view.root).role else {
+                        return other;
+                    };
+                    let mut fields = column
+                        .fields()
+                        .iter()
+                        .map(|it| it.tensor(b, run.start, &[run.length]).value);
+                    let mut next = || fields.next().expect("the column was made for the view");
+                    let (holds, window) =
+                        (next(), Some(window_layout(&view.of(next).window, results)));
+                    let own = ArrayLayout {
+                        element: view.element,
+                        base: Base::Parameter(position),
+                        window,
+                    };
+                    either(holds, Layout::Array(own), Some(other), results)
+                })
             }
         })
     }

@@ -123,6 +123,7 @@ impl Translator<'_> {
     pub fn is_mixed(&self, sequence: &Object, count: usize) -> bool {
         match (sequence, self.known_items(sequence)) {
             (Object::Record(..), Some(_)) if count.saturating_mul(self.copies) <= FEW => true,
+            (Object::Record(Kind::Listing(_), _), _) => true,
             (Object::Ref(_, list), None) => self.record_at(*list).is_some(),
             (_, Some(items)) => self.plain_type(&items).is_none(),
             (Object::Record(Kind::Zip | Kind::Enumerate | Kind::Reversed, parts), _) => {
@@ -159,7 +160,7 @@ impl Translator<'_> {
                 Ok(b.sub(self.length(&parts[1])?, b.int(1)))
             }
             Object::Record(Kind::Components, parts) => self.component_count(&parts[0]),
-            Object::Record(Kind::Enumerate, parts) => self.length(&parts[0]),
+            Object::Record(Kind::Enumerate | Kind::Listing(_), parts) => self.length(&parts[0]),
             Object::Record(Kind::Reversed, parts) => self.index(&parts[1]),
             Object::Record(Kind::Zip, parts) => {
                 let lengths =
@@ -190,7 +191,7 @@ impl Translator<'_> {
             Object::Array(view) => {
                 let item = view.select(b, &ops::index_window(b, &view.window.shape(), 0, position));
                 match item.rank() {
-                    0 => Ok(Object::Scalar(Scalar { tensor: self.read(&item)?, weak: false })),
+                    0 => Ok(Object::Scalar(Scalar::new(self.read(&item)?, false))),
                     _ => Ok(Object::Array(item)),
                 }
             }
@@ -221,6 +222,10 @@ impl Translator<'_> {
                     self.ensure(exists, ErrorKind::Runtime, message, &[])?;
                 }
                 self.item_at(&parts[0], position)
+            }
+            Object::Record(Kind::Listing(part), dictionary) => {
+                let items = self.listing(&dictionary[0], part)?;
+                self.pick(&items, position)
             }
             Object::Record(_, items) => self.pick(items, position),
             Object::OneOf(_) => self.split(sequence, &mut |this, it| this.item_at(&it, position)),

@@ -10,21 +10,6 @@ use super::{
 use crate::ops::{self, Element, Error, Result, Tensor};
 
 impl Column {
-    /// Puts zeros in place of the infinities among its integers, and says if it can hold any.
-    pub fn drop_infinities(&mut self) -> bool {
-        match self {
-            Self::Tuple(Kind::Finite { .. }, fields) if matches!(fields[1], Self::Scalars(..)) => {
-                *self = fields.swap_remove(1);
-                true
-            }
-            Self::Tuple(Kind::Tuple | Kind::List, fields) => {
-                fields.iter_mut().map(Self::drop_infinities).filter(|&any| any).count() > 0
-            }
-            Self::Runs(runs) => runs.inner.drop_infinities(),
-            _ => false,
-        }
-    }
-
     fn holds_rows(&self) -> bool {
         matches!(self, Self::Runs(_) | Self::Tuple(Kind::Ragged { .. } | Kind::List, _))
     }
@@ -76,6 +61,7 @@ impl Run {
         match &run.column {
             Column::Blank(_) => Ok(ops::empty(b, Element::F64, &[b.int(0)])),
             Column::Scalars(..) => Ok(run.column.tensor(b, run.start, &[run.length])),
+            Column::Tuple(Kind::Mixed(types), fields) => run.mixed_array(b, types, fields),
             Column::Tuple(Kind::Ragged { .. }, _) => {
                 Err(Error::unsupported("a list of ragged arrays cannot become a plain array"))
             }
@@ -102,10 +88,10 @@ impl Run {
         let runs = match &run.column {
             Column::Runs(runs) => runs,
             Column::Blank(_) => return run.stacked(b),
-            Column::Tuple(..) => return Ok(ops::flatten(b, run.stacked(b)?)),
-            Column::Scalars(..) => {
+            Column::Scalars(..) | Column::Tuple(Kind::Mixed(_), _) => {
                 return Err(Error::of_value("zero-dimensional arrays cannot be concatenated"));
             }
+            Column::Tuple(..) => return Ok(ops::flatten(b, run.stacked(b)?)),
         };
         let trailing = run.common_extents(b, runs, 1);
         let items = runs.joined(b, &run)?.stacked(b)?;
@@ -140,14 +126,14 @@ impl Run {
 
     /// The splits of an entry that is a ragged array, and its number of rows.
     fn own_splits(&self, b: &Builder, splits: &Column, entry: Value) -> (Value, Value) {
-        let Item::Array(own) = self.of(splits).get(b, entry) else { unreachable!("an array") };
+        let Item::Array(own, _) = self.of(splits).get(b, entry) else { unreachable!("an array") };
         (own.value, b.sub(own.extent(b, 0), b.int(1)))
     }
 
     /// The flat values and each level of splits, outermost first, with the entries as rows.
     pub fn ragged(&self, b: &Builder) -> Result<(Tensor, Vec<Value>)> {
         let run = self.present(b);
-        if let Column::Scalars(..) = run.column {
+        if run.column.ty().numbers().is_some() {
             return Err(Error::of_type("the rows of a ragged array need at least one axis"));
         }
         let length = |at| match &run.column {

@@ -41,7 +41,19 @@ impl Translator<'_> {
         ))
     }
 
+    /// `index`, with the integers that a list has promoted to floats as they were.
+    pub fn own_index(&self, index: &Object) -> Object {
+        match index {
+            Object::Scalar(it) if it.tensor.element.is_inexact() => self.own_number(index),
+            Object::Record(kind @ (Kind::Tuple | Kind::Slice), parts) => {
+                Object::record(kind.clone(), parts.iter().map(|it| self.own_index(it)))
+            }
+            _ => index.clone(),
+        }
+    }
+
     pub fn get_item(&mut self, container: &Object, index: &Object) -> Flow<Object> {
+        let index = &self.own_index(index);
         let parts = index.as_tuple().map_or(std::slice::from_ref(index), |parts| parts);
         let open: Vec<_> =
             parts.iter().filter(|it| matches!(self.narrow(it), Object::OneOf(_))).collect();
@@ -158,7 +170,7 @@ impl Translator<'_> {
     }
 
     pub fn set_item(&mut self, container: &Object, index: &Object, value: &Object) -> Flow<()> {
-        let b = self.b;
+        let (b, index) = (self.b, &self.own_index(index));
         let mut store = |this: &mut Self, container: Object| match (&container, this.narrow(index))
         {
             (Object::Array(view), _) => {

@@ -90,6 +90,17 @@ impl<'a> Translator<'a> {
         }
     }
 
+    /// The `keys`, `values` or `items` that a dictionary has now.
+    pub fn listing(&mut self, dictionary: &Object, part: &str) -> Flow<Vec<Object>> {
+        let &Object::Ref(_, id) = dictionary else { return Err(Stop::Reported) };
+        let listed = |(key, value)| match part {
+            "keys" => key,
+            "values" => value,
+            _ => Object::tuple([key, value]),
+        };
+        Ok(self.entries(id)?.into_iter().map(listed).collect())
+    }
+
     pub fn look_up(&mut self, id: Id, key: &Object) -> Flow<Option<Object>> {
         let found = self.entries(id)?.into_iter().find(|entry| entry.0 == *key);
         match found.map(|entry| entry.1) {
@@ -131,12 +142,13 @@ impl<'a> Translator<'a> {
         }
         let (b, entries) = (self.b, self.entries(id)?);
         let Some((key, rest)) = arguments.positional.split_first() else {
-            let entries = entries.into_iter();
+            let listing = |part: &str| {
+                Object::record(Kind::Listing(part.into()), [Object::Ref(Class::Dict, id)])
+            };
             return Ok(match name {
                 "__len__" => Object::number(b, b.int(entries.len() as i64)),
-                "__iter__" | "keys" => Object::tuple(entries.map(|entry| entry.0)),
-                "values" => Object::tuple(entries.map(|entry| entry.1)),
-                "items" => Object::tuple(entries.map(|(key, value)| Object::tuple([key, value]))),
+                "__iter__" => listing("keys"),
+                "keys" | "values" | "items" => listing(name),
                 "copy" => self.new_table(Class::Dict, entries),
                 _ => {
                     return refuse(

@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::{
     Resolver,
     boundary::Outside,
-    control::Plan,
+    column::Item,
+    control::{Nest, Plan},
     generators::Consumer,
     heap::{Heap, Id, Role, State},
     object::Object,
@@ -119,6 +120,8 @@ pub struct Exits {
 /// Ways to translate that give larger or slower code, and so are tried only after a refusal.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Strategy {
+    /// Each loop's plan is confirmed at once, however deep the loops inside it.
+    pub confirms: bool,
     /// A name that may refer to one of several arrays keeps them apart at run time.
     pub exact: bool,
     /// Short loops of a constant length are unrolled.
@@ -132,6 +135,7 @@ impl Strategy {
     /// This strategy with one more of the ways that are worth trying, if any is left.
     pub fn next(self, worth_trying: Self) -> Option<Self> {
         match worth_trying {
+            Self { confirms: true, .. } if !self.confirms => Some(Self { confirms: true, ..self }),
             Self { exact: true, .. } if !self.exact => Some(Self { exact: true, ..self }),
             Self { unrolls: true, .. } if !self.unrolls => Some(Self { unrolls: true, ..self }),
             Self { strict_indices: true, .. } if !self.strict_indices => {
@@ -160,6 +164,7 @@ pub struct Translator<'a> {
     /// The functions that are being inlined, outermost first.
     pub calls: Vec<Rc<Code<'a>>>,
     pub regions: usize,
+    pub nest: Nest,
     /// How many copies of the present code unrolling makes.
     pub copies: usize,
     /// Whether the object that is being stored or returned is the option that holds. The numbers
@@ -170,6 +175,11 @@ pub struct Translator<'a> {
     pub consumer: Option<Rc<Consumer<'a>>>,
     /// See [`Self::while_holding`].
     pub held: Vec<(Id, bool)>,
+
+    /// See [`Scalar::entry`](super::object::Scalar::entry).
+    pub unpromoted: Vec<Item>,
+    /// Whether even Python's numbers keep their own types where paths join.
+    pub keeps_types: bool,
 
     pub closures: FxHashMap<Id, Closure<'a>>,
     pub plans: FxHashMap<Id, Plan>,
@@ -229,10 +239,13 @@ impl<'a> Translator<'a> {
             offset: 0,
             calls: Vec::new(),
             regions: 0,
+            nest: Nest::default(),
             copies: 1,
             chosen: b.boolean(true),
             consumer: None,
             held: Vec::new(),
+            unpromoted: Vec::new(),
+            keeps_types: false,
             closures: FxHashMap::default(),
             plans: FxHashMap::default(),
             strategy,
@@ -315,12 +328,17 @@ impl<'a> Translator<'a> {
         }
         self.fuel = self.fuel.saturating_sub(fuel);
         if self.fuel == 0 || self.b.graph().value_count() > GRAPH_VALUES {
-            self.fuel = 0;
             let blocker = Diagnostic::new("the kernel is too large once its calls are inlined");
-            self.report(blocker.help("split it into several kernels"));
-            return Err(Stop::Reported);
+            return self.give_up(blocker.help("split it into several kernels"));
         }
         Ok(())
+    }
+
+    /// Ends the whole translation.
+    pub fn give_up(&mut self, blocker: Diagnostic) -> Flow<()> {
+        self.report(blocker);
+        self.fuel = 0;
+        Err(Stop::Reported)
     }
 
     pub fn location(&self) -> Location {

@@ -33,11 +33,11 @@ fn component_type(ty: &ItemType) -> Flow<Option<ComponentType>> {
     let plain = |element, flat_rank| ComponentType { element, flat_rank, ragged: None };
     Ok(match ty {
         ItemType::Unknown => None,
-        ItemType::Scalar(scalar) => Some(plain(scalar.element, 0)),
-        &ItemType::Array(element, rank) => Some(plain(element, rank)),
+        _ if let Some(scalar) = ty.promoted() => Some(plain(scalar.element, 0)),
+        &ItemType::Array(element, rank, _) => Some(plain(element, rank)),
         ItemType::Tuple(Kind::Optional, fields) => component_type(&fields[1])?,
         ItemType::Tuple(Kind::Ragged { .. }, fields)
-            if let ItemType::Array(splits, _) = fields[1] =>
+            if let ItemType::Array(splits, ..) = fields[1] =>
         {
             component_type(&fields[0])?.map(|values| {
                 let levels = values.ragged.map_or(0, |it| it.0);
@@ -85,7 +85,7 @@ impl Translator<'_> {
         let (b, list) = (self.b, list.as_list().ok_or(Stop::Reported)?);
         let listed = self.listed(list)?;
         let own_type = |item: &Object| match item {
-            Object::Array(view) => Ok(ItemType::Array(view.element, view.rank())),
+            Object::Array(view) => Ok(ItemType::Array(view.element, view.rank(), Vec::new())),
             _ => self.common_type(std::slice::from_ref(item)),
         };
         let types = match listed {

@@ -4,7 +4,7 @@ use looplift_graph::{Builder, Shape, Value};
 
 use super::{Column, Run};
 use crate::{
-    frontend::object::{Class, Kind, Object, Scalar, ScalarType},
+    frontend::object::{Class, Kind, Object, Scalar, ScalarType, View, ViewType},
     ops::{self, Element, Error, Result, Tensor},
 };
 
@@ -15,7 +15,8 @@ pub enum ItemType {
     Unknown,
     Scalar(ScalarType),
     Tuple(Kind, Vec<ItemType>),
-    Array(Element, usize),
+    /// With its rank, and the views of arguments that an entry may be.
+    Array(Element, usize, Vec<ViewType>),
     List(Box<ItemType>),
 }
 
@@ -26,7 +27,8 @@ pub enum Item {
     Blank,
     Scalar(Scalar),
     Tuple(Kind, Vec<Item>),
-    Array(Tensor),
+    /// With the views of arguments that it may be, each with the condition under which it is.
+    Array(Tensor, Vec<(Value, View)>),
     List(Run),
 }
 
@@ -44,7 +46,16 @@ impl ItemType {
         use ItemType::*;
         Ok(match (self, other) {
             (Unknown, it) | (it, Unknown) => it.clone(),
-            (Scalar(first), Scalar(second)) => Scalar(first.join(b, *second)?),
+            _ if self == other => self.clone(),
+            _ if let (Some(first), Some(second)) = (self.numbers(), other.numbers()) => {
+                Self::of_numbers(b, [first, second].concat())?
+            }
+            (Array(element, rank, first), Array(same, axes, second))
+                if (element, rank) == (same, axes) =>
+            {
+                let new = second.iter().filter(|it| !first.contains(it));
+                Array(*element, *rank, first.iter().chain(new).cloned().collect())
+            }
             (List(first), List(second)) => List(first.join(b, second)?.into()),
             (Tuple(kind, first), Tuple(same, second))
                 if kind == same && first.len() == second.len() =>
@@ -60,21 +71,20 @@ impl ItemType {
                 Tuple(Kind::Constant(first.iter().chain(new).cloned().collect()), code.clone())
             }
             // An infinity stays apart from integers, which it would otherwise turn into floats.
-            (
-                Tuple(kind @ Kind::Finite { .. }, fields),
-                it @ (Scalar(_) | Tuple(Kind::Finite { .. }, _)),
-            )
-            | (it @ Scalar(_), Tuple(kind @ Kind::Finite { .. }, fields)) => {
-                let numbers = fields[1].join(b, it)?;
-                match numbers {
-                    Scalar(ty) if ty.element.is_integer() => {
+            (Tuple(kind @ Kind::Finite { .. }, fields), it)
+            | (it, Tuple(kind @ Kind::Finite { .. }, fields))
+                if it.numbers().is_some() || matches!(it, Tuple(Kind::Finite { .. }, _)) =>
+            {
+                match fields[1].join(b, it)? {
+                    numbers if numbers.promoted().is_some_and(|it| it.element.is_integer()) => {
                         Tuple(kind.clone(), vec![fields[0].clone(), numbers])
                     }
-                    Tuple(_, ref fields) => fields[1].join(b, &Scalar(ScalarType::FLOAT))?,
-                    _ => numbers.join(b, &Scalar(ScalarType::FLOAT))?,
+                    Tuple(Kind::Finite { .. }, fields) => {
+                        fields[1].join(b, &Scalar(ScalarType::FLOAT))?
+                    }
+                    numbers => numbers.join(b, &Scalar(ScalarType::FLOAT))?,
                 }
             }
-            _ if self == other => self.clone(),
             (Tuple(Kind::List, fields), it @ (List(_) | Tuple(Kind::List, _)))
             | (it @ List(_), Tuple(Kind::List, fields))
                 if fields.iter().all(Self::is_plain) =>
@@ -108,7 +118,7 @@ impl ItemType {
     }
 
     fn is_inexact(&self) -> bool {
-        matches!(self, Self::Scalar(it) if it.element.is_inexact())
+        self.promoted().is_some_and(|it| it.element.is_inexact())
     }
 
     /// For tuples that can be stored beside longer ones, the type of their items.
@@ -136,7 +146,7 @@ impl ItemType {
             Self::Tuple(Kind::Ragged { .. }, fields) => {
                 format!("{} under {} as splits", fields[0].describe(), fields[1].describe())
             }
-            Self::Tuple(Kind::Finite { .. }, _) => "numbers".into(),
+            Self::Tuple(Kind::Finite { .. } | Kind::Mixed(_), _) => "numbers".into(),
             Self::Tuple(Kind::List, fields) => format!("lists of {}", fields.len()),
             Self::Tuple(Kind::Range, _) => "ranges".into(),
             Self::Tuple(Kind::Slice, _) => "slices".into(),
@@ -149,7 +159,7 @@ impl ItemType {
                 format!("{}s", Object::Ref(*class, Default::default()).type_name())
             }
             Self::Tuple(_, fields) => format!("tuples of {}", fields.len()),
-            Self::Array(element, rank) => format!("{rank}-d {element} arrays"),
+            Self::Array(element, rank, _) => format!("{rank}-d {element} arrays"),
             Self::List(_) => "lists".into(),
         }
     }
@@ -189,7 +199,11 @@ impl Item {
             Self::Tuple(kind, fields) => {
                 ItemType::Tuple(kind.clone(), fields.iter().map(|field| field.ty(b)).collect())
             }
-            Self::Array(tensor) => ItemType::Array(tensor.element, tensor.rank(b)),
+            Self::Array(tensor, origins) => ItemType::Array(
+                tensor.element,
+                tensor.rank(b),
+                origins.iter().map(|it| it.1.ty()).collect(),
+            ),
             Self::List(run) => ItemType::List(run.column.ty().into()),
         }
     }
@@ -199,6 +213,7 @@ impl Item {
         Ok(match (self, kind) {
             (Self::Tuple(own, fields), _) if own == kind => fields.clone(),
             (Self::Blank, _) => vec![Self::Blank; columns.len()],
+            (_, Kind::Mixed(types)) => self.mixed_fields(b, types),
             (Self::Scalar(scalar), Kind::Finite { .. }) if scalar.is_infinity(b) => {
                 vec![Self::flag(b.boolean(false)), Self::Blank]
             }
@@ -232,6 +247,7 @@ impl Item {
     pub(super) fn scalar(&self, b: &Builder, ty: ScalarType) -> Result<Tensor> {
         match self {
             Self::Scalar(scalar) => scalar.widened(b, ty),
+            Self::Tuple(Kind::Mixed(_), fields) => fields[0].scalar(b, ty),
             &Self::Tuple(Kind::Finite { negative }, ref fields)
                 if let Self::Scalar(finite) = fields[0] =>
             {
@@ -251,7 +267,7 @@ impl Item {
 
     pub(super) fn extents(&self, b: &Builder) -> Shape {
         match self {
-            Self::Array(tensor) => tensor.shape(b),
+            Self::Array(tensor, _) => tensor.shape(b),
             Self::List(run) => Shape::from_slice(&[run.length]),
             _ => Shape::new(),
         }
@@ -260,9 +276,10 @@ impl Item {
     /// The same item in storage of its own, so that its list's can be changed in place.
     pub fn copy(&self, b: &Builder) -> Result<Self> {
         Ok(match self {
-            Self::Array(it) => {
-                Self::Array(it.with(b.map(&b.shape(it.value), |at| b.read(it.value, at))))
-            }
+            Self::Array(it, origins) => Self::Array(
+                it.with(b.map(&b.shape(it.value), |at| b.read(it.value, at))),
+                origins.clone(),
+            ),
             Self::List(run) => Self::List(run.copy(b)?.whole(b)),
             Self::Tuple(kind, fields) => Self::Tuple(
                 kind.clone(),

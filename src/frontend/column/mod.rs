@@ -5,12 +5,14 @@
 //! its runs start, so the graph keeps just flat values and extents, which is a ragged array.
 
 mod item;
+mod mixed;
+mod origins;
 mod runs;
 
 use looplift_graph::{Builder, DType, ErrorKind, ScalarOp, Shape, Value, Values, Window};
 
 pub use self::item::{Item, ItemType};
-use super::object::{Kind, ScalarType};
+use super::object::{Kind, ScalarType, ViewType};
 use crate::ops::{self, Element, Pile, Result, Tensor};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +38,8 @@ pub struct Runs {
     pub extents: Vec<Value>,
     /// Whether the runs lie in order, and use all of `inner`.
     compact: Value,
+    /// For each view of an argument that an entry may be, the column that says if and where.
+    pub origins: Vec<(ViewType, Column)>,
 }
 
 /// Consecutive entries of a column.
@@ -60,11 +64,13 @@ fn appended(b: &Builder, array: Value, items: Value) -> Value {
 impl Column {
     pub fn empty(b: &Builder, ty: &ItemType) -> Self {
         let none = |dtype| b.empty(dtype, &[b.int(0)]);
-        let runs = |inner, arrays, rank| {
+        let runs = |inner, arrays, rank, views: &[ViewType]| {
+            let origins = views.iter().map(|it| origins::none_of(b, it, b.int(0))).collect();
             let [starts, rooms] = [none(DType::I64), none(DType::I64)];
             let extents = (0..rank).map(|_| none(DType::I64)).collect();
             Self::Runs(
-                Runs { inner, arrays, starts, rooms, extents, compact: b.boolean(true) }.into(),
+                Runs { inner, arrays, starts, rooms, extents, compact: b.boolean(true), origins }
+                    .into(),
             )
         };
         match ty {
@@ -73,11 +79,11 @@ impl Column {
             ItemType::Tuple(kind, fields) => {
                 Self::Tuple(kind.clone(), fields.iter().map(|it| Self::empty(b, it)).collect())
             }
-            &ItemType::Array(element, rank) => {
+            &ItemType::Array(element, rank, ref views) => {
                 let inner = ItemType::Scalar(ScalarType { element, weak: false });
-                runs(Self::empty(b, &inner), true, rank)
+                runs(Self::empty(b, &inner), true, rank, views)
             }
-            ItemType::List(inner) => runs(Self::empty(b, inner), false, 1),
+            ItemType::List(inner) => runs(Self::empty(b, inner), false, 1, &[]),
         }
     }
 
@@ -113,7 +119,8 @@ impl Column {
             }
             Self::Runs(runs) => match runs.inner.ty() {
                 ItemType::Scalar(it) if runs.arrays => {
-                    ItemType::Array(it.element, runs.extents.len())
+                    let views = runs.origins.iter().map(|it| it.0.clone());
+                    ItemType::Array(it.element, runs.extents.len(), views.collect())
                 }
                 inner => ItemType::List(inner.into()),
             },
@@ -129,6 +136,14 @@ impl Column {
         }
     }
 
+    /// The columns of its entries' fields, if they have any.
+    pub fn fields(&self) -> &[Self] {
+        match self {
+            Self::Tuple(_, fields) => fields,
+            _ => &[],
+        }
+    }
+
     pub fn whole(self, b: &Builder) -> Run {
         Run { start: b.int(0), length: self.length(b), column: self }
     }
@@ -139,8 +154,9 @@ impl Column {
             Self::Blank(value) | Self::Scalars(_, value) => vec![value],
             Self::Tuple(_, fields) => fields.iter_mut().flat_map(Self::values).collect(),
             Self::Runs(runs) => {
-                let Runs { inner, starts, rooms, extents, compact, .. } = &mut **runs;
-                inner.values().into_iter().chain(extents).chain([starts, rooms, compact]).collect()
+                let Runs { inner, starts, rooms, extents, compact, origins, .. } = &mut **runs;
+                let own = inner.values().into_iter().chain(extents).chain([starts, rooms, compact]);
+                own.chain(origins.iter_mut().flat_map(|it| it.1.values())).collect()
             }
         }
     }
@@ -213,6 +229,10 @@ impl Column {
                 *self = Self::empty(b, to);
                 self.pad(b, length);
             }
+            (Self::Tuple(Kind::Mixed(_), fields), ItemType::Scalar(_)) => {
+                *self = fields.swap_remove(0);
+                self.widen(b, to)?;
+            }
             (Self::Scalars(own, scalars), ItemType::Scalar(to)) => {
                 if own.element != to.element {
                     let items = Pile { scalars: *scalars, element: own.element }.vector(b);
@@ -233,10 +253,16 @@ impl Column {
                 *self = Self::Tuple(kind.clone(), fields);
             }
             // Its entries take another form, which storing them gives.
-            (Self::Tuple(..), _) => {
-                let own = std::mem::replace(self, Self::empty(b, to));
+            (Self::Tuple(..), _) | (Self::Scalars(..), ItemType::Tuple(Kind::Mixed(_), _)) => {
+                let mut own = std::mem::replace(self, Self::empty(b, to));
                 self.push_each(b, own.length(b), &|at| own.get(b, at))?;
+                // That did not check whether they fit their promoted type.
+                if let Self::Tuple(Kind::Mixed(_), fields) = self {
+                    own.widen(b, &fields[0].ty())?;
+                    fields[0] = own;
+                }
             }
+            (Self::Runs(runs), ItemType::Array(.., views)) => runs.widen_origins(b, views),
             (Self::Runs(runs), ItemType::List(to)) => runs.inner.widen(b, to)?,
             _ => {}
         }
@@ -250,7 +276,8 @@ impl Column {
             Self::Scalars(ty, all) => *all = change(*all, ty.element.parts() as i64),
             Self::Tuple(_, fields) => fields.iter_mut().for_each(|field| field.each_array(change)),
             Self::Runs(runs) => {
-                let Runs { starts, rooms, extents, .. } = &mut **runs;
+                let Runs { starts, rooms, extents, origins, .. } = &mut **runs;
+                origins.iter_mut().for_each(|it| it.1.each_array(change));
                 extents.iter_mut().chain([starts, rooms]).for_each(|it| *it = change(*it, 1));
             }
         }
@@ -321,7 +348,9 @@ impl Column {
             (Self::Scalars(ty, all), Item::Scalar(_) | Item::Tuple(..)) => {
                 *all = appended(b, *all, item.scalar(b, *ty)?.value);
             }
-            (Self::Scalars(_, all), Item::Array(tensor)) => *all = appended(b, *all, tensor.value),
+            (Self::Scalars(_, all), Item::Array(tensor, _)) => {
+                *all = appended(b, *all, tensor.value)
+            }
             (Self::Tuple(kind, fields), _) => {
                 let parts = item.fields(b, kind, fields)?;
                 fields.iter_mut().zip(&parts).try_for_each(|(field, part)| field.push(b, part))?;
@@ -330,7 +359,8 @@ impl Column {
                 let run = Self::of(b, &runs.inner.ty(), parts)?.whole(b);
                 self.push(b, &Item::List(run))?;
             }
-            (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
+            (Self::Runs(runs), Item::Array(..) | Item::List(_)) => {
+                runs.store_origins(b, item, |column, origin| column.push(b, origin))?;
                 let shape = item.extents(b);
                 runs.starts = appended(b, runs.starts, runs.inner.length(b));
                 runs.rooms = appended(b, runs.rooms, b.product(&shape));
@@ -390,10 +420,10 @@ impl Column {
     pub fn set(&mut self, b: &Builder, position: Value, item: &Item) -> Result<()> {
         match (&mut *self, item) {
             (Self::Scalars(ty, _), Item::Scalar(_) | Item::Tuple(..)) => {
-                let items = Item::Array(item.scalar(b, *ty)?);
+                let items = Item::Array(item.scalar(b, *ty)?, Vec::new());
                 self.set(b, position, &items)?;
             }
-            (Self::Scalars(ty, all), Item::Array(items)) => {
+            (Self::Scalars(ty, all), Item::Array(items, _)) => {
                 let window = stored(b, ty.element, position, &items.shape(b));
                 *all = b.update(*all, &window, |at| b.read(items.value, at));
             }
@@ -408,7 +438,8 @@ impl Column {
                 let run = Self::of(b, &runs.inner.ty(), parts)?.whole(b);
                 self.set(b, position, &Item::List(run))?;
             }
-            (Self::Runs(runs), Item::Array(_) | Item::List(_)) => {
+            (Self::Runs(runs), Item::Array(..) | Item::List(_)) => {
+                runs.store_origins(b, item, |column, origin| column.set(b, position, origin))?;
                 let shape = item.extents(b);
                 let start = runs.reserve(b, position, b.product(&shape), b.int(0));
                 runs.extents
@@ -441,6 +472,12 @@ fn check_fit(b: &Builder, items: Tensor, element: Element) -> Result<()> {
 impl Run {
     pub fn get(&self, b: &Builder, position: Value) -> Item {
         self.column.get(b, b.add(self.start, position))
+    }
+
+    /// For each of its entries, which are integers, whether it is this one.
+    pub fn equals(&self, b: &Builder, integer: i64) -> Value {
+        let own = self.column.tensor(b, self.start, &[self.length]).value;
+        b.map(&[self.length], |at| b.eq(b.read(own, at), b.int(integer)))
     }
 
     /// The same entries of another column.

@@ -15,7 +15,7 @@ impl Runs {
     pub fn get(&self, b: &Builder, position: Value) -> Item {
         let (start, shape) = self.locate(b, position);
         match self.arrays {
-            true => Item::Array(self.inner.tensor(b, start, &shape)),
+            true => Item::Array(self.inner.tensor(b, start, &shape), self.origins_at(b, position)),
             false => Item::List(Run { column: self.inner.clone(), start, length: shape[0] }),
         }
     }

@@ -10,10 +10,10 @@ use std::{
 
 use looplift_graph::{Branch, Value, Values};
 
-pub use self::repeat::{Header, Plan};
+pub use self::repeat::{Header, Nest, Plan};
 use super::{
     form::{Form, Gathered, Join},
-    heap::{Id, Links, Mark, Role, State},
+    heap::{Cell, Id, Links, Mark, Role, State},
     object::{Class, Object},
     translator::{Flow, Stop, Translator, refuse},
 };
@@ -43,7 +43,7 @@ impl Translator<'_> {
             side(this, holds).map(|it| this.set(result, it))
         })?;
         let value = self.content(result);
-        self.state.changed.remove(&result);
+        self.state.changed.remove(result);
         value
     }
 
@@ -99,9 +99,7 @@ impl Translator<'_> {
             let message = format!("branches and loops nest more than {REGION_NESTING} deep here");
             return refuse(message, "use a table, or a loop, instead of many conditions");
         }
-        self.spend(
-            self.state.changed.len().max(self.frame.variables.len()) / ITEMS_PER_EXPRESSION,
-        )?;
+        self.spend(1 + (self.state.links.0.len() + self.state.facts.len()) / ITEMS_PER_EXPRESSION)?;
         self.regions += 1;
         let outcome = super::with_stack(|| translate(self));
         self.regions -= 1;
@@ -131,13 +129,13 @@ impl Translator<'_> {
         paths: &mut [State; 2],
         join: &mut Join,
     ) {
-        for &id in base.changed.keys().chain(other.changed.keys()) {
+        for id in base.changed.differences(&other.changed) {
             if !self.heap.is_older(id, join.mark) {
                 continue;
             }
             let cell = self.heap.cell(id);
             let [first, second] =
-                [base, other].map(|it| it.changed.get(&id).unwrap_or(&cell.initial));
+                [base, other].map(|it| it.changed.get(id).unwrap_or(&cell.initial));
             if first != second {
                 forms.entry(id).or_default();
             }
@@ -211,17 +209,17 @@ impl Translator<'_> {
     }
 
     /// Names joined values after the variables that hold them, for dumps.
-    fn name_values(&self, forms: &Forms) {
-        let variables = self.frame.variables.iter().map(|&id| (id, self.heap.cell(id).role));
-        for (id, role) in variables {
-            let Role::Variable(name) = role else { continue };
-            let held = match self.peek(id) {
-                Object::Array(view) => view.root,
-                Object::Ref(_, held) => *held,
-                _ => id,
+    fn name_values(&mut self, forms: &Forms) {
+        for &id in forms.keys() {
+            let (held, name) = match self.heap.cell(id) {
+                &Cell { role: Role::Variable(name), .. } => {
+                    (self.peek(id).cell().unwrap_or(id), Some(name))
+                }
+                cell => (id, cell.name),
             };
+            let Some(name) = name.filter(|it| !it.is_empty()) else { continue };
+            self.heap.cell_mut(held).name.get_or_insert(name);
             match self.peek(held) {
-                _ if !forms.contains_key(&id) && !forms.contains_key(&held) => {}
                 Object::Scalar(scalar) => self.b.name(scalar.tensor.value, name),
                 Object::Buffer(tensor) => self.b.name(tensor.value, name),
                 Object::Packed(column, _) => {
@@ -234,11 +232,12 @@ impl Translator<'_> {
 
     /// A function or an iterator that a side has made cannot be copied by the join. Its cells are
     /// made older instead, as if they had been there before the branch, holding nothing.
-    fn keep_uncopyable(&mut self, mark: &mut Mark) {
+    fn keep_uncopyable(&mut self, before: &State, mark: &mut Mark) {
         let is_new =
             |id: &Id| self.heap.is_older(*id, self.heap.mark()) && !self.heap.is_older(*id, *mark);
-        let older = self.state.changed.iter().filter(|it| self.heap.is_older(*it.0, *mark));
-        let mut pending: Vec<_> = older.map(|it| it.1).collect();
+        let changed = self.state.changed.differences(&before.changed).into_iter();
+        let older = changed.filter(|&id| self.heap.is_older(id, *mark));
+        let mut pending: Vec<_> = older.filter_map(|id| self.state.changed.get(id)).collect();
         let (mut seen, mut kept) = (BTreeSet::new(), BTreeSet::new());
         while let Some(object) = pending.pop() {
             match *object {
@@ -280,7 +279,7 @@ impl Translator<'_> {
         let (b, mut forms) = (self.b, Forms::new());
         let raised = [ends[0].raised, ends[1].raised];
         for end in ends.iter_mut().filter(|end| !end.raised) {
-            self.with_state(end, |this| this.keep_uncopyable(&mut join.mark));
+            self.with_state(end, |this| this.keep_uncopyable(before, &mut join.mark));
         }
         let compared = ends.clone();
         for end in &compared {

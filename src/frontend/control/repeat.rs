@@ -3,12 +3,17 @@
 //! A loop is translated optimistically. At first nothing is carried; whatever a trip turns out to
 //! change joins the plan, and the body is translated again until the plan holds. The plan is kept,
 //! so a nested loop is not searched anew each time that the one around it is.
+//!
+//! Confirming a plan translates all the loops inside it again, which in a deep nest would take time
+//! for each pair of levels. There the first plan is only *guessed* to hold, and is confirmed when the
+//! outermost loop is translated again. After a wrong guess the kernel starts afresh, without any.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{collections::BTreeMap, mem, ops::Range, sync::Arc};
 
 use looplift_graph::{LoopInfo, Value, Values};
 
 use super::{Forms, Path};
+use crate::error::Diagnostic;
 use crate::frontend::{
     form::Join,
     heap::{Id, Links, Mark, State},
@@ -24,9 +29,23 @@ pub struct Plan {
     links: Links,
     /// For each value of each form: a bit for each extent that changes, and `CHANGES` if it does.
     changes: BTreeMap<Id, Vec<u64>>,
+    guessed: bool,
 }
 
 const CHANGES: u64 = 1 << 63;
+
+/// The most levels of loops that are translated again just to confirm the plan of an inner one.
+const MOST_CONFIRMED: usize = 3;
+
+/// The loops that are being translated.
+#[derive(Default)]
+pub struct Nest {
+    open: usize,
+    /// The most that have been open since the innermost began.
+    deepest: usize,
+    /// Whether the outermost one's present trip relies on a guess.
+    has_guess: bool,
+}
 
 /// How a loop starts.
 pub struct Header {
@@ -40,7 +59,16 @@ pub type Trip<'t, 'a> = &'t mut dyn FnMut(&mut Translator<'a>, Value, &mut Heade
 
 impl<'a> Translator<'a> {
     /// Translates a loop.
-    pub fn repeat(&mut self, mut header: Header, trip: Trip<'_, 'a>) -> Flow<()> {
+    pub fn repeat(&mut self, header: Header, trip: Trip<'_, 'a>) -> Flow<()> {
+        self.nest.open += 1;
+        let deepest = mem::replace(&mut self.nest.deepest, self.nest.open);
+        let outcome = self.plan_loop(header, trip);
+        self.nest.open -= 1;
+        self.nest.deepest = self.nest.deepest.max(deepest);
+        outcome
+    }
+
+    fn plan_loop(&mut self, mut header: Header, trip: Trip<'_, 'a>) -> Flow<()> {
         let (b, at, before) = (self.b, self.at, self.state.clone());
         let mut join = self.new_join(true);
         let mut plan = self.recall(&join);
@@ -51,6 +79,7 @@ impl<'a> Translator<'a> {
             &mut [before.clone(), before.clone()],
             &mut join,
         );
+        let mut guesses = false;
         loop {
             let entry = self.path(&plan.forms, &join)?;
             entry
@@ -82,6 +111,16 @@ impl<'a> Translator<'a> {
                 initial.iter().map(value).collect()
             };
             let during = fill(&open.carried);
+            if guesses {
+                // Nothing is known of what the trip that is left out makes of the values.
+                let blanks = || open.carried.iter().map(|&it| b.placeholder(b.ty(it))).collect();
+                let next = b.branch(b.eq(open.trip, b.int(0)), || open.carried.clone(), blanks);
+                let last = b.end_loop(open, b.boolean(true), &next);
+                self.resume(&before, &plan.forms, &plan.links, fill(&last), &join);
+                self.plans.insert(join.site, Plan { guessed: true, ..plan });
+                (self.nest.has_guess, self.worth_trying.confirms) = (true, true);
+                return Ok(());
+            }
             self.resume(&before, &plan.forms, &plan.links, during.clone(), &join);
 
             let (assumed, trips, start) = (plan.clone(), header.trips, self.state.clone());
@@ -90,8 +129,12 @@ impl<'a> Translator<'a> {
                     self.move_to(at);
                     Ok((go_on, self.revise(&mut plan, [&before, &start], entry, &mut join)?))
                 });
+            let holds = plan == assumed && header.trips == trips;
+            let is_outermost = self.nest.open == 1;
+            let is_draft = is_outermost && mem::take(&mut self.nest.has_guess);
+            let was_guessed = mem::take(&mut plan.guessed);
             match outcome {
-                Ok((go_on, next)) if plan == assumed && header.trips == trips => {
+                Ok((go_on, next)) if holds && !is_draft => {
                     let next = next.iter().zip(during).zip(&initial).filter(|it| it.1.1 != 0);
                     let next = next.map(|((next, during), _)| if next.1 { next.0 } else { during });
                     let last = b.end_loop(
@@ -108,7 +151,13 @@ impl<'a> Translator<'a> {
                     self.heap.forget(join.mark);
                     self.state = before.clone();
                     outcome?;
+                    if was_guessed {
+                        return self
+                            .give_up(Diagnostic::new("what this loop carries was misjudged"));
+                    }
                     self.spend(1)?;
+                    let is_deep = self.nest.deepest - self.nest.open >= MOST_CONFIRMED;
+                    guesses = is_deep && !is_outermost && !self.strategy.confirms;
                 }
             }
         }

@@ -6,13 +6,15 @@
 
 mod values;
 
+use std::cmp::Reverse;
+
 use looplift_graph::{Builder, Interval};
 
 pub use self::values::Gathered;
 use super::{
     column::ItemType,
     heap::{Id, Mark, Role},
-    object::{Class, Kind, Object, ScalarType, View},
+    object::{Class, Kind, Object, ScalarType, View, ViewType},
     tables::changing_keys,
     translator::{Flow, Stop, Translator},
 };
@@ -36,23 +38,17 @@ pub struct Form(Vec<Case>);
 enum Case {
     /// This very object, which needs no values.
     Same(Object),
-    Scalar(ScalarType),
+    /// The promoted type of Python's numbers and of NumPy's scalars of one dtype, with that dtype.
+    Scalar(ScalarType, Option<Element>),
     Record(Kind, Vec<Form>),
     /// A window with axes like this one's, onto a cell that is older than the join.
-    View(Id, Element, Layout),
+    View(ViewType),
     /// All of a cell that the join makes, with its origin.
     NewArray(Id, Element, usize, Form),
     /// A reference to a cell that the join makes, whether that is frozen, and its content.
     New(Id, Class, bool, Form),
     Buffer(Element, usize),
     Packed(ItemType),
-}
-
-/// The rank of a window's array, and the axis of it that each of the window's axes runs along.
-type Layout = (usize, Vec<Option<usize>>);
-
-fn layout(view: &View) -> Layout {
-    (view.window.starts.len(), view.window.axes.iter().map(|axis| axis.source).collect())
 }
 
 /// One place where paths join.
@@ -91,7 +87,7 @@ impl Form {
     /// Whether every cell that it refers to passes `test`.
     pub fn refers_only_to(&self, test: &dyn Fn(Id) -> bool) -> bool {
         self.0.iter().all(|case| match case {
-            Case::Same(Object::Ref(_, id)) | Case::View(id, ..) => test(*id),
+            Case::Same(Object::Ref(_, id)) | Case::View(ViewType { root: id, .. }) => test(*id),
             Case::Record(_, parts) => parts.iter().all(|part| part.refers_only_to(test)),
             Case::New(.., inner) => inner.refers_only_to(test),
             _ => true,
@@ -120,8 +116,8 @@ impl Case {
 
     fn rank(&self) -> Option<usize> {
         match self {
-            Self::Scalar(_) => Some(0),
-            Self::View(.., (_, axes)) => Some(axes.len()),
+            Self::Scalar(..) => Some(0),
+            Self::View(view) => Some(view.sources.len()),
             Self::NewArray(_, _, rank, _) => Some(*rank),
             _ => None,
         }
@@ -137,15 +133,15 @@ impl Translator<'_> {
     fn case_of(&self, form: &Form, object: &Object, join: &Join) -> Option<usize> {
         let copied = |id| !join.exact || !self.heap.is_older(id, join.mark);
         let holds = |case: &Case| match (case, object) {
-            (Case::Scalar(ty), Object::Scalar(scalar)) => {
-                !ty.element.is_integer() || !scalar.is_infinity(self.b)
+            (Case::Scalar(ty, _), Object::Scalar(scalar)) if self.keeps_types => *ty == scalar.ty(),
+            (Case::Scalar(ty, numpy), Object::Scalar(scalar)) => {
+                (scalar.weak || numpy.is_none_or(|it| it == scalar.tensor.element))
+                    && (!ty.element.is_integer() || !scalar.is_infinity(self.b))
             }
             (Case::Record(kind, forms), Object::Record(own, parts)) => {
                 kind == own && forms.len() == parts.len()
             }
-            (Case::View(root, _, axes), Object::Array(view)) => {
-                *root == view.root && *axes == layout(view)
-            }
+            (Case::View(ty), Object::Array(view)) => *ty == view.ty(),
             (&Case::NewArray(_, element, rank, _), Object::Array(view)) => {
                 (element, rank) == (view.element, view.rank()) && copied(view.root)
             }
@@ -156,7 +152,13 @@ impl Translator<'_> {
             _ => false,
         };
         let same = |case: &Case| matches!(case, Case::Same(own) if own == object);
-        form.0.iter().position(same).or_else(|| form.0.iter().position(holds))
+        // Only a Python number has several, and loses least in the widest.
+        let width = |case: &Case| match case {
+            Case::Scalar(ty, _) => Reverse((ty.element.is_inexact(), ty.element.size())),
+            _ => Reverse((false, 0)),
+        };
+        let holders = form.0.iter().enumerate().filter(|it| holds(it.1));
+        form.0.iter().position(same).or_else(|| Some(holders.min_by_key(|it| width(it.1))?.0))
     }
 
     /// Grows `form` towards covering `object`. Growing it for one object may call for more on
@@ -213,7 +215,8 @@ impl Translator<'_> {
             None => self.add_case(form, object, join)?,
         };
         match (&mut form.0[position], object) {
-            (Case::Scalar(ty), Object::Scalar(scalar)) => {
+            (Case::Scalar(ty, numpy), Object::Scalar(scalar)) => {
+                *numpy = numpy.or((!scalar.weak).then_some(scalar.tensor.element));
                 *ty = ty.join(self.b, scalar.ty())?;
                 // A constant that the joined type cannot hold, such as -1 beside bytes, stays apart.
                 let range = Interval::of(ty.element.storage());
@@ -270,14 +273,14 @@ impl Translator<'_> {
         let case = match object {
             // `best = math.inf` is a sentinel, which should not turn integers into floats.
             Object::Scalar(scalar) if scalar.is_infinity(self.b) => Case::Same(object.clone()),
-            Object::Scalar(scalar) => Case::Scalar(scalar.ty()),
+            Object::Scalar(scalar) => Case::Scalar(scalar.ty(), None),
             Object::Array(view) => {
                 let rival = |case: &Case| {
-                    matches!(case, Case::View(_, element, _) if !exact && *element == view.element)
+                    matches!(case, Case::View(own) if !exact && own.element == view.element)
                         && case.rank() == Some(view.rank())
                 };
                 if self.heap.is_older(view.root, mark) && !form.0.iter().any(rival) {
-                    Case::View(view.root, view.element, layout(view))
+                    Case::View(view.ty())
                 } else {
                     form.0.retain(|case| !rival(case));
                     Case::NewArray(new_cell(self), view.element, view.rank(), Form::default())
@@ -322,7 +325,7 @@ impl Translator<'_> {
                 form.0.clear();
                 match object {
                     Object::Entry(entry) => match self.entry_item(entry)?.ty(self.b) {
-                        ItemType::Array(element, rank) => Case::Buffer(element, rank),
+                        ItemType::Array(element, rank, _) => Case::Buffer(element, rank),
                         _ => Case::Packed(ItemType::Unknown),
                     },
                     _ => Case::Packed(ItemType::Unknown),

@@ -1,13 +1,13 @@
 //! Gathering an object into the graph values of its form, and scattering those into an object.
 
-use looplift_graph::{Value, Window, WindowAxis};
+use looplift_graph::Value;
 
 use super::{Case, Form, Join};
 use crate::{
     frontend::{
         column::Column,
         heap::{Id, Role},
-        object::{Class, Object, View},
+        object::{Class, Object},
         translator::{Flow, Translator},
     },
     ops::Tensor,
@@ -79,7 +79,7 @@ impl Translator<'_> {
     ) -> Flow<()> {
         let b = self.b;
         match (case, object) {
-            (Case::Scalar(ty), Object::Scalar(scalar)) => {
+            (Case::Scalar(ty, _), Object::Scalar(scalar)) => {
                 let parts = scalar.widened(b, *ty)?.parts(b).into_iter();
                 out.values
                     .extend(parts.map(|it| (self.known(it).map_or(it, |it| b.boolean(it)), true)));
@@ -90,9 +90,7 @@ impl Translator<'_> {
                 }
             }
             (Case::View(..), Object::Array(view)) => {
-                let axes = view.window.axes.iter().flat_map(|axis| [axis.step, axis.extent]);
-                out.values
-                    .extend(view.window.starts.iter().copied().chain(axes).map(|it| (it, true)));
+                out.values.extend(view.numbers().map(|it| (it, true)));
             }
             (Case::NewArray(id, .., origin), Object::Array(view)) => {
                 out.values.push((self.read(view)?.value, true));
@@ -137,9 +135,9 @@ impl Translator<'_> {
         let array = |element, rank| b.placeholder(Tensor::storage(element, rank));
         let (values, inner): (Vec<_>, &[Form]) = match case {
             Case::Same(_) => return,
-            Case::Scalar(ty) => (vec![b.zero(ty.element.storage()); ty.element.parts()], &[]),
+            Case::Scalar(ty, _) => (vec![b.zero(ty.element.storage()); ty.element.parts()], &[]),
             Case::Record(_, forms) => (Vec::new(), forms),
-            Case::View(.., (rank, axes)) => (vec![b.int(0); rank + 2 * axes.len()], &[]),
+            Case::View(view) => (vec![b.int(0); view.width()], &[]),
             Case::NewArray(_, element, rank, origin) => {
                 (vec![array(*element, *rank)], std::slice::from_ref(origin))
             }
@@ -180,19 +178,14 @@ impl Translator<'_> {
         let mut next = || values.next().expect("a form gathers what it scatters");
         match *case {
             Case::Same(ref object) => object.clone(),
-            Case::Scalar(ty) => {
+            Case::Scalar(ty, _) => {
                 let parts: Vec<_> = (0..ty.element.parts()).map(|_| next()).collect();
                 Object::Scalar(ty.of(Tensor::from_parts(b, ty.element, &parts).value))
             }
             Case::Record(ref kind, ref forms) => {
                 Object::record(kind.clone(), forms.iter().map(|form| self.scatter(form, values)))
             }
-            Case::View(root, element, (rank, ref sources)) => {
-                let starts = (0..rank).map(|_| next()).collect();
-                let axis = |&source| WindowAxis { source, step: next(), extent: next() };
-                let window = Window { starts, axes: sources.iter().map(axis).collect() }.into();
-                Object::Array(View { root, element, window })
-            }
+            Case::View(ref view) => Object::Array(view.of(next)),
             Case::NewArray(id, element, _, ref origin) => {
                 let tensor = Tensor { value: next(), element };
                 self.heap.create(id, Role::Local, Object::Buffer(tensor));

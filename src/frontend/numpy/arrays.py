@@ -153,7 +153,8 @@ def item_by_item(function, dtypes, operands):
         if 0 in shape:
             raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
         # NumPy learns the dtype from its own scalars, but then passes Python's.
-        first = function(*[array[(0,) * len(shape)] for array in arrays])
+        firsts = [array[(0,) * len(shape)] for array in arrays]
+        first = prelude.with_own_types(lambda: function(*firsts))
         if isinstance(first, tuple):
             prelude.refuse("`vectorize` takes a function with one result", "write the loop")
         dtypes = (np.asarray(first).dtype,)

@@ -21,7 +21,7 @@ class Keys:
         own, mask = int((mixed ^ (mixed >> 32)) >> 1), len(self.slots) - 1
         at = own & mask
         while (number := self.slots[at]) >= 0:
-            if self.hashes[number] == own and self.keys[number] == key:
+            if self.hashes[number] == own and prelude.same_item(self.keys[number], key):
                 break
             at = (at + 1) & mask
         return at, own

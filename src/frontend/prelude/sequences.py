@@ -49,12 +49,12 @@ def repeated_list(items, count):
 
 
 def equal_items(first, second):
-    return len(first) == len(second) and all(a == b for a, b in zip(first, second))
+    return len(first) == len(second) and all(prelude.same_item(a, b) for a, b in zip(first, second))
 
 
 def precedes(first, second, or_equal):
     for a, b in zip(first, second):
-        if a != b:
+        if not prelude.same_item(a, b):
             return bool(a < b)
     return len(first) <= len(second) if or_equal else len(first) < len(second)
 
@@ -62,7 +62,7 @@ def precedes(first, second, or_equal):
 class List:
     def __contains__(self, wanted):
         for item in self:
-            if item == wanted:
+            if prelude.same_item(item, wanted):
                 return True
         return False
 
@@ -74,12 +74,12 @@ class List:
 
     def index(self, wanted, start=0, stop=None):
         for at in range(len(self))[start:stop]:
-            if self[at] == wanted:
+            if prelude.same_item(self[at], wanted):
                 return at
         raise ValueError("the item is not in the list")
 
     def count(self, wanted):
-        return sum(1 for item in self if item == wanted)
+        return sum(1 for item in self if prelude.same_item(item, wanted))
 
     def copy(self):
         return list(self) if isinstance(self, list) else collections.deque(self)

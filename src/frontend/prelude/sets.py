@@ -47,10 +47,20 @@ def is_plain_dictionary(items):
 
 
 def set_of_constants(items):
-    """A display of constants, which CPython's compiler puts in an order of its own."""
-    made = set(items)
-    made.unordered = ...
+    """A display of constants. CPython's compiler adds them in an order of its own, to a table of
+    one of two sizes. Neither shows if each has the same slot to itself in both."""
+    made = set(set(items))
+    if len(items) > 16 or collide(items, (), len(items) > 4):
+        made.unordered = ...
     return made
+
+
+def collide(keys, taken, is_large):
+    # Not a loop, so that the answer is a constant.
+    if not keys:
+        return False
+    slot = hashed(keys[0]) if is_large else hashed(keys[0]) & 7
+    return slot >= 16 or slot in taken or collide(keys[1:], (*taken, slot), is_large)
 
 
 class Set:
@@ -105,7 +115,7 @@ class Set:
                 break
             if number == -2:
                 found = at
-            elif self.hashes[number] == own and self.keys[number] == key:
+            elif self.hashes[number] == own and prelude.same_item(self.keys[number], key):
                 found = at
                 break
         return found
@@ -220,9 +230,15 @@ class Set:
         return made
 
     def intersection(self, other, /):
+        # CPython copies a set that meets itself, which may give another order.
+        same = prelude.identical(self.keys, other.keys) if prelude.is_set(other) else False
+        if same:
+            return set(self)
         made = set()
         made.follows(self)
         made.follows(other)
+        if same is None:
+            made.unordered = ...
         if not prelude.is_set(other):
             common = [key for key in other if key in self]
         elif len(other) > len(self):

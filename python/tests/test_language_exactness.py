@@ -1,0 +1,139 @@
+"""What a kernel could get subtly wrong: the types of numbers in lists, identity, and views."""
+
+import heapq
+import math
+
+import numpy as np
+import pytest
+from conftest import check, refusal
+
+import looplift
+
+VECTORS = [np.array([3, 1, 2], dtype) for dtype in ("u1", "i4", "i8", "f4", "f8")]
+
+
+def prefix_sums(x):
+    sums = [0]
+    for item in x:
+        sums.append(sums[-1] + item)
+    return sums, np.array(sums), x[0] * np.array([[0, item] for item in x])
+
+
+def overwritten(x):
+    slots = [0] * len(x)
+    for at in range(len(x)):
+        slots[at] = x[at]
+    return np.array(slots), x * slots, looplift.ragged([slots for _ in x])
+
+
+def moved_about(x):
+    items = [0.1, 7, True]
+    for item in x:
+        heapq.heappush(items, item)
+    items.insert(1, 4)
+    return sorted(items), items[::-1], items.pop(), [float(item) for item in items]
+
+
+def beside_infinities(x):
+    best = [math.inf] * (len(x) + 2)
+    best[0] = 0
+    for at, item in enumerate(x):
+        best[at + 1] = item
+    return best, np.array(best), np.array(best[:-1])
+
+
+@pytest.mark.parametrize("function", [prefix_sums, overwritten, moved_about, beside_infinities])
+@pytest.mark.parametrize("x", VECTORS, ids=lambda x: x.dtype.name)
+def test_numbers_in_a_list_keep_their_types(function, x):
+    want = check(function, x)
+    if isinstance(want[0], list):
+        assert list(map(type, looplift.jit(function)(x)[0])) == list(map(type, want[0]))
+
+
+def test_an_integer_among_floats_is_an_index():
+    def by_pairs(x):
+        flat = [part for at in range(len(x)) for part in (at, x[at] / 2)]
+        return [x[flat[at]] + len(range(flat[at])) for at in range(0, len(flat), 2)]
+
+    check(by_pairs, np.arange(3.0))
+
+
+def test_numpy_scalars_of_two_dtypes_stay_apart():
+    def chosen(small, wide, first):
+        picked = small[0] if first else wide[0]
+        items = [item for array in (small, wide) for item in array]
+        return picked + np.uint8(200), max(small[0], wide[0]), items[1 - first] + np.uint8(200)
+
+    check(chosen, np.array([100], "u1"), np.array([5]), True)
+    check(chosen, np.array([100], "u1"), np.array([500]), False)
+
+
+@pytest.mark.parametrize("x", [[-1.0, 2.5], [2.5, -1.0]])
+def test_vectorize_takes_its_dtype_from_the_first_item(x):
+    check(lambda x: np.vectorize(lambda v: v if v > 0 else 0)(x), np.array(x))
+    check(lambda x: np.vectorize(lambda v: max(v, 0))(x), np.array(x))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, v: v in [*x, v],
+        lambda x, v: v in (1.0, v),
+        lambda x, v: [*x, v].index(v),
+        lambda x, v: [*x, v].count(v),
+        lambda x, v: (1, v) == (1, v),
+        lambda x, v: [*x, v] <= [*x, v],
+        lambda x, v: len({v, v}),
+        lambda x, v: {v: 1}[v],
+    ],
+)
+def test_nans_that_may_be_one_object_are_an_error(function):
+    check(function, np.ones(2), 2.0)
+    with pytest.raises(RuntimeError, match="two NaNs"):
+        looplift.jit(function)(np.ones(2), math.nan)
+
+
+def test_nans_that_cannot_matter_are_not():
+    check(lambda v: ((0, v) < (1, v), v in [1.0, 2.0], v == v), math.nan)
+
+
+def test_views_of_arguments_in_a_list_that_grows_are_views():
+    def pieces(x, m):
+        out = []
+        for at in range(len(m)):
+            out.append(x[at::2])
+            out.append(m[:, at] if at else x * 2)
+        return sorted(out, key=len), [(at, row[::-1]) for at, row in enumerate(out)], out.pop()
+
+    x, m = np.arange(14.0)[::2], np.arange(9.0).reshape(3, 3)
+    check(pieces, x, m)
+
+    def places(ordered, pairs, last):
+        arrays = [*ordered, *(pair[1] for pair in pairs), last]
+        shared = [a for a in arrays if np.shares_memory(a, x) or np.shares_memory(a, m)]
+        return [(a.ctypes.data, a.strides) for a in shared]
+
+    assert places(*looplift.jit(pieces)(x, m)) == places(*pieces(x, m))
+
+
+def test_views_of_a_dictionary_follow_it():
+    def running(x):
+        table = {"a": x, "b": 1.0}
+        values, seen = table.values(), []
+        for key, value in table.items():
+            table["b"] = table["b"] + value
+            seen.append((key, value))
+        table["c"] = 5
+        return seen, list(values), len(values), 5 in values, max(table, key=table.get)
+
+    check(running, 2.0)
+
+
+def test_order_of_sets():
+    def with_itself(x, i, j):
+        sets = [{int(item) * 8 + k for item in x} for k in range(len(x))]
+        return list(sets[i] & sets[j]), list(sets[0] & sets[0])
+
+    check(with_itself, np.array([7, 3, 11, 1, 20, 9, 4]), 1, 1)
+    check(lambda: [list(it) for it in ({3, 1, 2}, {-1, 1}, {12, 1, 9, 4, 0, 15})])
+    assert "order" in refusal(lambda: [item for item in {7, 15}])
