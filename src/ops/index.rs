@@ -8,6 +8,9 @@ use super::{
     for_each, generate, reduce_indices, tabulate, update,
 };
 
+/// So few indices gain nothing from a guess, and may be constants that should fold.
+const FEW_INDICES: i128 = 16;
+
 /// An integer of any type as an index along `extent`; a negative one counts from the end.
 pub fn wrap_index(b: &Builder, index: Value, extent: Value) -> Value {
     let index = b.cast(index, DType::I64);
@@ -50,6 +53,26 @@ pub fn check_indices(b: &Builder, indices: Tensor, extent: Value, axis: usize) -
     };
     b.branch(sound, Values::new, search);
     Ok(())
+}
+
+/// Whether to guess that none of some indices counts from the end.
+fn guesses_forwards(b: &Builder, indices: Tensor) -> Value {
+    if b.interval(indices.size(b)).high <= FEW_INDICES { b.boolean(false) } else { b.may_guess() }
+}
+
+/// Whether every index is in `0..extent`.
+fn all_forwards(b: &Builder, indices: Tensor, extent: Value) -> Value {
+    let (own, shape) = (indices.element.storage(), indices.shape(b));
+    let item = |at: &[Value], dtype| b.cast(indices.at(b, at).value, dtype);
+    // As unsigned numbers, negative ones are the greatest. Vectors have no such maximum of 64 bits.
+    let Some(&unsigned) = [DType::U8, DType::U16, DType::U32].get(own.size().ilog2() as usize)
+    else {
+        let last = b.sub(extent, b.int(1));
+        let excess = |at: &[Value]| b.or(b.sub(last, item(at, DType::I64)), item(at, DType::I64));
+        return b.ge(reduce_indices(b, ScalarOp::Or, &shape, b.int(0), &excess), b.int(0));
+    };
+    let most = reduce_indices(b, ScalarOp::Max, &shape, b.zero(unsigned), &|at| item(at, unsigned));
+    b.lt(b.cast(most, DType::I64), b.min(extent, b.int(Interval::of(own).high as i64 + 1)))
 }
 
 /// NumPy's advanced indexing: some axes of an array are indexed by arrays, which are broadcast
@@ -95,7 +118,10 @@ impl Picks {
             check_broadcasts(b, &items.shape(b), &picks.shape(b));
         }
         for &(axis, indices) in &picks.indices {
-            check_indices(b, indices, source[axis], axis)?;
+            let [guessed, exact] = [(); 2].map(|()| b.new_branch());
+            b.within(exact, || check_indices(b, indices, source[axis], axis))?;
+            b.within(guessed, || b.guess(all_forwards(b, indices, source[axis])));
+            b.end_if(guesses_forwards(b, indices), (guessed, &[]), (exact, &[]));
         }
         Ok(picks)
     }
@@ -120,7 +146,9 @@ impl Picks {
         let mut window = self.whole_axes(b);
         for &(axis, indices) in &self.indices {
             let index = indices.broadcast_at(b, &self.joint, at).value;
-            window.starts[axis] = wrap_index(b, index, self.source[axis]);
+            let (plain, wrapped) =
+                (b.cast(index, DType::I64), wrap_index(b, index, self.source[axis]));
+            window.starts[axis] = b.select(guesses_forwards(b, indices), plain, wrapped);
         }
         window
     }

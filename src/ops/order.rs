@@ -22,6 +22,9 @@ fn sort_rows(
 ) -> Result<Tensor> {
     ordered(x.element)?;
     let last = x.rank(b) - 1;
+    // A caller's true may be any byte but 0, which the routine would take as it is.
+    let copy = || tabulate(b, &x.shape(b), |at| x.at(b, at).value);
+    let x = if x.element == Element::Bool { copy() } else { x };
     let x = move_axis(b, x, axis, last);
     let shape = x.shape(b);
     let rows = reshaped(b, x, &[b.product(&shape[..last]), shape[last]]);

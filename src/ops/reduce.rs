@@ -306,31 +306,18 @@ pub fn arg_reduce(b: &Builder, op: Binary, x: Tensor, axis: usize, keep: bool) -
                 b.reduce(op, length, worst, |at| item(b.add(start, at)))
             });
             let wins = |at| b.or(b.eq(item(at), best), b.ne(item(at), item(at)));
-            let block = block_at(b, extent, SEARCH_BLOCK, block);
-            smallvec![narrow(b, narrow(b, block, SHORT_ROW, wins), 1, wins).0]
+            let (start, length) = block_at(b, extent, SEARCH_BLOCK, block);
+            // No branch, and positions no wider than the items, fill vectors best.
+            let positions = if dtype.size() < 4 { DType::I16 } else { DType::I32 };
+            let none = b.cast(b.int(SEARCH_BLOCK), positions);
+            let first = b.reduce(ScalarOp::Min, length, none, |at| {
+                b.select(wins(b.add(start, at)), b.cast(at, positions), none)
+            });
+            smallvec![b.add(start, b.cast(first, DType::I64))]
         };
         let short = b.or(b.boolean(axis + 1 < x.rank(b)), b.le(extent, b.int(SHORT_ROW)));
         Tensor::of(b, b.branch(short, one_by_one, by_blocks)[0])
     }))
-}
-
-/// The start and length of the first part of a stretch, cut into parts of `size`, in which some
-/// position passes `test`. There is one.
-fn narrow(
-    b: &Builder,
-    (start, length): (Value, Value),
-    size: i64,
-    test: impl Fn(Value) -> Value,
-) -> (Value, Value) {
-    let found =
-        b.repeat_while(block_count(b, length, size), b.boolean(true), &[b.int(0)], |part, _| {
-            let (first, count) = block_at(b, length, size, part);
-            let test = |at| test(b.add(b.add(start, first), at));
-            let count = if size == 1 { b.int(1) } else { count };
-            (b.not(b.reduce(ScalarOp::Or, count, b.boolean(false), test)), smallvec![part])
-        });
-    let (first, count) = block_at(b, length, size, found[0]);
-    (b.add(start, first), count)
 }
 
 /// The running results of `op` along `axis`, in the element that `op` gives for two items.

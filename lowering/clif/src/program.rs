@@ -1,9 +1,12 @@
 //! A graph, and the code compiled for it so far.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{
+    Arc, Mutex, MutexGuard, OnceLock,
+    atomic::{AtomicBool, Ordering},
+};
 
 use looplift_graph::{
-    CheckOrder, Data, ErrorKind, Graph, MAX_EXTENT, Scalar, Type,
+    Data, ErrorKind, Graph, Leeway, MAX_EXTENT, Scalar, Type,
     passes::{self, Layout, Settings},
 };
 use looplift_runtime::{Argument, Context, Fault, Frame, Output, Plan, pool, push_in_place};
@@ -33,7 +36,7 @@ impl Options {
         Settings {
             optimise: self.optimise,
             threads: self.optimise && self.threads > 1,
-            repeats_failures: self.optimise,
+            leeway: if self.optimise { Leeway::Guess } else { Leeway::None },
         }
     }
 }
@@ -67,8 +70,11 @@ struct Variant {
     _data: Vec<Arc<Data>>,
     guard: Guard,
     contexts: Contexts,
-    /// If its checks fail out of order, the code that finds which should have.
-    in_order: Option<OnceLock<Result<Box<Variant>, Box<Fault>>>>,
+    leeway: Leeway,
+    /// The code with less leeway, which makes its failed calls again.
+    fallback: OnceLock<Result<Box<Variant>, Box<Fault>>>,
+    /// Whether it has failed a call that was sound. The fallback then takes them all.
+    is_retired: AtomicBool,
 }
 
 /// A list of contexts that only grows, to one for each call that has run at the same time. Their
@@ -140,29 +146,41 @@ impl Program {
             Some(Ok(first)) if first.guard.admits(frame.words()) => first,
             _ => self.variant(frame)?,
         };
-        match self.run_variant(variant, frame, interrupt, outputs) {
-            Err(fault) if variant.in_order.is_some() && fault.kind != ErrorKind::Interrupted => {
-                self.run_in_order(variant, frame, interrupt, outputs)
-            }
-            outcome => outcome,
-        }
+        self.attempt(variant, frame, interrupt, outputs)
     }
 
-    /// Makes a failed call again, with code whose checks are in order.
-    #[cold]
+    #[inline(always)]
+    fn attempt(
+        &self,
+        variant: &Variant,
+        frame: &Frame,
+        interrupt: &dyn Fn() -> bool,
+        outputs: &mut Outputs,
+    ) -> Result<(), Box<Fault>> {
+        if !variant.is_retired.load(Ordering::Relaxed) {
+            match self.run_variant(variant, frame, interrupt, outputs) {
+                Err(fault)
+                    if variant.leeway != Leeway::None && fault.kind != ErrorKind::Interrupted => {}
+                outcome => return outcome,
+            }
+        }
+        self.fall_back(variant, frame, interrupt, outputs)
+    }
+
     #[inline(never)]
-    fn run_in_order(
+    fn fall_back(
         &self,
         failed: &Variant,
         frame: &Frame,
         interrupt: &dyn Fn() -> bool,
         outputs: &mut Outputs,
     ) -> Result<(), Box<Fault>> {
-        let settings = Settings { repeats_failures: false, ..self.options.settings() };
-        let cell = failed.in_order.as_ref().expect("its checks fail out of order");
-        let variant =
-            cell.get_or_init(|| self.compile(failed.layouts.clone(), settings).map(Box::new));
-        self.run_variant(variant.as_ref().map_err(Box::clone)?, frame, interrupt, outputs)
+        let settings = Settings { leeway: failed.leeway.less(), ..self.options.settings() };
+        let compile = || self.compile(failed.layouts.clone(), settings).map(Box::new);
+        let fallback = failed.fallback.get_or_init(compile).as_ref().map_err(Box::clone)?;
+        self.attempt(fallback, frame, interrupt, outputs)?;
+        failed.is_retired.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     #[inline(always)]
@@ -306,11 +324,17 @@ impl Program {
             ..std::mem::take(&mut unit.plan)
         });
         Ok(Variant {
-            guard: Guard::new(self.parameters.iter().map(|it| it.0), &layouts),
+            guard: Guard::new(
+                self.parameters.iter().map(|it| it.0),
+                &layouts,
+                lowered.wants_short_arguments,
+            ),
             layouts,
             code: Code::new(unit).map_err(failed)?,
             plan,
-            in_order: (lowered.check_order == CheckOrder::Changed).then(OnceLock::new),
+            leeway: lowered.leeway_taken,
+            fallback: OnceLock::new(),
+            is_retired: AtomicBool::new(false),
             _data: lowered.data,
             contexts: Contexts::default(),
         })

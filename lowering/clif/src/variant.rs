@@ -5,7 +5,7 @@
 
 use looplift_graph::{
     Graph, MAX_EXTENT, Type,
-    passes::{KnownExtent, Layout},
+    passes::{KnownExtent, LONG, Layout},
 };
 use looplift_runtime::{Argument, Lent};
 
@@ -58,6 +58,7 @@ pub(crate) fn layouts(
         layouts[position].dense_axes =
             dense_axes(shape.iter().copied().zip(array.strides().iter().copied()));
         layouts[position].mean_step = array.mean_step();
+        layouts[position].is_short = shape.iter().all(|&extent| extent < LONG);
         let unwritten = |at: usize| graph.parameters[at].written.is_none();
         layouts[position].same_as = arrays()
             .take_while(|&(at, _)| at < position)
@@ -87,11 +88,19 @@ pub(crate) struct Guard {
     pairs: Vec<(usize, usize)>,
     /// For each array: the word of its first extent, its rank, and how many axes must be dense.
     arrays: Vec<(usize, usize, usize)>,
+    /// The largest extent.
+    longest: u64,
 }
 
 impl Guard {
-    pub(crate) fn new(types: impl Iterator<Item = Type>, layouts: &[Layout]) -> Self {
-        let (mut guard, mut starts, mut start) = (Self::default(), Vec::new(), 0);
+    pub(crate) fn new(
+        types: impl Iterator<Item = Type>,
+        layouts: &[Layout],
+        is_short: bool,
+    ) -> Self {
+        let longest = if is_short { LONG as u64 - 1 } else { MAX_EXTENT as u64 };
+        let (mut guard, mut starts, mut start) =
+            (Self { longest, ..Self::default() }, Vec::new(), 0);
         for (ty, layout) in types.zip(layouts) {
             let (rank, words) = (ty.rank.into(), 1 + 2 * usize::from(ty.rank));
             starts.push(start);
@@ -119,7 +128,7 @@ impl Guard {
         let is_fit = |&(start, rank, dense): &(usize, usize, usize)| {
             let (extents, strides) = words[start..][..2 * rank].split_at(rank);
             let axes = extents.iter().zip(strides).map(|(&n, &step)| (n as usize, step as isize));
-            extents.iter().all(|&extent| extent <= MAX_EXTENT as u64) && dense_axes(axes) >= dense
+            extents.iter().all(|&extent| extent <= self.longest) && dense_axes(axes) >= dense
         };
         self.constants.iter().all(|&(word, constant)| words[word] == constant)
             && self.pairs.iter().all(|&(word, other)| words[word] == words[other])

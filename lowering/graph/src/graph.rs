@@ -112,16 +112,24 @@ pub struct Parameter {
     pub written: Option<Value>,
 }
 
-/// Whether checks fail in the order that the source has them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum CheckOrder {
-    /// They do, and must.
+/// How code may fail other than as the source does. A call that leaves no trace can be made again,
+/// with code that takes less leeway, to learn what should have happened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Leeway {
+    /// Not at all.
     #[default]
-    Kept,
-    /// They do, but passes may change that, because a failed call leaves no trace and can be made again.
-    Free,
-    /// A call fails if and only if it should, but to learn how, it must be made again in order.
-    Changed,
+    None,
+    /// It fails if and only if it should, but perhaps at a later check.
+    Reorder,
+    /// It also fails where something that is nearly always so is not.
+    Guess,
+}
+
+impl Leeway {
+    /// The next smaller.
+    pub const fn less(self) -> Self {
+        if matches!(self, Self::Guess) { Self::Reorder } else { Self::None }
+    }
 }
 
 /// A whole program.
@@ -131,8 +139,10 @@ pub struct Graph {
     pub name: Arc<str>,
     /// Whether floating-point arithmetic may be reassociated and contracted.
     pub fastmath: bool,
-    /// Whether its checks fail in order.
-    pub check_order: CheckOrder,
+    /// The leeway that passes have taken.
+    pub leeway_taken: Leeway,
+    /// Whether longer arguments than it was specialised to deserve code of their own.
+    pub wants_short_arguments: bool,
     /// The files, or the parts of a model, that places refer to.
     pub sources: Vec<Arc<str>>,
     /// The constant arrays.
@@ -144,6 +154,10 @@ pub struct Graph {
     /// For each parameter that may hold row splits, the mean difference between neighbouring items
     /// that a call had. It is a hint, and need not be true of the next.
     pub(crate) mean_steps: Vec<Option<u32>>,
+    /// Whether all the arrays of that call were short.
+    pub(crate) has_short_arguments: bool,
+    /// The leeway that passes may take.
+    pub(crate) leeway: Leeway,
     /// What it is the gradient of, until a pass has changed it.
     pub(crate) primal: Option<Arc<crate::passes::differentiate::Primal>>,
     pub(crate) values: Vec<ValueInfo>,
@@ -235,6 +249,23 @@ impl Graph {
         }
     }
 
+    /// The index, if `value` tests whether it is negative.
+    pub fn sign_tested(&self, value: Value) -> Option<Value> {
+        let (ScalarOp::Lt, &[index, bound]) = self.scalar_op(value)? else { return None };
+        (self.int(bound) == Some(0)).then_some(index)
+    }
+
+    /// The index and the extent, if `value` is an index that counts from the end when negative.
+    pub fn wrapped_index(&self, value: Value) -> Option<[Value; 2]> {
+        let (ScalarOp::Select, &[is_negative, from_end, index]) = self.scalar_op(value)? else {
+            return None;
+        };
+        let (ScalarOp::Add, terms) = self.scalar_op(from_end)? else { return None };
+        let extent = terms[1 - terms.iter().position(|&term| term == index)?];
+        let is_index = self.ty(index) == Type::INDEX && self.interval(extent).low >= 0;
+        (is_index && self.sign_tested(is_negative) == Some(index)).then_some([index, extent])
+    }
+
     /// The array, if `value` is its own extent and so is defined with it; otherwise `value`.
     pub fn defined_with(&self, value: Value) -> Value {
         if let Definition::Extent(array, _) = self.definition(value) { array } else { value }
@@ -290,9 +321,15 @@ impl Graph {
         self.nodes(Self::BODY).find(fails)
     }
 
+    /// Whether code that pays only on long arguments is wanted. If not, longer ones get their own.
+    pub(crate) fn is_for_long_arguments(&mut self) -> bool {
+        self.wants_short_arguments |= self.has_short_arguments;
+        !self.has_short_arguments
+    }
+
     /// Whether a pass may change the order of checks, if it then says so to its builder.
     pub(crate) fn may_reorder_checks(&self) -> bool {
-        self.check_order != CheckOrder::Kept
+        self.leeway >= Leeway::Reorder
     }
 
     /// Whether the node itself may fail, be seen or never end, so that its turn matters.

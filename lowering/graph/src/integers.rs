@@ -43,7 +43,8 @@ impl Interval {
         outer.low <= self.low && self.high <= outer.high
     }
 
-    pub(crate) fn union(self, other: Self) -> Self {
+    /// The narrowest bounds around both.
+    pub fn union(self, other: Self) -> Self {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 

@@ -24,7 +24,7 @@ mod window;
 pub use builder::{Branch, Builder, OpenLoop};
 pub use failure::{ErrorKind, Failure, Template};
 pub use graph::{
-    CheckOrder, Definition, Graph, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape,
+    Definition, Graph, Leeway, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape,
     Value, Values,
 };
 pub use integers::{Interval, Linear, MAX_EXTENT};

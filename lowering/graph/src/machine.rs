@@ -35,6 +35,8 @@ pub enum Overrun {
 pub enum MachineOp {
     /// `address[, limit]` → the item there, or consecutive items as a vector.
     Load(Type, Overrun),
+    /// `address`: loads a byte, for the sake of the cache.
+    Touch,
     /// One address for each lane → a vector of the items there.
     Gather,
     /// `address, value`.
@@ -88,6 +90,7 @@ impl MachineOp {
         matches!(
             self,
             Store(_)
+                | Touch
                 | Compress
                 | Reserve(_)
                 | Grow(_)

@@ -28,6 +28,8 @@ pub enum Op {
     Data(u32),
     /// `array, indices…` → the item.
     Read,
+    /// `array, indices…`: brings the item into the cache. Passes keep it, as if it had an effect.
+    Touch,
     /// `array, indices…, item` → the array with that item replaced.
     Write,
     /// `array, window` → the items in the window.
@@ -48,6 +50,8 @@ pub enum Op {
     If,
     /// `condition, details…`: ends the call with this error unless the condition holds.
     Check(Arc<Failure>),
+    /// → whether this code may [guess](crate::Leeway::Guess). The first pass decides.
+    MayGuess,
     /// `scalars…`: writes to standard error.
     Trace(Template),
     /// `arrays…` → arrays, computed by the runtime.
@@ -63,10 +67,15 @@ impl Op {
     /// Whether the operation itself, regions aside, matters even when its results are unused.
     pub fn has_effect(&self) -> bool {
         match self {
-            Self::Check(_) | Self::Trace(_) => true,
+            Self::Check(_) | Self::Trace(_) | Self::Touch => true,
             Self::Machine(op) => op.has_effect(),
             _ => false,
         }
+    }
+
+    /// Whether it is a function that the runtime computes.
+    pub const fn is_math(&self) -> bool {
+        matches!(self, Self::Scalar(ScalarOp::Math(_)))
     }
 
     /// Whether the operation's region may run more than once.

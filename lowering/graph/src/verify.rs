@@ -87,7 +87,7 @@ impl Verifier<'_> {
             }
             Op::Empty(_) => indices(&inputs),
             Op::Pack(_) => inputs.iter().all(|&ty| ty == item()),
-            Op::Read => inputs.len() == rank() + 1 && indices(&inputs[1..]),
+            Op::Read | Op::Touch => inputs.len() == rank() + 1 && indices(&inputs[1..]),
             Op::Write => indices(&inputs[1..=rank()]) && inputs[rank() + 1..] == [item()],
             Op::Slice(axes) => inputs.len() == 1 + rank() + 2 * axes.len() && indices(&inputs[1..]),
             Op::Update(_) | Op::Append => indices(&inputs[1..]) && yields(0) == [item()],
@@ -103,7 +103,7 @@ impl Verifier<'_> {
                 inputs[..] == [Type::array(inputs[0].dtype, 2), Type::array(DType::I64, 2)]
             }
             Op::Kernel(_) => inputs.iter().all(|&ty| ty == Type::array(inputs[0].dtype, 2)),
-            Op::Data(_) | Op::Flatten => true,
+            Op::Data(_) | Op::Flatten | Op::MayGuess => true,
         }
     }
 }

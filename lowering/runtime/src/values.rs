@@ -49,14 +49,8 @@ impl Buffer {
     /// there. It is the global allocator's, is aligned to an item, and is now the caller's to free.
     #[inline(always)]
     pub fn into_raw_parts(self) -> (Dims<usize>, NonNull<u8>, usize) {
-        let Self { dtype, shape, mut memory } = self;
-        if dtype == DType::Bool {
-            // An array that was never filled in may hold any bytes.
-            let bytes = &mut memory.bytes_mut()[..shape.iter().product()];
-            bytes.iter_mut().for_each(|byte| *byte = (*byte != 0).into());
-        }
-        let (data, size) = memory.leak();
-        (shape, data, size)
+        let (data, size) = self.memory.leak();
+        (self.shape, data, size)
     }
 }
 

@@ -4,8 +4,8 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, condcodes::IntCC};
 use looplift_graph::{
-    DType, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, ScalarOp, Template, Type, Value,
-    Values,
+    DType, Definition, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, ScalarOp, Template,
+    Value, Values,
 };
 use looplift_runtime::{Context, Site};
 use rustc_hash::FxHashSet;
@@ -112,37 +112,29 @@ impl Emitter<'_, '_> {
     /// An index that counts from the end if it is negative. That is rare, so it takes a cold jump,
     /// which the check that usually follows can share.
     pub(super) fn wrapped(&mut self, node: &Node) -> Option<ir::Value> {
-        let (graph, &[is_negative, from_end, index]) = (self.graph, &node.inputs[..]) else {
-            return None;
-        };
-        let (ScalarOp::Add, terms) = graph.scalar_op(from_end)? else { return None };
-        let extent = terms[1 - terms.iter().position(|&term| term == index)?];
-        let tests_sign = matches!(graph.scalar_op(is_negative), Some((ScalarOp::Lt, &[a, b])) if a == index && graph.int(b) == Some(0));
-        (tests_sign && graph.ty(index) == Type::INDEX && graph.interval(extent).low >= 0)
-            .then_some(())?;
+        let (graph, [index, extent]) = (self.graph, self.graph.wrapped_index(node.outputs[0])?);
         [index, extent].iter().all(|&value| self.has(value)).then_some(())?;
         let is_next_check = |check: &&Node| {
             graph.scalar_op(check.inputs[0])
                 == Some((ScalarOp::InRange, &[node.outputs[0], extent]))
                 && check.inputs[1..].iter().all(|&detail| self.has(detail))
         };
-        let later =
-            graph.nodes(node.parent).skip_while(|&other| !std::ptr::eq(other, node)).take(8);
-        let check = later.into_iter().find(|other| !matches!(other.op, Op::Scalar(_)));
+        let Definition::Output(id) = graph.definition(node.outputs[0]) else { return None };
+        // A region lists its nodes in the order that they were made.
+        let siblings = &graph[node.parent].nodes;
+        let later = siblings[siblings.partition_point(|&other| other < id)..].iter().take(8);
+        let check = later.map(|&id| &graph[id]).find(|other| !matches!(other.op, Op::Scalar(_)));
         let check = check.filter(|check| matches!(check.op, Op::Check(_))).filter(is_next_check);
 
         let (rare, next, given) = (self.cold_block(), self.f.create_block(), self.get(index));
         let result = self.f.append_block_param(next, WORD);
+        let extent = self.get(extent);
         let is_plain = match check {
-            Some(_) => {
-                let extent = self.get(extent);
-                self.f.ins().icmp(IntCC::UnsignedLessThan, given, extent)
-            }
+            Some(_) => self.f.ins().icmp(IntCC::UnsignedLessThan, given, extent),
             None => self.f.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, given, 0),
         };
         self.f.ins().brif(is_plain, next, &[given.into()], rare, &[]);
         self.f.switch_to_block(rare);
-        let extent = self.get(extent);
         let sum = self.f.ins().iadd(given, extent);
         if let Some(check @ Node { op: Op::Check(failure), .. }) = check {
             // An index past the end stays out of range when the extent is added.

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 
 use cranelift_codegen::ir::{self, InstBuilder};
-use looplift_graph::{Graph, MachineOp, Node, Op, ScalarOp, Value};
+use looplift_graph::{Graph, MachineOp, Node, Op, ScalarOp, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Registers, WORD, scalar::sign_mask};
@@ -70,12 +70,11 @@ impl Emitter<'_, '_> {
         let mut invariants: Vec<_> = uses.into_iter().collect();
         invariants.sort_unstable_by_key(|&(value, uses)| (Reverse(uses), value));
 
-        let mut free =
-            match graph.contains(body, &|n| matches!(n.op, Op::Scalar(ScalarOp::Math(_)))) {
-                true => [SPARED, 0],
-                false if self.is_x86() => [13 - SCRATCH, 16 - SCRATCH],
-                false => [26 - SCRATCH, 32 - SCRATCH],
-            };
+        let mut free = match graph.contains(body, &|node| node.op.is_math()) {
+            true => [SPARED, 0],
+            false if self.is_x86() => [13 - SCRATCH, 16 - SCRATCH],
+            false => [26 - SCRATCH, 32 - SCRATCH],
+        };
         for &carried in &graph[body].params {
             let kind = &mut free[usize::from(is_wide(carried))];
             *kind = kind.saturating_sub(self.passed_as(carried).1);
@@ -89,6 +88,8 @@ impl Emitter<'_, '_> {
                 free[1] -= 1;
             }
         });
+        self.has_vectors =
+            graph.contains(body, &|node| node.outputs.iter().any(|&own| graph.ty(own).lanes > 1));
         let mut originals = Vec::new();
         for (value, _) in invariants {
             let mut registers = match self.registers.get(&value) {
@@ -125,6 +126,15 @@ impl Emitter<'_, '_> {
             self.registers.remove(&value);
             self.registers.extend(original.map(|registers| (value, registers)));
         }
+    }
+
+    /// Whether a node is an address made from a parked one. It is made again at each use, because
+    /// vector operations are emitted late, and it would hold a register until then.
+    pub(super) fn is_remade(&self, node: &Node) -> bool {
+        node.op == Op::Scalar(ScalarOp::Add)
+            && self.has_vectors
+            && self.graph.ty(node.outputs[0]) == Type::INDEX
+            && node.inputs.iter().any(|input| self.parked.contains_key(input))
     }
 
     /// Register `k` of a value, if the current loop keeps that on the stack.

@@ -18,7 +18,7 @@ use cranelift_codegen::{
     isa::{CallConv, TargetIsa},
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use looplift_graph::{DType, Graph, MachineOp, Node, Op, RegionId, Scalar, Value};
+use looplift_graph::{DType, Graph, MachineOp, Node, Op, RegionId, Scalar, ScalarOp, Value};
 use looplift_runtime::Plan;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -61,6 +61,8 @@ pub(crate) struct Notes {
 /// The registers of a value: one for a scalar, and as many as a vector needs.
 type Registers = SmallVec<[ir::Value; 4]>;
 
+type Division = (Option<ir::Block>, ir::Value, Value);
+
 struct Emitter<'a, 'f> {
     graph: &'a Graph,
     isa: &'a dyn TargetIsa,
@@ -74,8 +76,12 @@ struct Emitter<'a, 'f> {
     /// The values that the current loop keeps on the stack, and the constants that it keeps in registers.
     parked: FxHashMap<Value, invariants::Parked>,
     kept: FxHashMap<Scalar, ir::Value>,
+    /// Whether that loop works on vectors.
+    has_vectors: bool,
     /// The conditions of checks that were made ahead of their turn.
     passed: FxHashSet<Value>,
+    /// The latest quotient by a positive number, after its block, dividend and divisor.
+    quotient: Option<(Division, ir::Value)>,
     imports: FxHashMap<usize, ir::FuncRef>,
     vectors: vector::Pending<'a>,
 }
@@ -122,7 +128,9 @@ fn function(
         registers: FxHashMap::default(),
         parked: FxHashMap::default(),
         kept: FxHashMap::default(),
+        has_vectors: false,
         passed: FxHashSet::default(),
+        quotient: None,
         imports: FxHashMap::default(),
         vectors: vector::Pending::default(),
     };
@@ -179,7 +187,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     fn node(&mut self, node: &'a Node) {
-        if self.defer(node) {
+        if self.defer(node) || self.is_remade(node) {
             return;
         }
         let result = match &node.op {
@@ -192,6 +200,12 @@ impl<'a> Emitter<'a, '_> {
             Op::Machine(MachineOp::Store(_)) => {
                 let (address, item) = (self.get(node.inputs[0]), self.get(node.inputs[1]));
                 self.f.ins().store(ACCESS, item, address, 0);
+                return;
+            }
+            Op::Machine(MachineOp::Touch) => {
+                // Cranelift has no prefetch, but keeps an unused load that it thinks may trap.
+                let address = self.get(node.inputs[0]);
+                self.f.ins().load(types::I8, MemFlagsData::new(), address, 0);
                 return;
             }
             Op::Machine(MachineOp::Address(number)) => {
@@ -231,6 +245,7 @@ impl<'a> Emitter<'a, '_> {
     fn has(&self, value: Value) -> bool {
         self.registers.contains_key(&value)
             || self.parked.contains_key(&value)
+            || self.graph.producer(value).is_some_and(|node| self.is_remade(node))
             || self.graph.constant(value).is_some()
     }
 
@@ -242,7 +257,10 @@ impl<'a> Emitter<'a, '_> {
         match (self.registers.get(&value), self.graph.constant(value)) {
             (Some(registers), _) => registers[0],
             (None, Some(scalar)) => self.constant(scalar),
-            (None, None) => unreachable!("values are defined before their uses"),
+            (None, None) => {
+                let node = self.graph.producer(value).filter(|node| self.is_remade(node));
+                self.scalar_node(ScalarOp::Add, node.expect("values are defined before their uses"))
+            }
         }
     }
 

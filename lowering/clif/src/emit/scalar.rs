@@ -7,10 +7,12 @@ use cranelift_codegen::ir::{
     condcodes::{FloatCC, IntCC},
     types,
 };
-use looplift_graph::{DType, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value};
+use looplift_graph::{
+    DType, Interval, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value,
+};
 use smallvec::SmallVec;
 
-use super::{Emitter, item_type};
+use super::{Emitter, WORD, item_type};
 
 /// A cheaper way to compute a node from other operands than its own.
 pub(super) enum Shortcut {
@@ -75,6 +77,9 @@ impl Emitter<'_, '_> {
                 (Lt, pair) if *pair == [b, a] => Some(Shortcut::Greater([a, b])),
                 _ => None,
             },
+            (Min | Max, &[a, b]) if let Some(pair) = self.passing_over_nan(op, [a, b]) => {
+                Some(if op == Min { Shortcut::Lesser(pair) } else { Shortcut::Greater(pair) })
+            }
             // Both give their second operand when either is NaN.
             (Min | Max, &[a, b]) if is_number(a) || is_number(b) => {
                 let pair = if is_number(a) { [a, b] } else { [b, a] };
@@ -89,6 +94,22 @@ impl Emitter<'_, '_> {
             }
             _ => None,
         }
+    }
+
+    /// The item and the other operand, if one of a `Min` or `Max` is an item whose NaN was replaced
+    /// by the operation's identity.
+    pub(super) fn passing_over_nan(&self, op: ScalarOp, [a, b]: [Value; 2]) -> Option<[Value; 2]> {
+        let graph = self.graph;
+        [(a, b), (b, a)].into_iter().find_map(|(replaced, other)| {
+            let (Select, &[is_number, item, worst]) = graph.scalar_op(replaced)? else {
+                return None;
+            };
+            let compared = if op == Min { [item, worst] } else { [worst, item] };
+            (graph.scalar_op(is_number) == Some((Lt, &compared))
+                && self.uniform_constant(worst) == op.identity(graph.dtype(item))
+                && graph.region_of(item) == graph.region_of(replaced))
+            .then_some([item, other])
+        })
     }
 
     pub(super) fn take_shortcut(&mut self, shortcut: &Shortcut, x: &[ir::Value]) -> ir::Value {
@@ -160,7 +181,7 @@ impl Emitter<'_, '_> {
             Abs if signed => self.f.ins().iabs(a),
             Abs => a,
             Not if dtype == DType::Bool && !ty.is_vector() => self.f.ins().bxor_imm_u(a, 1),
-            Not => self.f.ins().bnot(a),
+            Not => self.opposite(a),
             PopCount => self.f.ins().popcnt(a),
             Add => self.f.ins().iadd(a, b),
             Sub => self.f.ins().isub(a, b),
@@ -196,6 +217,16 @@ impl Emitter<'_, '_> {
             SubOverflows => self.f.ins().ssub_overflow(a, b).1,
             MulOverflows => self.f.ins().smul_overflow(a, b).1,
             Sqrt | Floor | Ceil | Trunc | Round | CopySign => unreachable!("{op:?} takes floats"),
+        }
+    }
+
+    /// The complement of some bits. x86 tests lanes for inequality by taking one.
+    fn opposite(&mut self, a: ir::Value) -> ir::Value {
+        match self.f.func.dfg.value_def(a).inst().map(|inst| self.f.func.dfg.insts[inst]) {
+            Some(ir::InstructionData::IntCompare {
+                cond: IntCC::NotEqual, args: [x, y], ..
+            }) if self.type_of(a).is_vector() => self.f.ins().icmp(IntCC::Equal, x, y),
+            _ => self.f.ins().bnot(a),
         }
     }
 
@@ -306,18 +337,12 @@ impl Emitter<'_, '_> {
         let (dtype, ty) = (self.graph.dtype(operands[0]), self.type_of(a));
         let [dividend, divisor] = [0, 1].map(|k| self.graph.interval(operands[k]));
         if divisor.low > 0 {
-            // A negative dividend rounds down as its complement does.
-            let sign =
-                (dividend.low < 0).then(|| self.f.ins().sshr_imm_u(a, i64::from(dtype.bits() - 1)));
-            let complement = |this: &mut Self, x| sign.map_or(x, |sign| this.f.ins().bxor(x, sign));
-            let magnitude = complement(self, a);
-            let quotient = match (dtype, divisor.low == divisor.high) {
-                (DType::I64, true) if divisor.low > 1 => {
-                    self.divide_by_constant(magnitude, divisor.low as u64)
-                }
-                _ => self.f.ins().udiv(magnitude, b),
-            };
-            let quotient = complement(self, quotient);
+            // A remainder and a quotient usually come together.
+            let key = (self.f.current_block(), a, operands[1]);
+            let known = self.quotient.filter(|known| known.0 == key).map(|known| known.1);
+            let quotient =
+                known.unwrap_or_else(|| self.divide_by_positive([a, b], [dividend, divisor]));
+            self.quotient = Some((key, quotient));
             let whole = self.f.ins().imul(quotient, b);
             return if op == Div { quotient } else { self.f.ins().isub(a, whole) };
         }
@@ -347,13 +372,39 @@ impl Emitter<'_, '_> {
         self.f.ins().select(traps, product, quotient)
     }
 
-    /// `a / divisor` for `a < 2⁶³`, by a reciprocal rounded up, which has a bit to spare for those.
-    fn divide_by_constant(&mut self, a: ir::Value, divisor: u64) -> ir::Value {
-        let shift = (divisor - 1).ilog2();
-        let reciprocal = (1u128 << (64 + shift)).div_ceil(divisor.into());
-        let reciprocal = self.word(reciprocal as usize);
-        let high = self.f.ins().umulhi(a, reciprocal);
-        self.f.ins().ushr_imm_u(high, i64::from(shift))
+    fn divide_by_positive(
+        &mut self,
+        [a, b]: [ir::Value; 2],
+        [dividend, divisor]: [Interval; 2],
+    ) -> ir::Value {
+        // A negative dividend rounds down as its complement does.
+        let last_bit = i64::from(self.type_of(a).bits() - 1);
+        let sign = (dividend.low < 0).then(|| self.f.ins().sshr_imm_u(a, last_bit));
+        let complement = |this: &mut Self, x| sign.map_or(x, |sign| this.f.ins().bxor(x, sign));
+        let (magnitude, most) = (complement(self, a), dividend.high.max(!dividend.low));
+        let is_constant = divisor.low == divisor.high && divisor.low > 1;
+        let quotient = match is_constant && dividend.union(divisor).fits(DType::I64) {
+            true => self.divide_by_constant(magnitude, most, divisor.low as u64),
+            false => self.f.ins().udiv(magnitude, b),
+        };
+        complement(self, quotient)
+    }
+
+    /// `a / divisor` for `0 <= a <= most < 2⁶³`, by a reciprocal rounded up, which has a bit to spare.
+    fn divide_by_constant(&mut self, a: ir::Value, most: i128, divisor: u64) -> ir::Value {
+        let (ty, shift) = (self.type_of(a), (divisor - 1).ilog2());
+        let point = if most < 1 << 31 && divisor < 1 << 31 { 32 } else { 64 };
+        let reciprocal = self.word((1u128 << (point + shift)).div_ceil(divisor.into()) as usize);
+        let a = if ty == WORD { a } else { self.f.ins().uextend(WORD, a) };
+        let quotient = if point == 32 {
+            let product = self.f.ins().imul(a, reciprocal);
+            self.f.ins().ushr_imm_u(product, i64::from(point + shift))
+        } else {
+            // x86 wants the first factor in one particular register.
+            let high = self.f.ins().umulhi(reciprocal, a);
+            self.f.ins().ushr_imm_u(high, i64::from(shift))
+        };
+        if ty == WORD { quotient } else { self.f.ins().ireduce(ty, quotient) }
     }
 
     pub(super) fn cast(&mut self, a: ir::Value, from: DType, to: DType) -> ir::Value {

@@ -105,6 +105,19 @@ pub(crate) fn exact_reduction(graph: &Graph, body: RegionId, k: usize) -> Option
     reduction(graph, body, k).filter(|op| !(rounds && matches!(op, ScalarOp::Add | ScalarOp::Mul)))
 }
 
+/// `Min` or `Max`, and the item, if carried scalar `k` is nothing but the first of the best so far.
+pub(crate) fn running_best(graph: &Graph, body: RegionId, k: usize) -> Option<(ScalarOp, Value)> {
+    let (best, next) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
+    let (ScalarOp::Select, &[beats, item, kept]) = graph.scalar_op(next)? else { return None };
+    let op = match graph.scalar_op(beats).filter(|_| kept == best)? {
+        (ScalarOp::Lt, compared) if *compared == [best, item] => ScalarOp::Max,
+        (ScalarOp::Lt, compared) if *compared == [item, best] => ScalarOp::Min,
+        _ => return None,
+    };
+    (use_count(graph, body, |value| [best, beats, next].contains(&value)) == 4)
+        .then_some((op, item))
+}
+
 /// How many inputs and yields within a region pass `test`.
 pub(crate) fn use_count(graph: &Graph, region: RegionId, test: impl Fn(Value) -> bool) -> usize {
     let mut total = 0;
@@ -180,7 +193,8 @@ impl<'g> Versions<'g> {
             && use_count(graph, body, is_length) == 0
     }
 
-    fn carry(&self, graph: &Graph, body: RegionId) -> Option<Carry> {
+    /// How the array is carried, if that leaves trips independent.
+    pub fn carry(&self, graph: &Graph, body: RegionId) -> Option<Carry> {
         if !self.is_complete(graph, body) {
             return None;
         }

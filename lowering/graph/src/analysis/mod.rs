@@ -3,4 +3,5 @@
 pub(crate) mod cost;
 pub(crate) mod independence;
 pub(crate) mod liveness;
+pub(crate) mod recurrence;
 pub(crate) mod typical;

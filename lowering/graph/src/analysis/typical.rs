@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Definition, Graph, Op, Scalar, Value};
+use crate::{Definition, Graph, Node, Op, Scalar, ScalarOp, Type, Value};
 
 /// Stands in for the extent of an argument. Whatever comes near it is no row's length.
 const VAST: i64 = 1 << 40;
@@ -21,6 +21,16 @@ pub(crate) fn extent(graph: &Graph, extent: Value) -> Option<i64> {
 /// The likely number of items in an array with these extents.
 pub(crate) fn count(graph: &Graph, shape: &[Value]) -> Option<i64> {
     shape.iter().try_fold(1, |count: i64, &next| count.checked_mul(extent(graph, next)?))
+}
+
+/// The mean length of some rows, if a node gives the length of one.
+pub(crate) fn row_length(graph: &Graph, node: &Node) -> Option<i64> {
+    let length = *node.outputs.first().filter(|_| node.op == Op::Scalar(ScalarOp::Sub))?;
+    let is_read = |&end: &Value| graph.producer(end).is_some_and(|node| node.op == Op::Read);
+    let is_cast = |end: &Value| matches!(graph.scalar_op(*end), Some((ScalarOp::Cast(_), [own])) if is_read(own));
+    let is_row = graph.ty(length) == Type::INDEX
+        && node.inputs.iter().all(|end| is_read(end) || is_cast(end));
+    is_row.then(|| extent(graph, length))?
 }
 
 fn guess(graph: &Graph, value: Value, budget: &mut u32) -> Option<Scalar> {

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Builder, Key, Open};
-use crate::{ErrorKind, Failure, LoopInfo, Op, Place, RegionId, Template, Type, Value, Values};
+use crate::{
+    DType, ErrorKind, Failure, Graph, LoopInfo, Op, Place, RegionId, Template, Type, Value, Values,
+};
 
 /// A loop whose body is being built.
 #[must_use = "a loop must be ended or abandoned"]
@@ -64,6 +66,22 @@ impl Builder {
             let inputs: Values = [condition].iter().chain(details).copied().collect();
             self.push(Op::Check(failure), &inputs, &[])
         });
+    }
+
+    /// Whether the code may [`guess`](Self::guess). That is settled before any other pass runs.
+    pub fn may_guess(&self) -> Value {
+        let node = self.shared(Key::Node(Op::MayGuess, Values::new()), || {
+            let node = self.push_in(Graph::BODY, Op::MayGuess, &[], &[]);
+            self.output(node, Type::scalar(DType::Bool), &[]);
+            node
+        });
+        self.graph()[node].outputs[0]
+    }
+
+    /// Leaves the call to code that makes no guesses, unless `condition` holds. Only for where
+    /// [`may_guess`](Self::may_guess) does.
+    pub fn guess(&self, condition: Value) {
+        self.check(condition, ErrorKind::Runtime, "a guess was wrong", &[]);
     }
 
     /// Writes `text`, filled in from these scalars, to standard error.

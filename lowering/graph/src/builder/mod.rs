@@ -20,8 +20,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    CheckOrder, DType, Definition, Graph, Interval, Linear, Node, NodeId, Op, Parameter, Place,
-    Region, RegionId, Remark, Scalar, Shape, Type, Value, Values, graph::ValueInfo,
+    DType, Definition, Graph, Interval, Leeway, Linear, Node, NodeId, Op, Parameter, Place, Region,
+    RegionId, Remark, Scalar, Shape, Type, Value, Values, graph::ValueInfo,
 };
 
 /// What makes two computations the same.
@@ -75,7 +75,10 @@ impl Builder {
         Self::with_header(Graph {
             name: old.name.clone(),
             fastmath: old.fastmath,
-            check_order: old.check_order,
+            leeway: old.leeway,
+            leeway_taken: old.leeway_taken,
+            has_short_arguments: old.has_short_arguments,
+            wants_short_arguments: old.wants_short_arguments,
             sources: old.sources.clone(),
             data: old.data.clone(),
             remarks: old.remarks.clone(),
@@ -117,10 +120,16 @@ impl Builder {
         self.graph.borrow_mut().fastmath = true;
     }
 
-    /// Notes that checks no longer fail in order.
-    pub(crate) fn reorder_checks(&self) {
-        debug_assert!(self.graph().may_reorder_checks(), "the order of checks is free");
-        self.graph.borrow_mut().check_order = CheckOrder::Changed;
+    /// Lets the passes from this one on take so much leeway.
+    pub(crate) fn allow_leeway(&self, leeway: Leeway) {
+        self.graph.borrow_mut().leeway = leeway;
+    }
+
+    /// Notes that the graph may now fail in other ways than its source.
+    pub(crate) fn take_leeway(&self, leeway: Leeway) {
+        let mut graph = self.graph.borrow_mut();
+        debug_assert!(leeway <= graph.leeway, "passes take no more leeway than they have");
+        graph.leeway_taken = graph.leeway_taken.max(leeway);
     }
 
     /// Adds an argument. This may be done at any time, however deep the current region.

@@ -89,22 +89,33 @@ impl Builder {
         self.apply(ScalarOp::Math(function), operands)
     }
 
-    /// A select that, between a sum and one of its terms, is a sum itself. A loop that carries it
-    /// then waits only for the addition, and may reorder it.
+    /// A select that, between a sum or product and one of its operands, is one itself. A loop that
+    /// carries it then waits only for that operation, and may reorder it.
     pub(crate) fn select_step(&self, condition: Value, first: Value, second: Value) -> Value {
-        let excess = |sum, term| match self.made_by(sum)? {
-            (Op::Scalar(ScalarOp::Add), terms) => {
-                Some(terms[1 - terms.iter().position(|&own| own == term)?])
+        let step = |after, before| match self.made_by(after)? {
+            (Op::Scalar(op @ (ScalarOp::Add | ScalarOp::Mul)), operands) => {
+                let by = operands[1 - operands.iter().position(|&own| own == before)?];
+                Some((op, by, self.constant(op.identity(self.dtype(by))?)))
             }
             _ => None,
         };
-        let nothing =
-            || self.constant(ScalarOp::Add.identity(self.dtype(first)).expect("sums have one"));
-        match (excess(first, second), excess(second, first)) {
-            (Some(excess), _) => self.add(second, self.select(condition, excess, nothing())),
-            (_, Some(excess)) => self.add(first, self.select(condition, nothing(), excess)),
+        match (step(first, second), step(second, first)) {
+            (Some((op, by, none)), _) => {
+                self.apply(op, &[second, self.select(condition, by, none)])
+            }
+            (_, Some((op, by, none))) => self.apply(op, &[first, self.select(condition, none, by)]),
             _ => self.select(condition, first, second),
         }
+    }
+
+    /// Whether two scalars are the same, down to the sign of a zero and the payload of a NaN.
+    pub(crate) fn same_bits(&self, a: Value, b: Value) -> Value {
+        let bits = |item| match self.dtype(item) {
+            DType::F32 => self.apply(ScalarOp::Bitcast(DType::I32), &[item]),
+            DType::F64 => self.apply(ScalarOp::Bitcast(DType::I64), &[item]),
+            _ => item,
+        };
+        self.eq(bits(a), bits(b))
     }
 
     /// Whether every one of these booleans holds.

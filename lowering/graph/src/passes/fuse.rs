@@ -184,10 +184,10 @@ impl<'g> Survey<'g> {
         let (mut inlined, mut bodies) = (FxHashSet::default(), FxHashMap::default());
         for &id in &self.order {
             let (uses, map) = (&self.maps[&id], &self.graph[id]);
-            let calls = |node: &Node| matches!(node.op, Op::Scalar(ScalarOp::Math(_)));
+
             if !functions_too
                 && map.parent != Graph::BODY
-                && self.graph.contains(map.regions[0], &calls)
+                && self.graph.contains(map.regions[0], &|node| node.op.is_math())
             {
                 continue;
             }

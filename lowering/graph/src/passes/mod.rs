@@ -1,12 +1,14 @@
 //! The passes, one to a file, and the order that they run in.
 
 mod batch;
+mod bucket;
 mod bufferize;
 mod bundle;
 pub(crate) mod differentiate;
 mod forward;
 mod fuse;
 mod hoist;
+mod interchange;
 mod jam;
 mod merge;
 
@@ -15,39 +17,47 @@ mod presize;
 mod products;
 mod rebuild;
 mod refill;
+mod settle;
 mod short;
 mod simplify;
 mod specialise;
+mod speculate;
 mod stream;
 mod strips;
 #[cfg(test)]
 mod tests;
+mod unfilled;
 mod unroll;
 mod vectorise;
 
 pub use differentiate::{differentiate, extend};
-pub use specialise::{KnownExtent, Layout};
+pub use specialise::{KnownExtent, LONG, Layout};
 
-use crate::{CheckOrder, Graph, Op, Remark, analysis::independence::carries};
+use crate::{Graph, Leeway, Op, Remark, analysis::independence::carries};
 
 type NamedPass = (&'static str, fn(Graph) -> Graph);
 
 /// The passes on array values.
 const VALUE_PASSES: &[NamedPass] = &[
     ("simplify", |graph| simplify::run(&graph)),
+    ("unfilled", unfilled::run),
     ("unroll", |graph| unroll::run(&graph)),
     ("products", products::run),
     ("merge", merge::run),
     ("fuse", fuse::run_but_for_functions),
+    ("interchange", interchange::run),
     ("simplify", |graph| simplify::run(&graph)),
     ("stream", stream::run),
-    ("presize", |graph| presize::run(&graph)),
+    ("presize", |graph| presize::run(&graph).map_or(graph, |graph| simplify::run(&graph))),
+    ("bucket", bucket::run),
+    ("settle", settle::run),
     ("strips", strips::run),
     ("fuse", fuse::run),
     ("unroll", |graph| unroll::again(graph, fuse::run)),
     ("merge", merge::run),
     ("batch", |graph| batch::run(&graph)),
     ("forward", |graph| forward::run(&graph)),
+    ("speculate", speculate::run),
     ("jam", |graph| jam::run(&graph).map_or(graph, |graph| fuse::run(simplify::run(&graph)))),
     ("refill", refill::run),
     ("hoist", |graph| hoist::run(&graph)),
@@ -62,21 +72,19 @@ pub struct Settings {
     pub optimise: bool,
     /// Whether there will be more than one thread.
     pub threads: bool,
-    /// Whether the caller makes a failed call again, with this off, when [`CheckOrder::Changed`] says so.
-    pub repeats_failures: bool,
+    /// The most that may be taken. If any is, the caller makes a failed call again with less.
+    pub leeway: Leeway,
 }
 
 /// The graph at the end of the value stage, for arguments with these layouts.
 pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     let retaken = settings.optimise.then(|| differentiate::retaken(graph, layouts)).flatten();
     let graph = retaken.as_ref().unwrap_or(graph);
-    let mut graph =
-        checked("specialise", specialise::run(checked("the front end", graph), layouts));
     let leaves_traces = graph.parameters.iter().any(|parameter| parameter.written.is_some())
         || graph.contains(Graph::BODY, &|node| matches!(node.op, Op::Trace(_)));
-    if settings.repeats_failures && !leaves_traces {
-        graph.check_order = CheckOrder::Free;
-    }
+    let leeway = if leaves_traces { Leeway::None } else { settings.leeway };
+    let graph = specialise::run(checked("the front end", graph), layouts, leeway);
+    let graph = checked("specialise", graph);
     let passes = if settings.optimise { VALUE_PASSES } else { &[] };
     passes.iter().fold(graph, |graph, (name, pass)| checked(name, pass(graph)))
 }
@@ -106,7 +114,7 @@ pub fn unmet_parallel_demands(graph: &Graph) -> Vec<Remark> {
     let mut unmet = Vec::new();
     if graph.contains(Graph::BODY, &demands) {
         let layouts = vec![Layout::default(); graph.parameters.len()];
-        let settings = Settings { optimise: true, threads: true, repeats_failures: false };
+        let settings = Settings { optimise: true, threads: true, leeway: Leeway::None };
         let graph = with_stack(|| optimise(graph, &layouts, settings));
         graph.walk(Graph::BODY, &mut |node| {
             if let Some(Err(text)) = demands(node).then(|| carries(&graph, node)) {

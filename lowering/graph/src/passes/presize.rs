@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
-    Graph, MAX_EXTENT, Node, Op, Value, Values, Window, WindowAxis,
+    Graph, Leeway, MAX_EXTENT, Node, Op, Value, Values, Window, WindowAxis,
     analysis::{cost::runs_along_array, independence::Versions},
 };
 
@@ -21,8 +21,14 @@ struct Presize<'a, 'g> {
     places: RefCell<FxHashMap<Value, [Value; 2]>>,
 }
 
-pub(super) fn run(old: &Graph) -> Graph {
-    run_pass!(old, |cx| Presize { cx, places: RefCell::default() })
+/// The new graph, unless it would be the same.
+pub(super) fn run(old: &Graph) -> Option<Graph> {
+    let has_list = |node: &Node| {
+        old.is_counted_loop(node)
+            && (0..node.outputs.len()).any(|k| steady_appends(old, node, k).is_some())
+    };
+    old.contains(Graph::BODY, &has_list)
+        .then(|| run_pass!(old, |cx| Presize { cx, places: RefCell::default() }))
 }
 
 impl<'g> Pass<'g> for Presize<'_, 'g> {
@@ -58,7 +64,10 @@ impl<'g> Presize<'_, 'g> {
             || runs_along_array(old, body);
         let counted = old.is_counted_loop(node);
         let lists: Vec<_> = (0..node.outputs.len()).map(|k| steady_appends(old, node, k)).collect();
-        lists.iter().flatten().next().filter(|_| safe && counted)?;
+        lists.iter().flatten().next().filter(|_| counted && (safe || old.may_reorder_checks()))?;
+        if !safe {
+            b.take_leeway(Leeway::Reorder);
+        }
 
         let mut inputs = cx.all(&node.inputs);
         let (trips, mut starts) = (b.max(inputs[0], b.int(0)), Vec::new());

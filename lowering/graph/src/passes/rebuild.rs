@@ -192,6 +192,7 @@ pub(crate) trait Pass<'g> {
                 b.update(inputs[0], &Window::from_inputs(axes, &inputs[1..]), |at| body(at)[0])
             }
             Op::Flatten => b.flatten(inputs[0]),
+            Op::MayGuess => b.may_guess(),
             Op::Append => b.append(inputs[0], &inputs[1..], |index| body(index)[0]),
             Op::Loop(_) => return self.copy_loop(node, inputs),
             Op::If => {
@@ -199,6 +200,10 @@ pub(crate) trait Pass<'g> {
             }
             Op::Check(failure) => {
                 b.check_for(inputs[0], failure.clone(), &inputs[1..]);
+                return Values::new();
+            }
+            Op::Touch => {
+                b.push(Op::Touch, inputs, &[]);
                 return Values::new();
             }
             Op::Trace(text) => {

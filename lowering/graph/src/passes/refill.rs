@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
-    DType, Graph, LoopInfo, Node, Op, RegionId, ScalarOp, Value, Values,
+    DType, Graph, Leeway, LoopInfo, Node, Op, RegionId, Value, Values,
     analysis::{
         cost,
         independence::{Carry, carries, use_count},
@@ -76,7 +76,7 @@ impl<'g> Pass<'g> for Refill<'_, 'g> {
             plan.lanes
         ));
         if cx.old.has_effect(node) {
-            b.reorder_checks();
+            b.take_leeway(Leeway::Reorder);
         }
         let [least, most] = TILE.map(|trips| b.int(trips));
         let size = b.min(b.max(b.div(cx.get(node.inputs[0]), least), least), most);
@@ -295,9 +295,9 @@ impl<'g> Plan<'g> {
         let (inner, mut size) = (before.pop()?, 0);
         let region = inner.regions[0];
         graph.walk(body, &mut |_| size += 1);
-        let is_plain = |node: &Node| match node.op {
-            Op::Scalar(op) => !matches!(op, ScalarOp::Math(_)),
-            _ => matches!(node.op, Op::Read | Op::Check(_) | Op::If),
+        let is_plain = |node: &Node| {
+            matches!(node.op, Op::Scalar(_) | Op::Read | Op::Check(_) | Op::If)
+                && !node.op.is_math()
         };
         let is_small = size <= MOST_NODES && !graph.contains(region, &|node| !is_plain(node));
         let may_reorder = graph.may_reorder_checks() || !graph.has_effect(outer);

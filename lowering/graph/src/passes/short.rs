@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
-    Graph, Node, Op, RegionId, ScalarOp, Type, Value, Values,
+    Graph, Node, Op, RegionId, Value, Values,
     analysis::{cost::repeats, typical},
 };
 
@@ -140,11 +140,6 @@ impl<'g> Stretch<'g> {
 
 /// The power of two that most rows are within, if a node gives the length of short ones.
 fn short_length(graph: &Graph, node: &Node) -> Option<i64> {
-    let length = *node.outputs.first().filter(|_| node.op == Op::Scalar(ScalarOp::Sub))?;
-    let is_read = |&end: &Value| graph.producer(end).is_some_and(|node| node.op == Op::Read);
-    let is_cast = |end: &Value| matches!(graph.scalar_op(*end), Some((ScalarOp::Cast(_), [own])) if is_read(own));
-    let is_row = graph.ty(length) == Type::INDEX
-        && node.inputs.iter().all(|end| is_read(end) || is_cast(end));
-    let typical = is_row.then(|| typical::extent(graph, length))??;
+    let typical = typical::row_length(graph, node)?;
     (typical < LONGEST - 1).then(|| typical::covering(typical).clamp(4, LONGEST))
 }

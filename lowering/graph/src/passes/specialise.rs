@@ -3,8 +3,11 @@
 
 use smallvec::SmallVec;
 
-use super::rebuild::{Copy, Pass, Rebuild};
-use crate::Graph;
+use super::rebuild::{Pass, Rebuild};
+use crate::{Graph, Leeway, Node, Op, Parameter, Values};
+
+/// The least extent that repays code for long arguments.
+pub const LONG: usize = 1 << 15;
 
 /// What is known of an array argument's extent along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,10 +32,30 @@ pub struct Layout {
     /// A hint that calls are not held to: by how much each integer of a vector exceeds the one
     /// before, on average.
     pub mean_step: Option<u32>,
+    /// Whether all its extents are below [`LONG`]. Calls are held to that only if the graph says so.
+    pub is_short: bool,
 }
 
-pub(super) fn run(old: &Graph, layouts: &[Layout]) -> Graph {
+struct Specialise<'a, 'g>(&'a Rebuild<'g>, Leeway);
+
+impl<'g> Pass<'g> for Specialise<'_, 'g> {
+    fn cx(&self) -> &Rebuild<'g> {
+        self.0
+    }
+
+    fn rewrite(&self, node: &Node) -> Option<Values> {
+        let (b, guesses) = (&self.0.b, self.1 == Leeway::Guess);
+        (node.op == Op::MayGuess).then_some(())?;
+        if guesses {
+            b.take_leeway(Leeway::Guess);
+        }
+        Some(Values::from_slice(&[b.boolean(guesses)]))
+    }
+}
+
+pub(super) fn run(old: &Graph, layouts: &[Layout], leeway: Leeway) -> Graph {
     let cx = Rebuild::bare(old);
+    cx.b.allow_leeway(leeway);
     let earlier = |position: usize| cx.get(old.parameters[position].value);
     for (parameter, layout) in old.parameters.iter().zip(layouts) {
         cx.parameter(parameter.value, |axis| match *layout.extents.get(axis)? {
@@ -44,7 +67,10 @@ pub(super) fn run(old: &Graph, layouts: &[Layout]) -> Graph {
             cx.bind(parameter.value, earlier(position));
         }
     }
-    let results = Copy(&cx).region(Graph::BODY, &[]);
+    let results = Specialise(&cx, leeway).region(Graph::BODY, &[]);
     let mean_steps = layouts.iter().map(|layout| layout.mean_step).collect();
-    Graph { mean_steps, ..cx.finish(&results) }
+    let is_short =
+        |(own, layout): (&Parameter, &Layout)| layout.is_short || !old.ty(own.value).is_array();
+    let has_short_arguments = old.parameters.iter().zip(layouts).all(is_short);
+    Graph { mean_steps, has_short_arguments, ..cx.finish(&results) }
 }

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
-    Graph, Node, Op, RegionId, ScalarOp, Value, Values, Window,
+    Graph, Node, Op, RegionId, Value, Values, Window,
     analysis::{cost, independence::carries, typical},
 };
 
@@ -197,8 +197,7 @@ impl<'g> Strips<'_, 'g> {
 
 impl<'g> Site<'g> {
     fn of(graph: &'g Graph, node: &'g Node) -> Option<Self> {
-        let is_function = |node: &Node| matches!(node.op, Op::Scalar(ScalarOp::Math(_)));
-        if is_function(node) {
+        if node.op.is_math() {
             return Some(Self { node, functions: vec![node], typical_count: 1 });
         }
         let region = *node.regions.first().filter(|_| node.op == Op::Map)?;
@@ -206,8 +205,8 @@ impl<'g> Site<'g> {
         for inner in graph.nodes(region) {
             inner.regions.is_empty().then_some(())?;
             let waits = inner.inputs.iter().any(|input| waiting.contains(input));
-            functions.extend(Some(inner).filter(|&inner| is_function(inner) && !waits));
-            waiting.extend(inner.outputs.iter().filter(|_| waits || is_function(inner)));
+            functions.extend(Some(inner).filter(|&inner| inner.op.is_math() && !waits));
+            waiting.extend(inner.outputs.iter().filter(|_| waits || inner.op.is_math()));
         }
         let row = functions.first().and_then(|_| typical::extent(graph, *node.inputs.last()?))?;
         let typical_count = typical::count(graph, &node.inputs)?.max(1);
@@ -232,9 +231,7 @@ impl<'g> Site<'g> {
 impl<'g> Tile<'g> {
     fn of(graph: &'g Graph, node: &Node) -> Option<Self> {
         let body = *node.regions.first().filter(|_| graph.is_counted_loop(node))?;
-        graph
-            .contains(body, &|node| matches!(node.op, Op::Scalar(ScalarOp::Math(_))))
-            .then_some(())?;
+        graph.contains(body, &|node| node.op.is_math()).then_some(())?;
         let mut late: FxHashSet<Value> = graph[body].params[1..].iter().copied().collect();
         let (mut nodes, mut sites, mut needed) = (Vec::new(), Vec::new(), 0);
         for inner in graph.nodes(body).take(MOST_NODES) {
@@ -260,6 +257,7 @@ impl<'g> Tile<'g> {
         let in_lanes = || {
             !graph.contains(body, &|node| cost::loops(graph, node)) && carries(graph, node).is_ok()
         };
+        let is_speculated = || !graph.has_short_arguments && super::speculate::suits(graph, node);
         let few =
             typical::extent(graph, node.inputs[0]).is_some_and(|trips| trips * count < LONG_ROW);
         let loops = nodes.iter().filter(|node| matches!(node.op, Op::Reduce(_) | Op::Loop(_)));
@@ -267,6 +265,6 @@ impl<'g> Tile<'g> {
             |node: &&&Node| node.outputs.iter().all(|&value| !graph.ty(value).is_array());
         let saved = loops.filter(on_scalars).flat_map(|node| node.outputs.clone()).collect();
         let trips = 1 << (STRIP / count).min(STRIP / 4).ilog2();
-        (!few && !in_lanes()).then_some(Self { nodes, sites, saved, trips })
+        (!few && !in_lanes() && !is_speculated()).then_some(Self { nodes, sites, saved, trips })
     }
 }

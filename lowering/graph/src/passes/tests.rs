@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::*;
 use crate::{Builder, DType, ErrorKind, MathFn, Routine, ScalarOp, Type, Value, Values, Window};
 
-const ONE_THREAD: Settings = Settings { optimise: true, threads: false, repeats_failures: true };
+const ONE_THREAD: Settings = Settings { optimise: true, threads: false, leeway: Leeway::Guess };
 
 fn vector(b: &Builder, name: &str) -> Value {
     b.parameter(name, Type::array(DType::F64, 1))
@@ -72,7 +72,7 @@ macro_rules! snapshots {
 
 snapshots! { |graph: &Graph| {
         let known = |extent| Layout { extents: smallvec![extent], ..Layout::default() };
-        specialise::run(graph, &[KnownExtent::Any, KnownExtent::SameAs(0, 0), KnownExtent::Is(3)].map(known))
+        specialise::run(graph, &[KnownExtent::Any, KnownExtent::SameAs(0, 0), KnownExtent::Is(3)].map(known), Leeway::None)
     };
     specialise_folds_equal_and_constant_extents: |b| {
         let [x, y, z] = ["x", "y", "z"].map(|name| b.extent(vector(b, name), 0));
@@ -99,6 +99,10 @@ snapshots! { simplify::run;
     simplify_keeps_a_check_that_can_fail: |b| {
         let x = vector(b, "x");
         fold(b, b.extent(x, 0), float(b, 0.0), |i, total| b.add(total, item(b, x, b.add(i, b.int(1)))))
+    };
+    simplify_adds_short_integers_in_32_bits: |b| {
+        let x = b.parameter("x", Type::array(DType::U8, 1));
+        b.reduce(ScalarOp::Add, b.extent(x, 0), b.int(0), |i| b.cast(b.read(x, &[i]), DType::I64))
     };
     simplify_hoists_scalar_invariants: |b| {
         let (x, rate) = (vector(b, "x"), b.parameter("rate", Type::scalar(DType::F64)));
@@ -215,7 +219,7 @@ snapshots! { hoist::run;
     };
 }
 
-snapshots! { presize::run;
+snapshots! { |graph: &Graph| presize::run(graph).unwrap_or_else(|| graph.clone());
     presize_fills_a_table_in_place_of_appending: |b| {
         let x = vector(b, "x");
         fold(b, b.extent(x, 0), b.empty(DType::F64, &[b.int(0)]), |i, list| b.append(list, &[], |_| b.read(x, &[i])))
@@ -239,7 +243,7 @@ fn rows(b: &Builder, first: Value, body: impl Fn(Value, Value, Value) -> Value) 
 fn with_rows_of(graph: &Graph, length: u32) -> Graph {
     let mut layouts = dense(graph);
     layouts.last_mut().expect("there are splits").mean_step = Some(length);
-    specialise::run(graph, &layouts)
+    specialise::run(graph, &layouts, Leeway::Guess)
 }
 
 snapshots! { |graph: &Graph| jam::run(&forward::run(&with_rows_of(graph, 100))).expect("it has something to do");
@@ -294,6 +298,65 @@ snapshots! { |graph: &Graph| refill::run(graph.clone());
             });
             b.max(most, ends[1])
         })
+    };
+}
+
+snapshots! { |graph: &Graph| bucket::run(with_rows_of(graph, 3));
+    bucket_lays_rows_of_one_length_side_by_side: |b| {
+        let x = vector(b, "x");
+        rows(b, b.int(0), |count, start, length| {
+            let end = b.graph().producer(length).expect("it is a difference").inputs[0];
+            let is_sound = [b.le(b.int(0), start), b.le(start, end), b.le(end, b.extent(x, 0))];
+            b.check(b.all(is_sound), ErrorKind::Value, "bad splits", &[]);
+            let level = fold(b, length, float(b, 0.0), |j, level| b.add(b.sqrt(level), b.read(x, &[b.add(start, j)])));
+            b.add(count, b.cast(level, DType::I64))
+        })
+    };
+}
+
+snapshots! { |graph: &Graph| interchange::run(with_rows_of(graph, 3));
+    interchange_puts_the_longer_row_outermost: |b| {
+        let (x, y) = (vector(b, "x"), sized(b, "y", &[b.int(40)]));
+        rows(b, float(b, 0.0), |most, start, length| {
+            b.reduce(ScalarOp::Max, length, most, |i| {
+                let own = b.read(x, &[b.add(start, i)]);
+                b.reduce(ScalarOp::Max, b.int(40), float(b, f64::NEG_INFINITY), |j| b.mul(own, b.read(y, &[j])))
+            })
+        })
+    };
+}
+
+fn guessing(graph: &Graph) -> Graph {
+    specialise::run(graph, &dense(graph), Leeway::Guess)
+}
+
+snapshots! { |graph: &Graph| speculate::run(guessing(graph));
+    speculate_runs_stretches_of_a_filter_twice: |b| {
+        let x = vector(b, "x");
+        fold(b, b.extent(x, 0), float(b, 0.0), |i, level| b.add(b.mul(level, float(b, 0.9)), b.read(x, &[i])))
+    };
+}
+
+snapshots! { |graph: &Graph| settle::run(guessing(graph));
+    settle_ends_a_loop_early_and_goes_on_without_what_rests: |b| {
+        let x = vector(b, "x");
+        b.repeat(b.extent(x, 0), &[float(b, 9.0), float(b, 0.0)], |i, now| {
+            smallvec![b.sqrt(now[0]), b.add(now[1], b.mul(now[0], b.read(x, &[i])))]
+        })[1]
+    };
+}
+
+snapshots! { |graph: &Graph| unfilled::run(graph.clone());
+    unfilled_drops_zeros_that_are_all_overwritten: |b| {
+        let (x, y) = (vector(b, "x"), vector(b, "y"));
+        let fill = |first, trips| {
+            let open = b.begin_loop_keeping(Default::default(), trips, b.boolean(true), &[first], |_, _| true);
+            let next = b.write(open.carried[0], &[open.trip], b.read(x, &[open.trip]));
+            b.end_loop(open, b.boolean(true), &[next])[0]
+        };
+        let zeros = || each(b, x, |_| float(b, 0.0));
+        let (all, some) = (fill(zeros(), b.extent(x, 0)), fill(zeros(), b.min(b.extent(x, 0), b.extent(y, 0))));
+        b.add(sum(b, all), sum(b, some))
     };
 }
 

@@ -3,7 +3,7 @@
 //! A small array becomes a `Pack` of its items. Reads of a pack at constant indices fold in the
 //! builder, so a pack that is only read that way disappears.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -14,13 +14,20 @@ use crate::{
     analysis::{cost, liveness::is_argument},
 };
 
+/// What is small enough.
+#[derive(Clone, Copy)]
+struct Limits {
+    axis: usize,
+    items: usize,
+    /// The most work that one node is unrolled into.
+    work: u64,
+}
+
 /// A longer axis fills vectors, which do better than scalars.
-const LONGEST_AXIS: usize = 4;
+const USUAL: Limits = Limits { axis: 4, items: 16, work: 400 };
 
-const MOST_ITEMS: usize = 16;
-
-/// The most work that one node is unrolled into.
-const MOST_WORK: u64 = 400;
+/// Where the lanes of vectors will be put to another use.
+const WIDE: Limits = Limits { axis: 8, items: 64, work: 1000 };
 
 type Extents = SmallVec<[usize; 2]>;
 
@@ -29,18 +36,27 @@ struct Unroll<'a, 'g> {
     b: &'a Builder,
     /// Carried arrays that turned out not to be packs at the end of a trip.
     in_memory: RefCell<FxHashSet<Value>>,
+    limits: Cell<Limits>,
+    /// Says in which nodes the limits are [`WIDE`].
+    is_wide: &'a dyn Fn(&Node) -> bool,
 }
 
 pub(super) fn run(old: &Graph) -> Graph {
-    run_pass!(old, |cx| Unroll { cx, b: &cx.b, in_memory: RefCell::default() })
+    wholly(old, &|_| false)
+}
+
+/// Also unrolls somewhat larger arrays in the nodes that pass a test.
+pub(super) fn wholly(old: &Graph, is_wide: &dyn Fn(&Node) -> bool) -> Graph {
+    let (in_memory, limits) = (RefCell::default(), Cell::new(USUAL));
+    run_pass!(old, |cx| Unroll { cx, b: &cx.b, in_memory, limits, is_wide })
 }
 
 /// Unrolls the short loops that have become light enough since, and then runs `tidy`.
 pub(super) fn again(graph: Graph, tidy: fn(Graph) -> Graph) -> Graph {
     let is_short = |node: &Node| {
         graph.is_counted_loop(node)
-            && graph.int(node.inputs[0]).is_some_and(|trips| trips <= LONGEST_AXIS as i64)
-            && cost::of_node(&graph, node) <= MOST_WORK
+            && graph.int(node.inputs[0]).is_some_and(|trips| trips <= USUAL.axis as i64)
+            && cost::of_node(&graph, node) <= USUAL.work
     };
     if graph.contains(Graph::BODY, &is_short) { tidy(run(&graph)) } else { graph }
 }
@@ -101,13 +117,18 @@ impl<'g> Pass<'g> for Unroll<'_, 'g> {
             }
             Op::Kernel(Routine::Solve) => {
                 let side = self.small(&b.shape(inputs[0]))?[0];
-                let columns = b
-                    .as_int(b.extent(inputs[1], 1))
-                    .filter(|&count| count <= LONGEST_AXIS as i64)?;
+                let columns =
+                    b.as_int(b.extent(inputs[1], 1)).filter(|&count| count <= WIDE.axis as i64)?;
                 return Some(self.solve([inputs[0], inputs[1]], side, columns as usize));
             }
             Op::Loop(_) => {
-                return self.unroll_loop(node, &inputs).or_else(|| self.carry_items(node, &inputs));
+                let outer = self.limits.get();
+                self.limits.set(if (self.is_wide)(node) { WIDE } else { outer });
+                let results =
+                    self.unroll_loop(node, &inputs).or_else(|| self.carry_items(node, &inputs));
+                let results = results.or_else(|| Some(self.copy(node, &inputs)));
+                self.limits.set(outer);
+                return results;
             }
             Op::If if b.as_bool(inputs[0]).is_none() => {
                 return Some(self.choose_items(node, inputs[0]));
@@ -122,8 +143,10 @@ impl<'g> Unroll<'_, 'g> {
     fn small(&self, shape: &[Value]) -> Option<Extents> {
         let extent = |&extent: &Value| usize::try_from(self.b.as_int(extent)?).ok();
         let extents: Extents = shape.iter().map(extent).collect::<Option<_>>()?;
-        let short = extents.iter().all(|extent| (1..=LONGEST_AXIS).contains(extent));
-        (short && !extents.is_empty() && extents.iter().product::<usize>() <= MOST_ITEMS)
+        let short = extents.iter().all(|extent| (1..=self.limits.get().axis).contains(extent));
+        (short
+            && !extents.is_empty()
+            && extents.iter().product::<usize>() <= self.limits.get().items)
             .then_some(extents)
     }
 
@@ -131,10 +154,12 @@ impl<'g> Unroll<'_, 'g> {
         let (old, extents) = (self.cx.old, self.small(shape)?);
         let count = extents.iter().product::<usize>() as u64;
         // One call on a vector beats several on scalars.
-        let calls =
-            old.contains(node.regions[0], &|node| matches!(node.op, Op::Scalar(ScalarOp::Math(_))));
+        let calls = old.contains(node.regions[0], &|node| node.op.is_math());
         let work = count.saturating_mul(cost::of_region(old, node.regions[0]));
-        (count == 1 || (work <= MOST_WORK && !(calls && count >= 4))).then_some(extents)
+        (count == 1
+            || (work <= self.limits.get().work
+                && !(calls && count >= 4 && self.limits.get().axis == USUAL.axis)))
+            .then_some(extents)
     }
 
     /// Every index of an array with these extents, in row-major order.
@@ -159,7 +184,9 @@ impl<'g> Unroll<'_, 'g> {
 
     fn write(&self, array: Value, index: &[Value], item: Value) -> Value {
         match (self.b.made_by(array), self.b.constant_position(array, index)) {
-            (Some((Op::Pack(shape), mut items)), Some(position)) if items.len() <= MOST_ITEMS => {
+            (Some((Op::Pack(shape), mut items)), Some(position))
+                if items.len() <= self.limits.get().items =>
+            {
                 items[position] = item;
                 self.b.pack(&shape, &items)
             }
@@ -209,7 +236,7 @@ impl<'g> Unroll<'_, 'g> {
             self.b.as_bool(inputs[1]) == Some(true) && old.int(old[body].yields[0]) == Some(1);
         let trips = self.small(&inputs[..1]).filter(|_| counted)?;
         let demands = matches!(&node.op, Op::Loop(info) if info.parallel == Some(true));
-        if demands || cost::of_node(old, node) > MOST_WORK {
+        if demands || cost::of_node(old, node) > self.limits.get().work {
             return None;
         }
         if let Op::Loop(info) = &node.op {

@@ -29,12 +29,6 @@ impl Memory {
         unsafe { std::slice::from_raw_parts(self.data.as_ptr(), self.layout.size()) }
     }
 
-    #[inline]
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: it owns them, and is borrowed exclusively.
-        unsafe { std::slice::from_raw_parts_mut(self.data.as_ptr(), self.layout.size()) }
-    }
-
     /// The start and the size, which are now the caller's to free.
     #[inline(always)]
     pub(crate) fn leak(self) -> (NonNull<u8>, usize) {

@@ -68,7 +68,7 @@ impl Emitter<'_, '_> {
     /// The bytes in each lane of a vector that is passed to a block.
     fn passed_width(&self, value: Value) -> usize {
         match self.graph.dtype(value) {
-            DType::Bool => (4 * REGISTER_BYTES / self.lanes(value)).clamp(1, 8),
+            DType::Bool => (4 * REGISTER_BYTES / self.lanes(value).next_power_of_two()).clamp(1, 8),
             dtype => dtype.size(),
         }
     }

@@ -51,6 +51,11 @@ impl Emitter<'_, '_> {
                 let zero = self.constant_register(ty, |_| false.into());
                 self.f.ins().icmp(IntCC::NotEqual, items, zero)
             }
+            Op::Machine(MachineOp::Absorb(op))
+                if let Some(own) = self.operate_by_shortcut(op, node, k) =>
+            {
+                own
+            }
             Op::Machine(MachineOp::Absorb(op)) => {
                 let (total, item) =
                     (self.register(node.inputs[0], k), self.register(node.inputs[1], k));
@@ -86,6 +91,11 @@ impl Emitter<'_, '_> {
             }),
             _ => unreachable!("{:?} makes no vector", node.op),
         }
+    }
+
+    fn operate_by_shortcut(&mut self, op: ScalarOp, node: &Node, k: usize) -> Option<ir::Value> {
+        self.shortcut(op, node)?;
+        self.operate(op, node, k)
     }
 
     /// Register `k` of a node's result, or `None` if it has to be computed lane by lane.
@@ -201,7 +211,10 @@ impl Emitter<'_, '_> {
         let mut registers: Registers =
             (0..self.count(vector, width)).map(|k| self.register(vector, k)).collect();
         while registers.len() > 1 {
-            registers = registers.chunks(2).map(|pair| combine(self, pair[0], pair[1])).collect();
+            registers = registers
+                .chunks(2)
+                .map(|pair| pair.get(1).map_or(pair[0], |&second| combine(self, pair[0], second)))
+                .collect();
         }
         let (mut total, mut bytes) = (registers[0], REGISTER_BYTES.min(self.lanes(vector) * width));
         match op {

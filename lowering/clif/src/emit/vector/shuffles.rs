@@ -139,7 +139,11 @@ impl Emitter<'_, '_> {
             (number, _) => number,
         };
         let first = item(self, 0);
-        let register = self.f.ins().splat(ty, first);
+        let register =
+            match count == ty.lane_count() as usize && !dtype.is_float() && ty.lane_bits() >= 32 {
+                true => self.f.ins().scalar_to_vector(ty, first),
+                false => self.f.ins().splat(ty, first),
+            };
         (1..count).fold(register, |register, lane| {
             let item = item(self, lane);
             self.f.ins().insertlane(register, item, lane as u8)

@@ -7,8 +7,8 @@ use super::{
     overlap::{reads_what_it_writes, uses_of_target},
 };
 use crate::{
-    Linear, LoopInfo, MachineOp, MathFn, Node, NodeId, Op, Overrun, RegionId, ScalarOp, Slot, Type,
-    Value, Values, Window,
+    DType, Linear, LoopInfo, MachineOp, MathFn, Node, NodeId, Op, Overrun, RegionId, ScalarOp,
+    Slot, Type, Value, Values, Window,
     analysis::{cost, independence::use_count},
 };
 
@@ -19,9 +19,6 @@ pub(super) const LEAST_PARALLEL_WORK: i128 = 50_000;
 const MOST_PARTS: i64 = 64;
 const LEAST_PART_WORK: u64 = 1 << 9;
 
-/// Loops shorter than this are accounted for by the loop around them.
-const LEAST_CHARGED_TRIPS: i64 = 256;
-
 impl Lowering<'_, '_> {
     pub(super) fn map(&self, node: &Node) {
         let shape = self.cx.all(&node.inputs);
@@ -30,6 +27,18 @@ impl Lowering<'_, '_> {
         self.evaluate(node, &targets, Overrun::Harmless);
         self.b.remark("keeps an array in a reused buffer");
         node.outputs.iter().zip(targets).for_each(|(&output, view)| self.bind_view(output, view));
+    }
+
+    /// Booleans are filled in all the same, because Rust forbids them any byte but 0 and 1.
+    pub(super) fn empty(&self, dtype: DType, shape: &[Value]) -> View {
+        let (b, (_, view)) = (self.b, self.allocate(dtype, shape));
+        if dtype == DType::Bool {
+            let flat = [view.reshaped(b, &[b.product(shape)])];
+            self.fill(&flat, Overrun::Harmless, (1, b.int(1)), false, &|_| {
+                smallvec![b.boolean(false)]
+            });
+        }
+        view
     }
 
     pub(super) fn reduce(&self, node: &Node, op: ScalarOp) -> Value {
@@ -298,49 +307,5 @@ impl Lowering<'_, '_> {
             && !self.context.get().threads_taken
             && most > 1
             && most.saturating_mul(work.into()) >= LEAST_PARALLEL_WORK
-    }
-
-    /// How many times its estimate an expression's region takes, now that the extents of the loops
-    /// in it are known. Those loops do not account for themselves.
-    pub(super) fn excess(&self, body: RegionId) -> Value {
-        self.excess_within(body, self.old[body].depth)
-    }
-
-    fn excess_within(&self, region: RegionId, depth: u32) -> Value {
-        let (b, old, typical) = (self.b, self.old, cost::TYPICAL_EXTENT);
-        let of_extent = |&extent: &Value| match old.interval(extent).high {
-            most if most <= typical || old.int(extent).is_some() => b.int(1),
-            _ if old.depth(extent) < depth => {
-                let whole =
-                    b.apply(ScalarOp::Shr, &[self.cx.get(extent), b.int(typical.ilog2().into())]);
-                b.max(whole, b.int(1))
-            }
-            most @ ..=0xffff => b.int((most / typical) as i64),
-            _ => b.int(1),
-        };
-        let of_inner = |node: &Node, inner: RegionId| {
-            let own = cost::repeats(node).iter().map(of_extent);
-            own.fold(self.excess_within(inner, depth), |product, factor| b.mul(product, factor))
-        };
-        let inner =
-            old.nodes(region).flat_map(|node| node.regions.iter().map(move |&it| (node, it)));
-        inner.map(|(node, it)| of_inner(node, it)).reduce(|x, y| b.max(x, y)).unwrap_or(b.int(1))
-    }
-
-    /// Accounts for `trips` pieces of this much work that are about to be done without a pause.
-    pub(super) fn charge(&self, trips: Value, work: u64) {
-        let b = self.b;
-        if !self.context.get().in_expression {
-            let poll = || {
-                let trips = b.min(trips, b.int(1 << 40));
-                self.poll(b.mul(trips, b.int(work.min(1 << 20) as i64)));
-                Values::new()
-            };
-            b.branch(b.gt(trips, b.int(LEAST_CHARGED_TRIPS)), poll, Values::new);
-        }
-    }
-
-    pub(super) fn poll(&self, work: Value) {
-        self.b.machine(MachineOp::Poll, &[work], None);
     }
 }

@@ -1,6 +1,6 @@
 //! Arrays that pass from trip to trip of a loop.
 
-use super::{Context, Home, Lowering, View};
+use super::{Context, Home, Lowering, View, polls::Polling};
 use crate::{
     LoopInfo, MachineOp, Node, NodeId, Op, RegionId, Slot, Value, Values,
     analysis::{
@@ -29,13 +29,6 @@ impl Carried {
         }
     }
 }
-
-/// A loop with a body this heavy notes its work as it goes.
-const HEAVY_TRIP: u64 = 100;
-
-/// Up to this work, it notes that of so many trips at once.
-const LIGHT_TRIP: u64 = 10_000;
-const PACE: u32 = 64;
 
 impl Lowering<'_, '_> {
     pub(super) fn lower_loop(&self, id: NodeId) {
@@ -153,28 +146,8 @@ impl Lowering<'_, '_> {
     ) -> Option<Vec<Carried>> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let (params, yields) = (&old[body].params, &old[body].yields);
-        let counted = old.int(yields[0]) == Some(1);
-        let nests = old.contains(body, &|node| cost::loops(old, node));
-        // Merged reductions are charged for as they would have been apart.
-        let is_merged = matches!(&node.op, Op::Loop(own) if own.independent && own.name.is_none())
-            && initial.iter().all(|value| matches!(value, Carried::Scalar(_)))
-            && !old.has_effect(node)
-            && old[body].depth > 1;
-        let polls = !is_merged && (work >= HEAVY_TRIP || nests);
-        let mut info = info.clone();
-        if !polls && counted {
-            self.charge(b.mul(count, self.excess(body)), work);
-        }
-        let may_be_endless = !cost::runs_along_array(old, body) && b.interval(count).high > 1 << 24;
-        if !polls && may_be_endless && !self.context.get().in_expression {
-            info.pace = Some((if counted { 1 << 16 } else { 1 << 9 }, work as u32));
-        }
-        // Inner loops that are long account for themselves, so a light trip need not.
-        let is_paced = polls && counted && work <= LIGHT_TRIP && !self.context.get().in_expression;
-        if is_paced {
-            info.pace = Some((PACE, work as u32));
-            self.poll(b.int(work as i64));
-        }
+        let polling = self.polling(node, count, work);
+        let mut info = LoopInfo { pace: polling.pace(work), ..info.clone() };
         let initial = &self.make_room(node, count, initial);
         let has_room = |(value, param): (&Carried, &Value)| {
             !matches!(value, Carried::Moving(..)) || self.with_room.borrow().contains_key(param)
@@ -185,10 +158,10 @@ impl Lowering<'_, '_> {
         self.cx.bind(params[0], b.add(first, open.trip));
         let during = self.with_words(initial, &params[1..], &open.carried);
         self.bind_carried(&params[1..], during.clone());
-        if polls && !is_paced && !self.context.get().in_expression {
+        if polling == Polling::EachTrip {
             self.poll(b.int(work as i64));
         }
-        let in_expression = is_merged || self.context.get().in_expression;
+        let in_expression = polling == Polling::AsExpression;
         self.within(Context { in_expression, ..self.context.get() }, || self.nodes(body));
         let Some(next) = self.next_words(body, &during) else {
             b.abandon_loop(open);

@@ -11,6 +11,7 @@ mod branches;
 mod fill;
 mod loops;
 mod overlap;
+mod polls;
 mod threads;
 mod trade;
 mod view;
@@ -189,12 +190,16 @@ impl Lowering<'_, '_> {
         let view = match &node.op {
             Op::Scalar(_) | Op::Check(_) | Op::Trace(_) => return Copy(cx).node(node),
             Op::Read => return cx.bind(node.outputs[0], first().load(b, &rest())),
+            Op::Touch => {
+                b.machine(MachineOp::Touch, &[first().locate(b, &rest())], None);
+                return;
+            }
             Op::Reduce(op) => return cx.bind(node.outputs[0], self.reduce(node, *op)),
             Op::Map => return self.map(node),
             Op::Loop(_) => return self.lower_loop(id),
             Op::If => return self.lower_if(node),
             Op::Kernel(routine) => return self.kernel(id, *routine),
-            Op::Empty(dtype) => self.allocate(*dtype, &cx.all(&node.inputs)).1,
+            Op::Empty(dtype) => self.empty(*dtype, &cx.all(&node.inputs)),
             Op::Pack(shape) => {
                 let count = b.int(node.inputs.len() as i64);
                 let (_, flat) = self.allocate(self.old.dtype(node.outputs[0]), &[count]);
@@ -225,7 +230,9 @@ impl Lowering<'_, '_> {
             }
             Op::Update(axes) => self.update(id, &Window::from_inputs(axes, &rest())),
             Op::Append => self.append(id, &rest()),
-            Op::Machine(_) => unreachable!("the graph is in the value stage"),
+            Op::Machine(_) | Op::MayGuess => {
+                unreachable!("the graph is a specialised one of values")
+            }
         };
         self.bind_view(node.outputs[0], view);
     }

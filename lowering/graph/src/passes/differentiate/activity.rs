@@ -167,7 +167,13 @@ fn flows(graph: &Graph, node: &Node) -> Vec<(Value, Value)> {
             let both = |from| [pairs(from, params), pairs(from, outputs)].concat();
             [both(&inputs[2..]), both(&yields(0)[1..])].concat()
         }
-        Op::Empty(_) | Op::Data(_) | Op::Check(_) | Op::Trace(_) | Op::Machine(_) => Vec::new(),
+        Op::Empty(_)
+        | Op::Data(_)
+        | Op::MayGuess
+        | Op::Touch
+        | Op::Check(_)
+        | Op::Trace(_)
+        | Op::Machine(_) => Vec::new(),
     }
 }
 

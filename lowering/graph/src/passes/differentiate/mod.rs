@@ -76,7 +76,8 @@ pub(super) fn retaken(graph: &Graph, layouts: &[Layout]) -> Option<Graph> {
     for (position, layout) in layouts.iter_mut().enumerate() {
         layout.same_as.take_if(|other| by.contains(other) || by.contains(&position));
     }
-    reverse(&presize::run(&simplify::run(&specialise::run(graph, &layouts))), by).ok()
+    let simple = simplify::run(&specialise::run(graph, &layouts, crate::Leeway::None));
+    reverse(&presize::run(&simple).unwrap_or(simple), by).ok()
 }
 
 fn reverse(graph: &Graph, by: &[usize]) -> Result<Graph, Remark> {

@@ -104,7 +104,13 @@ impl<'g> Reverse<'_, 'g> {
             Op::Kernel(routine) => self.pull_kernel(node, *routine, &adjoints),
             Op::Loop(info) => self.pull_loop(node, info, &adjoints),
             Op::If => self.pull_if(node, &adjoints),
-            Op::Empty(_) | Op::Data(_) | Op::Check(_) | Op::Trace(_) | Op::Machine(_) => {}
+            Op::Empty(_)
+            | Op::Data(_)
+            | Op::MayGuess
+            | Op::Touch
+            | Op::Check(_)
+            | Op::Trace(_)
+            | Op::Machine(_) => {}
         }
         b.set_place(outer);
     }

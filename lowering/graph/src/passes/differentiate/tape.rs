@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Reverse;
 use crate::{
-    DType, Node, Op, RegionId, ScalarOp, Type, Value, Values, Window,
+    DType, Node, Op, RegionId, Type, Value, Values, Window,
     passes::rebuild::{Pass, Rebuild},
 };
 
@@ -64,7 +64,7 @@ impl<'g> Reverse<'_, 'g> {
     /// Whether a node's results are cheaper to compute again than to keep.
     fn is_recomputed(&self, node: &Node) -> bool {
         match node.op {
-            Op::Scalar(op) => !matches!(op, ScalarOp::Math(_)),
+            Op::Scalar(_) => !node.op.is_math(),
             Op::Empty(_) | Op::Pack(_) | Op::Data(_) => true,
             Op::Read | Op::Slice(_) | Op::Flatten => !self.activity.is_fleeting(node.inputs[0]),
             Op::Map => self.old.nodes(node.regions[0]).all(|inner| self.is_recomputed(inner)),

@@ -12,7 +12,7 @@ use plan::Plan;
 use rustc_hash::FxHashMap;
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
-use crate::{Graph, LoopInfo, Node, Op, RegionId, Values};
+use crate::{Graph, Leeway, LoopInfo, Node, Op, RegionId, Values};
 
 struct Jam<'a, 'g> {
     cx: &'a Rebuild<'g>,
@@ -44,7 +44,7 @@ impl<'g> Pass<'g> for Jam<'_, 'g> {
         let (plan, Op::Loop(info)) = (self.plans.get(&body)?, &node.op) else { return None };
         b.remark(format!("makes {} trips at once, so that their recurrences overlap", plan.trips));
         if !plan.keeps_failures() {
-            b.reorder_checks();
+            b.take_leeway(Leeway::Reorder);
         }
         let (inputs, size) = (cx.all(&node.inputs), b.int(plan.trips as i64));
         let trips = b.max(inputs[0], b.int(0));

@@ -6,7 +6,7 @@ use crate::{
     Graph, Node, Op, RegionId, ScalarOp, Value,
     analysis::{
         cost,
-        independence::{Versions, carries, exact_reduction, use_count},
+        independence::{Versions, carries, exact_reduction, running_best, use_count},
         liveness::is_argument,
         typical,
     },
@@ -181,7 +181,8 @@ impl<'g> Plan<'g> {
                 (inner.outputs[at] == next
                     && use_count(graph, region, |value| value == param) == 1)
                     .then_some(())?;
-                if let Some(is_greatest) = record(graph, inner.regions[0], at) {
+                if let Some((op, _)) = running_best(graph, inner.regions[0], at) {
+                    let is_greatest = op == ScalarOp::Max;
                     self.records.push(Record { position: k, output: next, is_greatest });
                     continue;
                 }
@@ -296,20 +297,11 @@ fn is_recurrence(graph: &Graph, node: &Node) -> bool {
     let is_busy = |node: &Node| {
         (node.op.has_effect() && !graph.may_reorder_checks())
             || cost::loops(graph, node)
-            || matches!(node.op, Op::Kernel(_) | Op::Scalar(ScalarOp::Math(_)))
+            || node.op.is_math()
+            || matches!(node.op, Op::Kernel(_))
     };
     graph.is_counted_loop(node)
         && !graph.contains(node.regions[0], &is_busy)
         && cost::of_region(graph, node.regions[0]) <= MOST_WORK / 2
         && carries(graph, node).is_err()
-}
-
-/// Whether carried value `k` is the greatest so far, or the least, if it is nothing but either.
-fn record(graph: &Graph, body: RegionId, k: usize) -> Option<bool> {
-    let (best, next) = (graph[body].params[k + 1], graph[body].yields[k + 1]);
-    let (ScalarOp::Select, &[beats, item, kept]) = graph.scalar_op(next)? else { return None };
-    let (ScalarOp::Lt, compared) = graph.scalar_op(beats)? else { return None };
-    let uses = use_count(graph, body, |value| [best, beats, next].contains(&value));
-    (kept == best && uses == 4 && compared.contains(&best) && compared.contains(&item))
-        .then(|| compared[0] == best)
 }

@@ -1,10 +1,15 @@
 //! Small branches become selects, which cannot be mispredicted and do not stop a loop vectorising.
 
+use rustc_hash::FxHashSet;
+
 use super::{Pass, Simplify};
-use crate::{DType, Graph, Node, Op, RegionId, Value, Values, analysis::cost};
+use crate::{DType, Graph, Node, Op, RegionId, Type, Value, Values, analysis::cost};
 
 /// The most work, on both sides together, that is done whichever side is wanted.
 const MOST_WORK: u64 = 16;
+
+/// The most reads that are made before a branch that stays.
+const MOST_READS: usize = 8;
 
 /// What one side of a branch does to an array from outside it.
 enum Change<'g> {
@@ -20,8 +25,11 @@ impl<'g> Simplify<'_, 'g> {
         let (b, old) = (self.b, self.cx.old);
         let simple = |&side: &RegionId| old.nodes(side).all(|inner| is_simple(old, inner, side));
         let work = || node.regions.iter().map(|&side| cost::of_region(old, side)).sum::<u64>();
-        if b.as_bool(condition).is_some() || !node.regions.iter().all(simple) || work() > MOST_WORK
-        {
+        if b.as_bool(condition).is_some() || !node.regions.iter().all(simple) {
+            return None;
+        }
+        if work() > MOST_WORK {
+            self.read_ahead(node);
             return None;
         }
         // A check is made before the side's write, and a side that always fails is better left alone.
@@ -65,6 +73,30 @@ impl<'g> Simplify<'_, 'g> {
             None => self.choose(condition, yields(k).map(|value| self.cx.get(value))),
         };
         Some((0..node.outputs.len()).map(result).collect())
+    }
+
+    /// Makes the reads of a branch on scalars before it, if all are safe. Lanes can then take both sides.
+    fn read_ahead(&self, node: &'g Node) {
+        let old = self.cx.old;
+        let nodes = || node.regions.iter().flat_map(|&side| old.nodes(side));
+        let is_scalar = |&output: &Value| !old.ty(output).is_array();
+        let reads = nodes().filter(|inner| inner.op == Op::Read).count();
+        if node.parent == Graph::BODY || reads > MOST_READS || !node.outputs.iter().all(is_scalar) {
+            return;
+        }
+        let mut late = FxHashSet::default();
+        for inner in nodes() {
+            let is_ready = !inner.inputs.iter().any(|input| late.contains(input));
+            match inner.op {
+                Op::Read if is_ready && self.is_in_bounds(inner) => self.node(inner),
+                Op::Scalar(op)
+                    if is_ready && op.cost() == 1 && old.ty(inner.outputs[0]) == Type::INDEX =>
+                {
+                    self.node(inner)
+                }
+                _ => late.extend(inner.outputs.iter().copied()),
+            }
+        }
     }
 
     fn is_in_bounds(&self, access: &Node) -> bool {

@@ -16,7 +16,7 @@ const STEPS: u32 = 48;
 const FACTS_TRIED: usize = 6;
 
 #[derive(Default)]
-pub(super) struct Facts {
+pub(in crate::passes) struct Facts {
     conditions: FxHashMap<Value, bool>,
     /// The facts that mention each value.
     bounds: FxHashMap<Value, Vec<Linear>>,
@@ -151,9 +151,7 @@ impl Facts {
                 either(equal, &|| ordered(a, b, 1) || ordered(b, a, 1))
                     .map(|equal| equal == (op == Eq))
             }
-            InRange => {
-                (self.proves(graph, Some(self.exact(graph, a))) && ordered(a, b, 1)).then_some(true)
-            }
+            InRange => (self.is_natural(graph, a) && ordered(a, b, 1)).then_some(true),
             AddOverflows | SubOverflows => {
                 let sign = if op == AddOverflows { 1 } else { -1 };
                 let sum = self.exact(graph, a).plus(sign, &self.exact(graph, b))?;
@@ -161,6 +159,11 @@ impl Facts {
             }
             _ => None,
         }
+    }
+
+    /// Whether `0 <= value` here.
+    pub fn is_natural(&self, graph: &Graph, value: Value) -> bool {
+        self.proves(graph, Some(self.exact(graph, value)))
     }
 
     /// Whether `low + gap <= high` here.
@@ -183,8 +186,8 @@ impl Facts {
         let (own, range) = (sum.interval(graph), Interval::of(DType::I64));
         let steps = Cell::new(STEPS);
         let negated = || Linear::default().plus(-1, sum);
-        (own.low >= range.low || self.search(graph, Some(sum.clone()), range.low, 3, &steps))
-            && (own.high <= range.high || self.search(graph, negated(), -range.high, 3, &steps))
+        (own.low >= range.low || self.search(graph, Some(sum.clone()), range.low, 6, &steps))
+            && (own.high <= range.high || self.search(graph, negated(), -range.high, 6, &steps))
     }
 
     fn proves(&self, graph: &Graph, claim: Option<Linear>) -> bool {

@@ -5,10 +5,11 @@ mod branches;
 mod counters;
 mod facts;
 mod records;
+mod sums;
 
 use std::cell::RefCell;
 
-use facts::Facts;
+pub(super) use facts::Facts;
 use rustc_hash::FxHashSet;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
@@ -90,6 +91,11 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
                 Values::from_slice(&[
                     record.unwrap_or_else(|| self.scalar(*op, &inputs, in_expression))
                 ])
+            }
+            Op::Reduce(ScalarOp::Add)
+                if let Some(sum) = self.narrow_sum(node, [inputs[0], inputs[1]]) =>
+            {
+                Values::from_slice(&[sum])
             }
             Op::Check(_) => {
                 inputs[0] = self.decided(inputs[0]);

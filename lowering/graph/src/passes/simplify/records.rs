@@ -4,24 +4,19 @@
 //! zeros, so it is enough that neither side can be the negative one.
 
 use super::Simplify;
-use crate::{Definition, Graph, Node, Op, ScalarOp, Value};
+use crate::{Definition, Graph, Node, Op, ScalarOp, Value, analysis::independence::running_best};
 
 impl Simplify<'_, '_> {
     /// A select of the better of a carried float and an item, as a `Min` or `Max`.
     pub(super) fn reorderable_record(&self, node: &Node, inputs: &[Value]) -> Option<Value> {
-        let (b, old, &[beats, item, best]) = (self.b, self.cx.old, &node.inputs[..]) else {
-            return None;
-        };
-        let op = match old.scalar_op(beats).filter(|_| old.dtype(item).is_float())? {
-            (ScalarOp::Lt, compared) if *compared == [best, item] => ScalarOp::Max,
-            (ScalarOp::Lt, compared) if *compared == [item, best] => ScalarOp::Min,
-            _ => return None,
-        };
-        let is_carried = matches!(old.definition(best), Definition::Param(_));
-        (is_carried
-            && starts_plain(old, best, node.outputs[0])
+        let (b, old, best, next) = (self.b, self.cx.old, node.inputs[2], node.outputs[0]);
+        (old.dtype(best).is_float()
+            && old.definition(best) == Definition::Param(node.parent)
+            && starts_plain(old, best, next)
             && b.is_never_negative_zero(inputs[1], 6))
         .then_some(())?;
+        let k = old[node.parent].params[1..].iter().position(|&param| param == best)?;
+        let (op, item) = running_best(old, node.parent, k)?;
         let worst = b.constant(op.identity(old.dtype(item))?);
         let is_number =
             if op == ScalarOp::Max { b.lt(worst, inputs[1]) } else { b.lt(inputs[1], worst) };

@@ -6,10 +6,14 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    Builder, DType, ErrorKind, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type, Value,
-    Values,
+    Builder, DType, ErrorKind, Leeway, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type,
+    Value, Values,
+    analysis::cost,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
+
+/// The side of a branch with no more work than this is run without asking whether any lane takes it.
+const LIGHT_SIDE: u64 = 24;
 
 /// Which lanes of a vector stand for trips. By default all do.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +31,8 @@ pub(super) struct Lanes<'a, 'g> {
     plan: &'a Plan<'g>,
     count: u8,
     span: Cell<Span>,
+    /// The lanes that take the branches around the current node, where they differ.
+    mask: Cell<Option<Value>>,
     /// The lanes, as scalars, of the varying values that addresses are made from.
     scalars: RefCell<FxHashMap<Value, Values>>,
 }
@@ -39,6 +45,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
             plan,
             count: count as u8,
             span: Cell::default(),
+            mask: Cell::default(),
             scalars: RefCell::default(),
         }
     }
@@ -194,6 +201,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
                     &self.shaped_like(&body.yields[1..], &node.outputs),
                 );
             }
+            Op::If if plan.class(inputs[0]) != UNIFORM => return self.both_sides(node),
             Op::If => {
                 let side = |k: usize| {
                     self.nodes(node.regions[k]);
@@ -239,11 +247,16 @@ impl<'a, 'g> Lanes<'a, 'g> {
             }
             Op::Scalar(op @ (ScalarOp::Min | ScalarOp::Max))
                 if self.span.get().counted.is_none()
+                    && self.mask.get().is_none()
                     && cx.old.dtype(inputs[0]).is_float()
                     && cx.old[plan.body].params[1..].contains(&inputs[0]) =>
             {
                 let operands = self.vectors(inputs);
                 b.machine_value(MachineOp::Absorb(op), &operands, b.ty(operands[0]))
+            }
+            Op::Scalar(ScalarOp::Cast(to)) if let Some((step, via)) = plan.narrowed_steps(node) => {
+                let steps = self.of(|lane| b.cast(b.int(lane.wrapping_mul(step)), via));
+                b.cast(b.add(self.splat(b.cast(cx.get(inputs[0]), via)), steps), to)
             }
             Op::Scalar(op) if varies => b.apply(op, &self.vectors(inputs)),
             Op::Scalar(ScalarOp::Select) => {
@@ -261,11 +274,16 @@ impl<'a, 'g> Lanes<'a, 'g> {
     fn check(&self, condition: Value) {
         let b = self.b;
         let check = |holds| b.check(holds, ErrorKind::Runtime, "a check failed in some lane", &[]);
-        b.reorder_checks();
-        if self.plan.class(condition) == UNIFORM || self.plan.by_lane.contains(&condition) {
+        b.take_leeway(Leeway::Reorder);
+        let in_scalars =
+            self.plan.class(condition) == UNIFORM || self.plan.by_lane.contains(&condition);
+        if in_scalars && self.mask.get().is_none() {
             return (0..self.count).for_each(|lane| check(self.lane(condition, lane)));
         }
         let mut holds = self.vector(condition);
+        if let Some(mask) = self.mask.get() {
+            holds = b.or(holds, b.not(mask));
+        }
         if let Some(last) = self.span.get().last {
             let count = b.min(b.add(last, b.int(1)), b.int(self.count.into()));
             holds = b.or(holds, b.not(self.first_lanes(count)));
@@ -273,13 +291,41 @@ impl<'a, 'g> Lanes<'a, 'g> {
         check(b.machine_value(MachineOp::Fold(ScalarOp::And), &[holds], Type::scalar(DType::Bool)));
     }
 
+    /// The results of a branch that lanes take differently. A side that none takes is skipped.
+    fn both_sides(&self, node: &'g Node) -> Values {
+        let (b, condition, outer) = (self.b, self.vector(node.inputs[0]), self.mask.get());
+        let side = |region: RegionId, own: Value| {
+            let (mask, yields) =
+                (outer.map_or(own, |outer| b.and(outer, own)), &self.cx.old[region].yields);
+            let run = || {
+                self.mask.set(Some(mask));
+                self.nodes(region);
+                self.mask.set(outer);
+                self.vectors(yields)
+            };
+            let zeros =
+                || yields.iter().map(|&own| self.splat(b.zero(self.cx.old.dtype(own)))).collect();
+            let is_light = cost::of_region(self.cx.old, region) <= LIGHT_SIDE;
+            b.branch(if is_light { b.boolean(true) } else { self.any(mask) }, run, zeros)
+        };
+        let (first, second) =
+            (side(node.regions[0], condition), side(node.regions[1], b.not(condition)));
+        first
+            .iter()
+            .zip(second)
+            .map(|(&first, second)| b.select(condition, first, second))
+            .collect()
+    }
+
+    fn any(&self, mask: Value) -> Value {
+        self.b.machine_value(MachineOp::Fold(ScalarOp::Or), &[mask], Type::scalar(DType::Bool))
+    }
+
     /// Runs an inner loop until every lane has left it. A lane that has left keeps its results.
     fn diverging_loop(&self, node: &'g Node) -> Values {
         let (b, cx, body) = (self.b, self.cx, &self.cx.old[node.regions[0]]);
         let Op::Loop(info) = &node.op else { unreachable!("the node is a loop") };
-        let any = |mask| {
-            b.machine_value(MachineOp::Fold(ScalarOp::Or), &[mask], Type::scalar(b.dtype(mask)))
-        };
+
         let (limit, limited) = (node.inputs[0], self.plan.class(node.inputs[0]) != UNIFORM);
         let within_limit = |mask, trip| {
             if limited { b.and(mask, b.lt(self.splat(trip), self.vector(limit))) } else { mask }
@@ -291,7 +337,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         let open = b.begin_loop(
             info.clone(),
             trips,
-            any(entered),
+            self.any(entered),
             &[&[entered], &initial[..], &initial].concat(),
         );
         let (active, (working, results)) =
@@ -303,7 +349,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
             next.iter().zip(results).map(|(&next, &kept)| b.select(active, next, kept)).collect();
         let still =
             within_limit(b.and(active, self.vector(body.yields[0])), b.add(open.trip, b.int(1)));
-        b.end_loop(open, any(still), &[&[still], &next[..], &kept].concat())[1 + next.len()..]
+        b.end_loop(open, self.any(still), &[&[still], &next[..], &kept].concat())[1 + next.len()..]
             .into()
     }
 }

@@ -89,7 +89,11 @@ impl Vectorised<'_, '_> {
     fn known_count(&self, count: i64, totals: &[Value]) -> Values {
         let (b, mut done, mut totals) = (self.b, 0, Values::from_slice(totals));
         while count - done >= 2 {
-            let width = (self.plan.lanes as i64).min(1 << (count - done).ilog2());
+            let (left, grain) = (count - done, self.plan.grain.map(|grain| grain as i64));
+            let most = grain
+                .filter(|&grain| left >= grain)
+                .map_or(1 << left.ilog2(), |grain| left - left % grain);
+            let width = most.min(self.plan.lanes as i64);
             let start = |vector| b.add(b.int(done), b.mul(vector, b.int(width)));
             totals = self.vectors(width as usize, &totals, |lanes, partials| {
                 self.repeat(b.int((count - done) / width), partials, |vector, partials| {

@@ -50,6 +50,8 @@ pub(super) struct Plan<'g> {
     /// vector is not allowed at all.
     pub overruns: Option<Vec<&'g Node>>,
     pub lanes: usize,
+    /// If there is one, a vector may have any multiple of this many lanes, and not only a power of two.
+    pub grain: Option<usize>,
 }
 
 impl<'g> Plan<'g> {
@@ -72,6 +74,7 @@ impl<'g> Plan<'g> {
             gathers: false,
             overruns: Some(Vec::new()),
             lanes: 0,
+            grain: None,
         };
         let carried = graph[body].params[1..].iter().zip(&plan.totals);
         let reduced = carried.filter(|(_, total)| matches!(total, Total::Reduced(_)));
@@ -115,6 +118,17 @@ impl<'g> Plan<'g> {
         }
     }
 
+    /// The step of a value that a node casts, and the narrow integers in which lanes can count it.
+    pub fn narrowed_steps(&self, node: &Node) -> Option<(i64, DType)> {
+        let (Op::Scalar(Cast(to)), Class::Stepping(step @ (..=-1 | 1..))) =
+            (&node.op, self.class(*node.inputs.first()?))
+        else {
+            return None;
+        };
+        let fits = self.graph.interval(node.inputs[0]).fits(DType::I32);
+        Some((step, if to.is_integer() { *to } else { fits.then_some(DType::I32)? }))
+    }
+
     /// Whether lanes may leave an inner loop at different times.
     pub fn diverges(&self, inner: &Node) -> bool {
         let controls = [inner.inputs[0], inner.inputs[1], self.graph[inner.regions[0]].yields[0]];
@@ -149,18 +163,24 @@ impl<'g> Plan<'g> {
                     continue;
                 }
                 Op::Check(_) => return Err("a check depends on the data"),
-                Op::If if uniform => {
+                Op::If => {
+                    let is_pure =
+                        |node: &Node| matches!(node.op, Op::Scalar(_) | Op::Check(_) | Op::If);
+                    if !uniform && graph.is_or_contains(node, &|inner| !is_pure(inner)) {
+                        return Err("it branches");
+                    }
                     node.regions.iter().try_for_each(|&side| self.classify(side))?;
                     for (k, &output) in node.outputs.iter().enumerate() {
-                        let uniform = node
-                            .regions
-                            .iter()
-                            .all(|&side| self.class(graph[side].yields[k]) == UNIFORM);
+                        let uniform = uniform
+                            && node
+                                .regions
+                                .iter()
+                                .all(|&side| self.class(graph[side].yields[k]) == UNIFORM);
                         self.classes.insert(output, if uniform { UNIFORM } else { Class::Varying });
                     }
                     continue;
                 }
-                Op::If => return Err("it branches"),
+
                 Op::Loop(_) => {
                     self.classify_loop(node)?;
                     continue;
@@ -221,7 +241,7 @@ impl<'g> Plan<'g> {
                 (Some(0), Some(a), Some(0)) => self.assume(node.inputs[0], true).then_some(a),
                 // An index that is not being wrapped.
                 (None, Some(a), Some(b))
-                    if a == b && self.tests_sign(node.inputs[0], node.inputs[2]) =>
+                    if a == b && self.graph.sign_tested(node.inputs[0]) == Some(node.inputs[2]) =>
                 {
                     self.assume(node.inputs[0], false).then_some(a)
                 }
@@ -230,10 +250,6 @@ impl<'g> Plan<'g> {
             _ => None,
         };
         step.map_or(Class::Varying, Class::Stepping)
-    }
-
-    fn tests_sign(&self, condition: Value, of: Value) -> bool {
-        matches!(self.graph.scalar_op(condition), Some((Lt, &[a, b])) if a == of && self.graph.int(b) == Some(0))
     }
 
     /// Adds to the assumptions that `condition` is `holds` throughout, if its ends can show that.
@@ -248,7 +264,9 @@ impl<'g> Plan<'g> {
                 return self.assume(a, holds) && self.assume(b, holds);
             }
             Some((InRange, &[a, b])) => holds && steady(a) && self.class(b) == UNIFORM,
-            Some((Lt, &[a, _])) if !holds && self.tests_sign(condition, a) => steady(a),
+            Some((Lt, &[a, _])) if !holds && self.graph.sign_tested(condition).is_some() => {
+                steady(a)
+            }
             Some((Lt | Le | AddOverflows | SubOverflows, operands)) => {
                 let is_order = matches!(self.graph.scalar_op(condition), Some((Lt | Le, _)));
                 (is_order || !holds) && operands.iter().all(|&operand| steady(operand))

@@ -13,6 +13,14 @@ use crate::{
 /// The bytes in the registers that one value is spread over. Several keep the processor busy.
 const BYTES_IN_FLIGHT: usize = 64;
 
+const REGISTER_BYTES: usize = 16;
+
+/// The registers that an inner loop can keep its results in.
+const ACCUMULATORS: usize = 12;
+
+/// The most work in a row of known length that is written out in full.
+const MOST_STRAIGHT_WORK: f64 = 160.0;
+
 /// The fewest trips for which a function is quicker on a padded vector than on each item.
 const LEAST_CALL: i64 = 6;
 
@@ -49,7 +57,9 @@ impl<'g> Plan<'g> {
         }
         for node in &nodes {
             survey.as_vector.extend(node.regions.iter().flat_map(|&inner| &graph[inner].yields));
-            survey.as_vector.extend(node.inputs.iter().filter(|_| matches!(node.op, Op::Loop(_))));
+            survey
+                .as_vector
+                .extend(node.inputs.iter().filter(|_| matches!(node.op, Op::Loop(_) | Op::If)));
         }
         let inner_loops: Vec<_> = nodes.iter().copied().filter(|node| node.op.repeats()).collect();
         let deepest = inner_loops.iter().map(|node| graph[node.regions[0]].depth).max();
@@ -69,7 +79,7 @@ impl<'g> Plan<'g> {
         if survey.vector_work > 0.85 * survey.scalar_work {
             return Err("too little of it works on neighbouring items");
         }
-        let calls = nodes.iter().any(|node| matches!(node.op, Op::Scalar(Math(_))));
+        let calls = nodes.iter().any(|node| node.op.is_math());
         let typical = if let Op::Loop(info) = &node.op { info.typical_trips } else { None };
         if calls
             && graph.int(node.inputs[0]).is_none()
@@ -92,7 +102,19 @@ impl<'g> Plan<'g> {
             0
         });
         // Whole vectors of the widest items must fit the padding of a slot.
-        self.lanes = (bytes / survey.widest).min(PADDING_BYTES / any_size).min(MOST_LANES);
+        let is_even = survey.as_vector.iter().all(|&value| {
+            !self.is_vector(value)
+                || graph.dtype(value) == DType::Bool
+                || graph.dtype(value).size() == any_size
+        });
+        let fitted = self
+            .fitted_bytes(node, &inner_loops, &survey, any_size)
+            .filter(|_| is_even && self.assumptions.is_empty() && !calls && !survey.is_scattered);
+        self.grain = fitted.map(|_| REGISTER_BYTES / any_size);
+        self.lanes = (fitted.unwrap_or(bytes)
+            / if fitted.is_some() { any_size } else { survey.widest })
+        .min(PADDING_BYTES / any_size)
+        .min(MOST_LANES);
         Ok(())
     }
 
@@ -127,14 +149,18 @@ impl<'g> Plan<'g> {
         if !(is_store || survey.as_vector.contains(&result) && self.is_vector(result)) {
             return Ok(());
         }
-        let operands = node.inputs.iter().filter(|_| matches!(node.op, Op::Scalar(_)));
+        let is_counted = self.narrowed_steps(node).is_some();
+        let operands =
+            node.inputs.iter().filter(|_| matches!(node.op, Op::Scalar(_)) && !is_counted);
         let size = operands.chain([&result]).map(|&v| graph.dtype(v).size()).max().unwrap_or(1);
         survey.widest = survey.widest.max(if is_deepest { size } else { 1 });
         survey.as_vector.extend(is_store.then_some(result));
-        let owner = graph[node.parent].owner.map(|owner| &graph[owner].op);
-        let in_independent_loop = matches!(owner, Some(Op::Loop(info)) if info.independent);
+        let owner = graph[node.parent].owner.map(|owner| &graph[owner]);
+        let fills_vectors = |inner: &Node| matches!(&inner.op, Op::Loop(info) if info.independent && !self.is_in_bucket(inner));
+        let in_independent_loop = owner.is_some_and(fills_vectors);
         let share = size as f64 / 16.0;
         let (alone, in_lane) = match node.op {
+            _ if is_counted => (1.0, share),
             Op::Scalar(op) => {
                 survey.as_vector.extend(&node.inputs);
                 let cost = f64::from(op.cost());
@@ -167,6 +193,12 @@ impl<'g> Plan<'g> {
         Ok(())
     }
 
+    /// Whether an inner loop is short, and of a length that only the call can tell.
+    fn is_in_bucket(&self, inner: &Node) -> bool {
+        let trips = self.graph.interval(inner.inputs[0]);
+        trips.low < trips.high && trips.high < 32 && self.class(inner.inputs[0]) == UNIFORM
+    }
+
     fn note_overrun(&mut self, access: &'g Node) {
         use {MachineOp::*, Overrun::*};
         match access.op {
@@ -178,6 +210,29 @@ impl<'g> Plan<'g> {
             Op::Machine(Load(_, Harmless) | Store(Harmless)) => {}
             _ => self.overruns = None,
         }
+    }
+
+    /// For a known number of items, the bytes that cover them in the fewest passes of an inner loop,
+    /// or in one light pass that then needs no loop at all.
+    fn fitted_bytes(
+        &self,
+        node: &Node,
+        inner_loops: &[&Node],
+        survey: &Survey,
+        size: usize,
+    ) -> Option<usize> {
+        let vectors = |inner: &&Node| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count();
+        let count = usize::try_from(self.graph.int(node.inputs[0])?).ok()?;
+        let registers = count.checked_mul(size)? / REGISTER_BYTES;
+        let passes = match inner_loops.iter().map(vectors).max() {
+            Some(carried @ 1..=2) => registers.div_ceil(ACCUMULATORS / carried),
+            None if registers as f64 * survey.scalar_work <= MOST_STRAIGHT_WORK => 1,
+            _ => return None,
+        };
+        let fits = registers > 0
+            && size >= 4
+            && (passes > 1 || registers * REGISTER_BYTES <= PADDING_BYTES);
+        (fits && self.totals.is_empty()).then(|| registers.div_ceil(passes) * REGISTER_BYTES)
     }
 
     /// The bytes that a vector of the widest items should fill.
@@ -194,6 +249,14 @@ impl<'g> Plan<'g> {
         match (inner_loops.iter().map(vectors).max(), whole_row) {
             // One pass over a row's inputs can fill twice the registers.
             (Some(1), _) if graph.int(node.inputs[0]).is_some() => 2 * BYTES_IN_FLIGHT,
+            (Some(_), _)
+                if survey.is_scattered
+                    && !calls
+                    && graph.int(node.inputs[0]).is_none()
+                    && inner_loops.iter().all(|inner| self.is_in_bucket(inner)) =>
+            {
+                BYTES_IN_FLIGHT / 2
+            }
             (Some(4..), _) if !inner_loops.iter().any(waits) => BYTES_IN_FLIGHT / 2,
             (Some(_), _) => BYTES_IN_FLIGHT,
             _ if most.low < most.high && most.high <= 16 && !survey.is_scattered => {

@@ -1,0 +1,118 @@
+"""Kernels whose rows or branches are put in the lanes of vectors, against CPython."""
+
+import math
+
+import numpy as np
+import pytest
+from conftest import check
+
+import looplift
+
+ROWS = 9_000
+
+
+def short_rows(seed, mean, *width, dtype=np.float64):
+    """Enough rows for several tiles, of which a few are empty and a few too long for a bucket."""
+    rng = np.random.default_rng(seed)
+    lengths = rng.poisson(mean, ROWS)
+    lengths[[7, 2048, ROWS - 2]], lengths[-1] = (40, 32, 16), 0
+    values = rng.normal(size=(lengths.sum(), *width)) * 4
+    return looplift.Ragged.from_row_splits(values.astype(dtype), np.r_[0, lengths.cumsum()])
+
+
+def widest_pair(rows):
+    out = []
+    for row in rows:
+        best = 0.0
+        for i in range(len(row)):
+            for j in range(i + 1, len(row)):
+                if row[i] * row[j] < 0:
+                    best = max(best, np.cosh(row[i] / 9) - np.cos(row[i] - row[j]))
+        out.append(best)
+    return np.array(out)
+
+
+def folded(rows):
+    out, most = np.zeros(len(rows)), 0
+    for i, row in enumerate(rows):
+        level = 0.0
+        for item in row:
+            level = 0.5 * level + item
+        out[i], most = level, max(most, len(row))
+    return out, most
+
+
+@pytest.mark.parametrize("function", [widest_pair, folded])
+def test_short_rows_are_taken_by_length(function):
+    rows = short_rows(0, 4)
+    assert "order of their lengths" in looplift.jit(function).explain(rows)
+    check(function, rows)
+
+
+def matches(points, centres):
+    out = []
+    for own, others in zip(points, centres):
+        count = 0
+        for point in own:
+            for centre in others:
+                count += abs(point[0] - centre[0]) + abs(point[1] - centre[1]) < 5
+        out.append(count)
+    return np.array(out)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_pairs_of_short_rows_are_taken_by_both_lengths(dtype):
+    arguments = short_rows(1, 4, 2, dtype=dtype), short_rows(2, 2, 2, dtype=dtype)
+    assert "order of their lengths" in looplift.jit(matches).explain(*arguments)
+    check(matches, *arguments)
+
+
+def reaching(rows, by):
+    out = []
+    for row in rows:
+        level = 1.0
+        for i in range(len(row)):
+            level = 0.5 * level + row[i - by] + math.sqrt(row[i] + 15)
+        out.append(level)
+    return np.array(out)
+
+
+@pytest.mark.parametrize("by", [0, 1, 2])
+@pytest.mark.parametrize("least", [-14, -16])
+def test_rows_taken_by_length_wrap_and_fail_as_in_order(by, least):
+    rows = short_rows(3, 4)
+    np.clip(rows.values, least, None, out=rows.values)
+    check(reaching, rows, by)
+
+
+def piecewise(x, limit):
+    out = np.empty(len(x))
+    for i in range(len(x)):
+        value = x[i]
+        if value > limit:
+            if value > 1:
+                result = math.log(value) / (1 + value)
+            else:
+                result = math.sqrt(value) * math.exp(-value)
+        else:
+            result = math.sin(value) / (2 + value * value)
+        out[i] = result
+    return out
+
+
+@pytest.mark.parametrize("limit", [-0.5, 0.0, 2.0, 9.0])
+@pytest.mark.parametrize("count", [5, 37, 500])
+def test_lanes_take_both_sides_of_a_branch_and_fail_only_on_their_own(limit, count):
+    x = np.random.default_rng(0).normal(size=count)
+    assert "vectorised," in looplift.jit(piecewise).explain(x, limit)
+    check(piecewise, x, limit)
+
+
+def by_constants(x):
+    return [(v // 3, v % 7, v // 10, v % 10, v // 127) for v in x]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32, np.uint32, np.uint64])
+def test_division_by_constants_at_the_ends_of_each_type(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    check(by_constants, np.array([*range(low, low + 100), *range(high - 99, high + 1)], dtype))
