@@ -117,8 +117,8 @@ def test_a_covariance_that_comes_to_rest_and_one_that_does_not(states):
     kernel, zs = looplift.jit(tracked), noise(LONG).cumsum()
     f = np.eye(states) * 0.99 + 0.1 * np.eye(states, k=1)
     assert "comes to rest" in kernel.explain(zs, f, f)
-    for count, f, q in (LONG, f, 0.01), (30, f, 0.01), (LONG, np.eye(states), 0.0):
-        arguments = zs[:count], f, q * np.eye(states)
+    for count, motion, q in (LONG, f, 0.01), (30, f, 0.01), (LONG, np.eye(states), 0.0):
+        arguments = zs[:count], motion, q * np.eye(states)
         assert_same(kernel(*arguments), tracked(*arguments), rtol=1e-9, atol=1e-9)
 
 
