@@ -306,39 +306,38 @@ def wait_until_idle() -> None:
 def best_time(function: Callable[..., Any], arguments: list[Any]) -> float:
     wait_until_idle()
     function(*arguments)
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < 0.02:
+    best, calls, deadline = math.inf, 0, time.perf_counter() + 0.02
+    while calls < 2 or time.perf_counter() < deadline:
         start = time.perf_counter()
         function(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
+        best, calls = min(best, time.perf_counter() - start), calls + 1
+    return best
 
 
 def compare(dtype: str, code: str) -> tuple[float, float]:
-    """Both best times. A gap may be a disturbance, so there both sides get further rounds."""
+    """looplift's best time and NumPy's."""
     inputs = make_inputs(dtype)
     parameters = sorted(inputs.keys() & set(re.findall(r"\w+", code)))
     function, arguments = define(code, parameters), [inputs[name] for name in parameters]
-    kernel, ours, theirs = looplift.jit(function), math.inf, math.inf
-    for _ in range(ROUNDS):
-        ours = min(ours, best_time(kernel, arguments))
-        theirs = min(theirs, best_time(function, arguments))
-        if ours <= LIMIT * theirs:
-            break
-    return ours, theirs
+    return best_time(looplift.jit(function), arguments), best_time(function, arguments)
 
 
 def main(pattern: str = "") -> int:
-    rows = []
-    for dtype, code in OPERATIONS:
-        if re.search(pattern, label := f"{dtype}: {code}"):
-            ours, theirs = compare(dtype, code)
-            rows.append((ours / theirs, ours, theirs, label))
+    pending = [line for line in OPERATIONS if re.search(pattern, ": ".join(line))]
+    best = dict.fromkeys(pending, (math.inf, math.inf))
+    # A gap may be a disturbance, which can last seconds. So both sides get further rounds there,
+    # after all the other lines.
+    for _ in range(ROUNDS):
+        for line in pending:
+            ours, theirs = map(min, best[line], compare(*line))
+            best[line] = ours, theirs
+        pending = [line for line in pending if best[line][0] > LIMIT * best[line][1]]
+    rows = [(ours / theirs, ours, theirs, ": ".join(line)) for line, (ours, theirs) in best.items()]
     print("ratio  looplift ms  NumPy ms")
     for ratio, ours, theirs, code in sorted(rows, reverse=True):
         print(f"{ratio:5.2f}  {ours * 1e3:11.3f}  {theirs * 1e3:8.3f}  {code}")
     ratios = np.array([row[0] for row in rows])
-    slow = np.count_nonzero(ratios > LIMIT)
+    slow = len(pending)
     print(
         f"geometric mean {np.exp(np.log(ratios).mean()):.2f}; {slow} of {len(rows)} above {LIMIT}"
     )
