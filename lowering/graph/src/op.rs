@@ -152,7 +152,7 @@ pub enum Routine {
     Fourier,
     /// As `Fourier`, with the positive exponent.
     InverseFourier,
-    /// `f64`, `(m, n)` → `(m, n)`: the real parts less the imaginary parts of each real row's Fourier
+    /// Floats, `(m, n)` → `(m, n)`: the real parts less the imaginary parts of each real row's Fourier
     /// transform. They determine it, and doing this twice multiplies by `n`.
     Hartley,
     /// Booleans, `(m, n)` → `(m, ⌈n / 8⌉)` of `u8`: eight items to a byte, from its highest bit down.

@@ -7,6 +7,9 @@ use fearless_simd::prelude::*;
 
 /// Packs each row, with the first of eight items in the highest bit.
 pub fn pack<S: Isa>(Call { isa, .. }: Call<S>, from: View<u8>, mut to: ViewMut<u8>) -> Option<()> {
+    if from.columns == 0 {
+        return Some(());
+    }
     with_isa!(isa, {
         let lanes = S::u8s::LEN;
         for row in 0..from.rows {

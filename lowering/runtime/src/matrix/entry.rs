@@ -84,7 +84,7 @@ fn table<S: Isa>(_: S, routine: Routine, dtype: DType) -> MatrixFn {
         InverseFourier => {
             floats!(call, a => to: fourier::fourier::<T>(call.scratch, call.threads, a, to, true))
         }
-        Hartley => entry!(call, a => to: fourier::hartley(call.scratch, call.threads, a, to)),
+        Hartley => floats!(call, a => to: fourier::hartley::<T>(call.scratch, call.threads, a, to)),
         PackBits => entry!(call, a => to: bits::pack(call, a, to)),
     }
 }

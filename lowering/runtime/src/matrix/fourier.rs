@@ -40,6 +40,11 @@ fn plan_for<P: ?Sized>(
 
 /// The floats of a row. All are transformed in double precision, so they share their plans.
 pub trait Part: Float {
+    /// The room that a line of this length needs.
+    fn room(length: usize) -> usize {
+        if Self::SINGLE { length } else { 0 }
+    }
+
     /// Lets `work` change `line`, by way of `room` if it must be widened.
     fn in_doubles(line: &mut [Self], room: &mut [f64], work: impl FnOnce(&mut [f64]));
 }
@@ -75,9 +80,8 @@ pub fn fourier<T: Part>(
         return Some(());
     }
     let plan = plan_for(&mut plans.complex, length, || FftPlanner::new().plan_fft_forward(length))?;
-    let (spare, widened) =
-        (2 * plan.get_inplace_scratch_len(), usize::from(T::SINGLE) * 2 * length);
-    share_rows((from, to), threads, (items, spare + widened), |row, line, room, _| {
+    let spare = 2 * plan.get_inplace_scratch_len();
+    share_rows((from, to), threads, (items, spare + T::room(2 * length)), |row, line, room, _| {
         let (spare, room) = room.split_at_mut(spare);
         copy_row(row, line);
         T::in_doubles(line, room, |line| {
@@ -91,11 +95,11 @@ pub fn fourier<T: Part>(
     })
 }
 
-pub fn hartley(
+pub fn hartley<T: Part>(
     Scratch { items, plans, .. }: &mut Scratch,
     threads: usize,
-    from: View<f64>,
-    to: ViewMut<f64>,
+    from: View<T>,
+    to: ViewMut<T>,
 ) -> Option<()> {
     let length = from.columns;
     if from.rows.min(length) == 0 {
@@ -104,12 +108,15 @@ pub fn hartley(
     let plan =
         plan_for(&mut plans.real, length, || RealFftPlanner::new().plan_fft_forward(length))?;
     let size = 2 * (plan.complex_len() + plan.get_scratch_len());
-    share_rows((from, to), threads, (items, size), |row, line, room, _| {
-        let (spectrum, spare) = as_complex(&mut room[..size]).split_at_mut(plan.complex_len());
+    share_rows((from, to), threads, (items, size + T::room(length)), |row, line, room, _| {
+        let (own, room) = room.split_at_mut(size);
+        let (spectrum, spare) = as_complex(own).split_at_mut(plan.complex_len());
         copy_row(row, line);
-        plan.process_with_scratch(line, spectrum, spare).expect("the lengths are the plan's");
-        let (front, back) = line.split_at_mut(spectrum.len());
-        front.iter_mut().zip(&*spectrum).for_each(|(item, z)| *item = z.re - z.im);
-        back.iter_mut().rev().zip(&spectrum[1..]).for_each(|(item, z)| *item = z.re + z.im);
+        T::in_doubles(line, room, |line| {
+            plan.process_with_scratch(line, spectrum, spare).expect("the lengths are the plan's");
+            let (front, back) = line.split_at_mut(spectrum.len());
+            front.iter_mut().zip(&*spectrum).for_each(|(item, z)| *item = z.re - z.im);
+            back.iter_mut().rev().zip(&spectrum[1..]).for_each(|(item, z)| *item = z.re + z.im);
+        });
     })
 }

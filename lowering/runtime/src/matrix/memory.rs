@@ -29,6 +29,7 @@ impl Memory {
     fn replace(&mut self, lines: usize) -> Option<()> {
         self.0 = Vec::new();
         self.0.try_reserve_exact(lines).ok()?;
+        crate::memory::make_huge(self.0.as_mut_ptr().cast(), lines * size_of::<CacheLine>());
         // SAFETY: there is room, and the compiler must take it that the empty assembly has filled it.
         unsafe {
             std::arch::asm!("/* {} */", in(reg) self.0.as_mut_ptr(), options(nostack));

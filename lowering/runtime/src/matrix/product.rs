@@ -23,8 +23,8 @@ const GATHERED_ROWS: usize = 8 * TILE_ROWS;
 const COLUMN_GRAIN: usize = 8 * DOT_ROWS;
 /// The multiplications, times the bytes in an item, that are worth waking a thread for.
 const THREAD_WORK: usize = 8 << 20;
-/// A product of two columns by two is summed in runs of this depth, which threads share.
-const PAIRS_DEPTH: usize = 1 << 13;
+/// A product with few results is summed in runs of this depth, which threads share.
+const RUN_DEPTH: usize = 1 << 13;
 
 /// What products keep between calls.
 #[derive(Default)]
@@ -88,10 +88,12 @@ fn planned<S: Isa, T: Float>(
         1 => (b.transposed(), a.transposed(), out.transposed()),
         _ => (a, b, out),
     };
-    if x.rows <= 4 && w.row_stride == 1 && w.rows >= lanes {
+    if x.rows == 1 && w.columns == 1 && x.columns > RUN_DEPTH {
+        by_runs(isa, (x, w, out), workspace, threads)?;
+    } else if x.rows <= 4 && w.row_stride == 1 && w.rows >= lanes {
         by_dots(isa, (x, w, out), workspace, threads)?;
     } else if x.rows == 2 && w.columns == 2 {
-        by_pairs(isa, (x, w, out), workspace, threads)?;
+        by_runs(isa, (x, w, out), workspace, threads)?;
     } else if x.rows == 1 && w.column_stride == 1 && w.columns >= lanes {
         by_rows::<S, T, 1>(isa, (x, w, out), workspace, threads);
     } else if x.rows == 2 && w.column_stride == 1 && w.columns >= lanes {
@@ -206,14 +208,14 @@ fn gathered<'a, T: Float>(from: View<T>, room: &'a mut [T]) -> View<'a, T> {
     View::new(room, from.rows, from.columns, from.columns)
 }
 
-/// `c = a b` for two rows and two columns, such as the parts of two complex vectors.
-fn by_pairs<S: Isa, T: Float>(
+/// `c = a b` where `c` is one item or two by two, as for two real or complex vectors.
+fn by_runs<S: Isa, T: Float>(
     isa: S,
     (a, b, mut c): Parts<T>,
     workspace: &mut Workspace,
     threads: usize,
 ) -> Option<()> {
-    let (threads, depth) = (useful_threads(a, b, threads), a.columns.min(PAIRS_DEPTH));
+    let (threads, depth) = (useful_threads(a, b, threads), a.columns.min(RUN_DEPTH));
     let mut sums: SmallVec<[_; 1]> = smallvec![[T::default(); 4]; a.columns.div_ceil(depth)];
     let runs = a.transposed().bands(depth).zip(&mut sums);
     share_among(
@@ -230,8 +232,11 @@ fn by_pairs<S: Isa, T: Float>(
             *sum = pair_dots(isa, x, y);
         },
     );
-    for k in 0..4 {
-        c[(k / 2, k % 2)] = sums.iter().fold(T::default(), |total, sum| total + sum[k]);
+    let total = |k: usize| sums.iter().fold(T::default(), |total, sum| total + sum[k]);
+    match c.rows {
+        // The items of the vectors were taken in pairs.
+        1 => c[(0, 0)] = total(0) + total(3),
+        _ => (0..4).for_each(|k| c[(k / 2, k % 2)] = total(k)),
     }
     Some(())
 }

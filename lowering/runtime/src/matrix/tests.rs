@@ -170,13 +170,14 @@ fn check_products<T: Float>(level: Level) {
         [2, 900, 1300],
         [2, 150_001, 2],
         [1, 40_000, 130],
+        [1, 300_001, 1],
     ];
     for case in 0..2500 {
         let mut extent = || {
             let limit = [3, 3, 10, 20, 40, 200][random.random_range(0..6)];
             random.random_range(0..limit)
         };
-        let [m, k, n] = if case < 40 { large[case % 10] } else { [extent(), extent(), extent()] };
+        let [m, k, n] = if case < 44 { large[case % 11] } else { [extent(), extent(), extent()] };
         let mut a = Owned::<T>::uniform(&mut random, [m, k]);
         let mut b = Owned::<T>::uniform(&mut random, [k, n]);
         match random.random_range(0..40) {

@@ -201,7 +201,7 @@ impl<'a, T: Copy> View<'a, T> {
     /// All items, if they lie row after row without gaps.
     #[inline(always)]
     pub fn as_slice(self) -> Option<&'a [T]> {
-        let dense = self.column_stride == 1 && self.row_stride == self.columns as isize;
+        let dense = self.has_adjacent_columns() && self.row_stride == self.columns as isize;
         // SAFETY: these items are borrowed for as long.
         dense.then(|| unsafe { &*run(self.data, self.rows * self.columns) })
     }

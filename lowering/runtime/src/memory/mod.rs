@@ -6,7 +6,7 @@ mod slots;
 use std::{alloc::Layout, mem::ManuallyDrop, ptr::NonNull};
 
 pub use pages::release;
-pub(crate) use pages::{LARGE_BYTES, fault_ahead};
+pub(crate) use pages::{LARGE_BYTES, fault_ahead, make_huge};
 pub use slots::Slot;
 pub(crate) use slots::Slots;
 

@@ -51,7 +51,7 @@ unsafe fn advise(start: *mut u8, bytes: usize, advice: Advice) -> bool {
 }
 
 /// Asks for huge pages for an allocation, if it is large.
-pub(super) fn make_huge(start: *mut u8, bytes: usize) {
+pub(crate) fn make_huge(start: *mut u8, bytes: usize) {
     if bytes >= LARGE_BYTES {
         // Whole pages, so that the allocator's mapping stays one piece and can still be remapped.
         let before = start.addr() % 4096;

@@ -109,7 +109,7 @@ unsafe fn partial_dots<
     blocks
 }
 
-/// The items of `xᵀ y`, for dense matrices of two columns.
+/// The items of `xᵀ y`, for dense matrices of two columns. Their last rows may lack an item.
 pub fn pair_dots<S: Isa, T: Float>(isa: S, x: &[T], y: &[T]) -> [T; 4] {
     const CHAINS: usize = 4;
     with_isa!(isa, {
@@ -117,8 +117,10 @@ pub fn pair_dots<S: Isa, T: Float>(isa: S, x: &[T], y: &[T]) -> [T; 4] {
         let (mut straight, mut crossed) = ([zero; CHAINS], [zero; CHAINS]);
         let (xs, ys) = (x.chunks_exact(CHAINS * lanes), y.chunks_exact(CHAINS * lanes));
         let mut sums = [T::default(); 4];
-        for (x, y) in xs.remainder().chunks_exact(2).zip(ys.remainder().chunks_exact(2)) {
-            (0..4).for_each(|k| sums[k] += x[k / 2] * y[k % 2]);
+        for (x, y) in xs.remainder().chunks(2).zip(ys.remainder().chunks(2)) {
+            for (i, &x) in x.iter().enumerate() {
+                sums[2 * i..].iter_mut().zip(y).for_each(|(sum, &y)| *sum += x * y);
+            }
         }
         for (x, y) in xs.zip(ys) {
             for chain in 0..CHAINS {
