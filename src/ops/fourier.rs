@@ -1,4 +1,4 @@
-//! Discrete Fourier transforms along the last axis, not scaled.
+//! Discrete Fourier transforms along the last axis.
 
 use looplift_graph::{Builder, DType, Routine, Value};
 
@@ -12,11 +12,15 @@ fn along_rows(b: &Builder, routine: Routine, x: Tensor) -> Tensor {
     x.with(b.reshape(b.kernel(routine, &[matrix])[0], &stored))
 }
 
-/// The transform of `x`, with the positive exponent if `inverse`. It keeps single precision.
+/// `x` as complex numbers, in single precision if it has that.
+fn as_complex(b: &Builder, x: Tensor) -> Result<Tensor> {
+    cast(b, x, if x.element.storage() == DType::F32 { Element::C64 } else { Element::C128 })
+}
+
+/// The unscaled transform of `x`, with the positive exponent if `inverse`.
 pub fn fourier(b: &Builder, x: Tensor, inverse: bool) -> Result<Tensor> {
     let routine = if inverse { Routine::InverseFourier } else { Routine::Fourier };
-    let element = if x.element.storage() == DType::F32 { Element::C64 } else { Element::C128 };
-    Ok(along_rows(b, routine, cast(b, x, element)?))
+    Ok(along_rows(b, routine, as_complex(b, x)?))
 }
 
 /// The first `n / 2 + 1` items of the transform of `n` real ones. `n` is not 0.
@@ -34,18 +38,18 @@ pub fn real_fourier(b: &Builder, x: Tensor) -> Result<Tensor> {
     }))
 }
 
-/// The `length` real items of the inverse transform of a spectrum that is its own mirrored
-/// conjugate, and whose first `length / 2 + 1` items are `x`.
-pub fn inverse_real_fourier(b: &Builder, x: Tensor, length: Value) -> Result<Tensor> {
-    let (x, mut shape) = (cast(b, x, Element::C128)?, x.shape(b));
-    let (last, zero) = (shape.len() - 1, b.zero(DType::F64));
+/// `scale` times the `length` real items of the inverse transform of a spectrum that is its own
+/// mirrored conjugate, and whose first `length / 2 + 1` items are those of `x`.
+pub fn inverse_real_fourier(b: &Builder, x: Tensor, length: Value, scale: Value) -> Result<Tensor> {
+    let (x, mut shape) = (as_complex(b, x)?, x.shape(b));
+    let (last, dtype) = (shape.len() - 1, x.element.storage());
     shape[last] = length;
     let mixed = tabulate(b, &shape, |index| {
         let (own, opposite) = (index[last], b.sub(length, index[last]));
         let parts = x.at(b, &[&index[..last], &[b.min(own, opposite)]].concat()).parts(b);
         let is_real = b.or(b.eq(own, b.int(0)), b.eq(own, opposite));
         let odd = b.select(b.lt(own, opposite), b.neg(parts[1]), parts[1]);
-        b.add(parts[0], b.select(is_real, zero, odd))
+        b.mul(b.add(parts[0], b.select(is_real, b.zero(dtype), odd)), b.cast(scale, dtype))
     });
     Ok(along_rows(b, Routine::Hartley, mixed))
 }

@@ -94,6 +94,14 @@ impl Tensor {
         self.with((0..).zip(item.parts(b)).fold(self.value, write))
     }
 
+    /// A complex array with `change(part, is_imaginary)` for each part. Since neither part of an
+    /// item looks at the other, both are loaded as they lie.
+    pub fn map_parts(self, b: &Builder, change: impl FnOnce(Value, Value) -> Value) -> Self {
+        self.with(b.map(&b.shape(self.value), |at| {
+            change(b.read(self.value, at), b.eq(at[at.len() - 1], b.int(1)))
+        }))
+    }
+
     /// The real parts (0) or imaginary parts (1) of a complex tensor. Nothing is copied.
     pub fn part(self, b: &Builder, part: usize) -> Self {
         let mut window = self.whole(b);

@@ -11,8 +11,17 @@ def numpy__block(arrays):
         return np.concatenate(with_one_rank(arrays, 1), axis=-1)
     if isinstance(arrays[0][0], list):
         prelude.refuse("`block` takes at most two levels of lists", "use `np.concatenate`")
-    rows = [np.concatenate(with_one_rank(row, 2), axis=-1) for row in arrays]
-    return np.concatenate(with_one_rank(rows, 2), axis=-2)
+    rows = [with_one_rank(row, 2) for row in arrays]
+    # The joined rows give only their shapes and dtypes, so they are never made.
+    joined = np.concatenate(with_one_rank([np.concatenate(row, axis=-1) for row in rows], 2), -2)
+    grid, top = np.empty(joined.shape, joined.dtype), 0
+    for row in tuple(rows):
+        left = 0
+        for block in tuple(row):
+            grid[..., top : top + block.shape[-2], left : left + block.shape[-1]] = block
+            left += block.shape[-1]
+        top += row[0].shape[-2]
+    return grid
 
 
 def with_one_rank(blocks, least):

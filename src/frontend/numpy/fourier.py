@@ -25,8 +25,13 @@ def numpy__fft__rfft(a, n=None, axis=-1, norm=None):
 def numpy__fft__irfft(a, n=None, axis=-1, norm=None):
     a = np.asarray(a)
     n = fourier_length(2 * (a.shape[axis] - 1) if n is None else n)
-    signals = prelude.inverse_real_fourier(fourier_lines(a, n // 2 + 1, axis), n)
-    signals = fourier_scaled(np.moveaxis(signals, -1, axis), n, norm, True)
+    # Cutting is free, so the lines are copied only if they must be padded.
+    lines, scale = np.moveaxis(a, axis, -1), fourier_scaled(1.0, n, norm, True)
+    if lines.shape[-1] > n // 2:
+        signals = prelude.inverse_real_fourier(lines, n, scale)
+    else:
+        signals = prelude.inverse_real_fourier(fourier_lines(a, n // 2 + 1, axis), n, scale)
+    signals = np.moveaxis(signals, -1, axis)
     return signals.astype(np.result_type(np.real(a).dtype, 1.0))
 
 

@@ -14,9 +14,9 @@ fn signal(c: &Call) -> Result<Tensor> {
 pub const FUNCTIONS: &[Function] = &[
     ("fourier", "a inverse", |c| give(ops::fourier(c.b, signal(c)?, c.flag("inverse")?)?)),
     ("real_fourier", "a", |c| give(ops::real_fourier(c.b, signal(c)?)?)),
-    ("inverse_real_fourier", "a n", |c| {
+    ("inverse_real_fourier", "a n scale", |c| {
         let length = ops::checked_shape(c.b, &[c.index_or("n", 0)?])[0];
-        give(ops::inverse_real_fourier(c.b, signal(c)?, length)?)
+        give(ops::inverse_real_fourier(c.b, signal(c)?, length, c.array("scale")?.value)?)
     }),
     ("pack_bits", "a", |c| give(ops::pack_bits(c.b, signal(c)?)?)),
     ("matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
