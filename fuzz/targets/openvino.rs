@@ -2,6 +2,7 @@
 #![no_main]
 
 mod model;
+mod tokens;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut parts = bytes.splitn(2, |&byte| byte == 0);

@@ -1,6 +1,8 @@
 //! A module that defines `kernel`. Its first line is `#` and a letter for each argument's type.
 #![no_main]
 
+mod tokens;
+
 use looplift::{Array, Call, Element, Kernel, Ragged, Stage};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
