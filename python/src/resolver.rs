@@ -162,7 +162,10 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
             && class.is_subclass_of::<PyBaseException>()?
         {
             self.handle(value);
-            Binding::Exception(class.name()?.to_str()?.into())
+            let name = |class: &Bound<'_, PyType>| Ok(Arc::from(class.name()?.to_str()?));
+            let ancestors =
+                class.mro().iter().map(|it| name(it.cast()?)).collect::<PyResult<_>>()?;
+            Binding::Exception(name(class)?, ancestors)
         } else if let Some(name) = library_name(value) {
             Binding::Library(name.into())
         } else if value

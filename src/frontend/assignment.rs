@@ -117,7 +117,7 @@ impl<'a> Translator<'a> {
     }
 
     /// A tuple of one value for each of `count` targets, one of which may be starred.
-    fn unpack(&mut self, value: &Object, count: usize, starred: Option<usize>) -> Flow<Object> {
+    pub fn unpack(&mut self, value: &Object, count: usize, starred: Option<usize>) -> Flow<Object> {
         let (b, sequence) = (self.b, self.sequence(value)?);
         let (length, named) = (self.length(&sequence)?, count - usize::from(starred.is_some()));
         let (wanted, least) =

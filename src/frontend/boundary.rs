@@ -33,6 +33,8 @@ pub struct Outside<'a> {
     /// The arrays that are the graph's parameters, by position.
     pub arrays: FxHashMap<usize, View>,
     pub hidden: Vec<(Handle, ArgumentType, Object)>,
+    /// For each of the user's exception classes, all that it derives from.
+    pub ancestors: FxHashMap<Arc<str>, Vec<Arc<str>>>,
     names: FxHashMap<(Handle, Arc<str>), Binding>,
     functions: FxHashMap<Handle, Rc<Code<'a>>>,
 }
@@ -98,7 +100,7 @@ impl<'a> Translator<'a> {
             return Ok(object);
         }
         let builtin = format!("builtins.{name}");
-        if super::module::is_builtin_exception(name) {
+        if super::handlers::is_builtin_exception(name) {
             Ok(Object::Atom(Atom::Exception(name.into())))
         } else if library::is_function(&builtin)
             || OTHER_BUILTINS.split_whitespace().any(|it| it == name)
@@ -162,7 +164,10 @@ impl<'a> Translator<'a> {
             Binding::Library(name) => self.library(name)?,
             Binding::Function(handle) => Object::Atom(Atom::Function(*handle)),
             Binding::Namespace(handle) => Object::Atom(Atom::Namespace(*handle)),
-            Binding::Exception(name) => Object::Atom(Atom::Exception(name.clone())),
+            Binding::Exception(name, ancestors) => {
+                self.outside.ancestors.insert(name.clone(), ancestors.clone());
+                Object::Atom(Atom::Exception(name.clone()))
+            }
             Binding::NamedTuple(class, fields) => {
                 Object::Atom(Atom::NamedTuple(*class, fields[..].into()))
             }

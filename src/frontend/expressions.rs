@@ -220,7 +220,7 @@ impl<'a> Translator<'a> {
                     | Object::Scalar(_)
                     | Object::Array(_) => numpy::truth(b, &this.operand(&value)?)?,
                     Object::Atom(_)
-                    | Object::Record(Kind::Variant, _)
+                    | Object::Record(Kind::Variant | Kind::Caught(_), _)
                     | Object::Ref(Class::Closure | Class::Iterator, _) => b.boolean(true),
                     _ if value.is_ragged()
                         && this.ragged_levels(&value)?.0.element == Element::Bool =>

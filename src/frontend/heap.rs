@@ -132,6 +132,10 @@ impl<'a> Heap<'a> {
         self.cells.get(&id).is_some_and(|cell| cell.born < Some(mark))
     }
 
+    pub fn born_since(&self, mark: Mark) -> &[Id] {
+        &self.births[mark.0..]
+    }
+
     /// Makes `kept`, which were made since `mark`, count as older than it.
     pub fn keep(&mut self, kept: &[Id], mark: &mut Mark) {
         self.births[mark.0..].sort_by_key(|id| !kept.contains(id));
@@ -228,6 +232,7 @@ pub struct State {
 impl<'a> Translator<'a> {
     /// A new cell, named after the present place in the program.
     pub fn allocate(&mut self, role: Role<'a>, initial: Object) -> Id {
+        self.note_checks();
         let (offset, now) = (self.offset, self.heap.mark());
         let mut serial = 0;
         loop {
@@ -256,6 +261,7 @@ impl<'a> Translator<'a> {
     }
 
     pub fn set(&mut self, id: Id, content: Object) {
+        self.note_checks();
         if let Object::Entry(entry) = &content {
             self.heap.entries.entry(entry.owner).or_default().insert(id);
         }

@@ -6,7 +6,9 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
-use super::{Binding, Resolver, Source, scope::Names, syntax::Unit};
+use super::{
+    Binding, Resolver, Source, handlers::is_builtin_exception, scope::Names, syntax::Unit,
+};
 use crate::{
     error::{CompileError, Diagnostic},
     signature::Handle,
@@ -27,15 +29,6 @@ struct Function {
     source: Source,
     parameters: Vec<(Arc<str>, Binding)>,
     fastmath: bool,
-}
-
-pub(super) fn is_builtin_exception(name: &str) -> bool {
-    const STEMS: &str = "Arithmetic Assertion Attribute FloatingPoint Index Key Lookup Memory Name \
-        NotImplemented OS Overflow Recursion Runtime Timeout Type UnboundLocal Value ZeroDivision";
-    let is_error = name
-        .strip_suffix("Error")
-        .is_some_and(|stem| STEMS.split_whitespace().any(|it| it == stem));
-    is_error || matches!(name, "Exception" | "StopIteration")
 }
 
 impl ModuleResolver {
@@ -111,8 +104,13 @@ impl ModuleResolver {
                 let binding = self.define(unit, it);
                 self.names.insert(it.name.to_string(), binding);
             }
-            Stmt::ClassDef(it) if it.bases().iter().any(|base| self.is_exception(base)) => {
-                self.names.insert(it.name.to_string(), Binding::Exception(it.name.as_str().into()));
+            Stmt::ClassDef(it)
+                if let ancestors =
+                    Vec::from_iter(it.bases().iter().flat_map(|it| self.lineage(it)))
+                    && !ancestors.is_empty() =>
+            {
+                let class = Binding::Exception(it.name.as_str().into(), ancestors);
+                self.names.insert(it.name.to_string(), class);
             }
             Stmt::Assign(it) if it.targets.iter().all(is_pattern) => {
                 it.targets.iter().for_each(|target| self.assign(unit, target, &it.value, ""));
@@ -134,9 +132,15 @@ impl ModuleResolver {
         }
     }
 
-    fn is_exception(&self, class: &Expr) -> bool {
+    /// If it is an exception class, its name and those of the module's that it derives from.
+    fn lineage(&self, class: &Expr) -> Vec<Arc<str>> {
         let name = class.as_name_expr().map_or("", |name| &name.id);
-        is_builtin_exception(name) || matches!(self.names.get(name), Some(Binding::Exception(_)))
+        match self.names.get(name) {
+            Some(Binding::Exception(own, ancestors)) => {
+                [own].into_iter().chain(ancestors).cloned().collect()
+            }
+            _ => is_builtin_exception(name).then(|| name.into()).into_iter().collect(),
+        }
     }
 
     fn define(&mut self, unit: &Unit, function: &ast::StmtFunctionDef) -> Binding {

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use looplift_graph::{Builder, Value, Window, WindowAxis};
+use looplift_graph::{Builder, ErrorKind, Value, Window, WindowAxis};
 
 use super::{
     column::Column,
@@ -141,6 +141,8 @@ pub enum Kind {
     Call,
     /// The dictionary with string keys whose `keys`, `values` or `items` these are.
     Listing(Arc<str>),
+    /// An exception of this class that has been caught: which check failed, then its details.
+    Caught(ErrorKind),
     /// The object whose method this is.
     Method(Arc<str>),
     /// Only in columns: whether there is a value rather than `None`, then the value.
@@ -323,6 +325,7 @@ impl Object {
             Self::Scalar(scalar) => scalar.ty().name(),
             Self::Array(_) => "ndarray",
             Self::Record(Kind::Tuple | Kind::Named(..), _) | Self::Ref(Class::Tuple, _) => "tuple",
+            Self::Record(Kind::Caught(_), _) => "exception",
             Self::Record(Kind::Range, _) => "range",
             Self::Record(Kind::Slice, _) => "slice",
             Self::Record(Kind::Ragged { .. }, _) => "Ragged",

@@ -228,6 +228,9 @@ impl<'a> Translator<'a> {
         let is_numpy = |it: &Object| {
             matches!(it, Object::Array(_) | Object::Scalar(Scalar { weak: false, .. }))
         };
+        let is_python = |it: &Object| {
+ is_sequence(it) || matches!(it, Object::Scalar(Scalar { weak: true, .. }) | Object::Atom(Atom::Str(_)))
+ };
         // The numeric library would compare a list that has grown as an array.
         let by_items = both().iter().any(|it| self.holds_grown_list(it));
         match (operator, right.as_tuple()) {
@@ -263,7 +266,7 @@ impl<'a> Translator<'a> {
             {
                 return self.call_method(left, method, [right.clone()].into());
             }
-            (Eq | Ne, ..) if is_sequence(left) && is_sequence(right) && !alike => {
+            (Eq | Ne, ..) if both().iter().any(is_sequence) && both().iter().all(is_python) && !alike => {
                 return Ok(Object::number(self.b, self.b.boolean(operator == Ne)));
             }
             // An infinity absorbs an integer, and as a constant it stays apart from integers.

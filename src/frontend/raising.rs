@@ -5,8 +5,8 @@ use ruff_python_ast::{self as ast, Expr, InterpolatedStringElement};
 use ruff_text_size::Ranged;
 
 use super::{
-    object::{Atom, Object},
-    translator::{Flow, Translator, refuse},
+    object::{Atom, Kind, Object},
+    translator::{Flow, Stop, Translator, refuse},
 };
 
 impl<'a> Translator<'a> {
@@ -14,12 +14,24 @@ impl<'a> Translator<'a> {
         if self.known(condition) == Some(true) {
             return Ok(());
         }
-        let (class, message) = match raise.exc.as_deref() {
-            Some(Expr::Call(call)) => (&*call.func, call.arguments.args.first()),
-            Some(class) => (class, None),
-            None => return refuse("there is no exception to raise again", "name its class"),
+        let (class, message) = match (raise.exc.as_deref(), self.handling.last()) {
+            (Some(Expr::Call(call)), _) => {
+                (self.evaluate(&call.func)?, call.arguments.args.first())
+            }
+            (Some(class), _) => (self.evaluate(class)?, None),
+            (None, Some(caught)) => (caught.clone(), None),
+            (None, None) => {
+                return refuse("there is no exception to raise again", "name its class");
+            }
         };
-        let Object::Atom(Atom::Exception(name)) = self.evaluate(class)? else {
+        let options = class.clone().options_where(self.b, self.b.boolean(true));
+        if options.iter().all(|it| matches!(it.1, Object::Record(Kind::Caught(_), _))) {
+            return self.branch(self.b.not(condition), &mut |this, fails| match fails {
+                true => this.raise_again(&class),
+                false => Ok(()),
+            });
+        }
+        let Object::Atom(Atom::Exception(name)) = class else {
             return refuse(
                 "only an exception class, or a call of one, can be raised",
                 "write `raise ValueError(...)`",
@@ -61,7 +73,13 @@ impl<'a> Translator<'a> {
                     }
                 }
             }
-            this.ensure(condition, kind.clone(), text, &details)
+            let known = this.known(condition);
+            let condition = known.map_or(condition, |it| this.b.boolean(it));
+            match this.frame.code.globals {
+                Some(_) => this.check_as_user(condition, kind.clone(), &text, &details),
+                None => this.b.check(condition, kind.clone(), text, &details),
+            }
+            if known == Some(false) { Err(Stop::Raised) } else { Ok(()) }
         };
         if at_hand {
             check(self, condition)?;

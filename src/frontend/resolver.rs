@@ -58,8 +58,9 @@ pub enum Binding {
     Function(Handle),
     /// Any other module, or an object whose attributes are only read.
     Namespace(Handle),
-    /// An exception class, by the name that `ErrorKind::Named` will carry when it is raised.
-    Exception(Arc<str>),
+    /// An exception class, by the name that `ErrorKind::Named` will carry when it is raised,
+    /// with the names of the classes that it derives from.
+    Exception(Arc<str>, Vec<Arc<str>>),
     /// A named tuple's class, with its fields.
     NamedTuple(Handle, Vec<Arc<str>>),
     /// `None`.

@@ -1,13 +1,16 @@
-//! Which names a function binds, and which of them each of its loops must keep.
+//! Which names a function binds and reads.
 
 use ruff_python_ast::{
-    Expr, ExprContext, Stmt,
+    ExceptHandler, Expr, ExprContext, Pattern, Stmt,
     visitor::{self, Visitor},
 };
 use ruff_text_size::{Ranged, TextSize};
 use rustc_hash::FxHashMap;
 
-use super::syntax::{Body, Definition};
+use super::{
+    liveness::Live,
+    syntax::{Body, Definition},
+};
 
 /// Builtins that are done with a generator when they return.
 const CONSUMERS: [&str; 8] = ["sum", "min", "max", "any", "all", "list", "tuple", "sorted"];
@@ -30,7 +33,7 @@ pub struct Names<'a> {
     captured: Vec<&'a str>,
     /// Those declared `global` or `nonlocal`.
     foreign: Vec<&'a str>,
-    yields: bool,
+    pub yields: bool,
 }
 
 impl<'a> Names<'a> {
@@ -43,6 +46,12 @@ impl<'a> Names<'a> {
     pub fn in_expression(expression: &'a Expr) -> Self {
         let mut names = Self::default();
         names.visit_expr(expression);
+        names
+    }
+
+    pub fn in_pattern(pattern: &'a Pattern) -> Self {
+        let mut names = Self::default();
+        names.visit_pattern(pattern);
         names
     }
 
@@ -147,15 +156,29 @@ impl<'a> Visitor<'a> for Names<'a> {
         super::with_stack(|| self.expression(expression));
     }
 
+    fn visit_pattern(&mut self, pattern: &'a Pattern) {
+        let name = match pattern {
+            Pattern::MatchAs(it) => &it.name,
+            Pattern::MatchStar(it) => &it.name,
+            Pattern::MatchMapping(it) => &it.rest,
+            _ => &None,
+        };
+        self.bound.extend(name.as_deref());
+        super::with_stack(|| visitor::walk_pattern(self, pattern));
+    }
+
+    fn visit_except_handler(&mut self, handler: &'a ExceptHandler) {
+        let ExceptHandler::ExceptHandler(own) = handler;
+        self.bound.extend(own.name.as_deref());
+        visitor::walk_except_handler(self, handler);
+    }
+
     fn visit_annotation(&mut self, _: &'a Expr) {}
 
     fn visit_alias(&mut self, alias: &'a ruff_python_ast::Alias) {
         self.bound.extend(alias.asname.as_ref().unwrap_or(&alias.name).split('.').next());
     }
 }
-
-/// For each variable, whether its present value may yet be read.
-type Live = Vec<bool>;
 
 /// The variables of one definition.
 pub struct Scope<'a> {
@@ -166,14 +189,7 @@ pub struct Scope<'a> {
     pub is_generator: bool,
     /// What is live between the trips of the loop that starts at each offset, and what the trips
     /// themselves read.
-    loops: FxHashMap<TextSize, [Live; 2]>,
-}
-
-/// What is live where `break` and `continue` go.
-#[derive(Clone, Copy)]
-struct Jumps<'l> {
-    after: &'l Live,
-    next_trip: &'l Live,
+    pub loops: FxHashMap<TextSize, [Live; 2]>,
 }
 
 impl<'a> Scope<'a> {
@@ -184,20 +200,15 @@ impl<'a> Scope<'a> {
             let next = slots.len();
             *slots.entry(name).or_insert(next) == next
         });
-        let nothing = vec![false; names.len()];
-        let mut scope = Self {
-            names,
-            slots,
-            captured: nothing.clone(),
-            is_generator: used.yields,
-            loops: <_>::default(),
-        };
-        let mut captured = nothing.clone();
-        scope.mark(&mut captured, &used.captured, true);
-        scope.captured = captured;
+        let mut captured = vec![false; names.len()];
+        used.captured
+            .iter()
+            .filter_map(|name| slots.get(name))
+            .for_each(|&slot| captured[slot] = true);
+        let mut scope =
+            Self { names, slots, captured, is_generator: used.yields, loops: <_>::default() };
         if let Body::Block(statements) = definition.body {
-            let jumps = Jumps { after: &nothing, next_trip: &nothing };
-            scope.block(statements, nothing.clone(), jumps, true);
+            scope.find_live(statements);
         }
         scope
     }
@@ -208,114 +219,12 @@ impl<'a> Scope<'a> {
 
     /// Whether the value that a variable has after a trip of a loop may be read.
     pub fn outlives_trip(&self, statement: &Stmt, slot: usize) -> bool {
-        self.captured[slot] || self.loops.get(&statement.start()).is_none_or(|[all, _]| all[slot])
+        self.captured[slot]
+            || self.loops.get(&statement.start()).is_none_or(|[all, _]| all.has(slot))
     }
 
     /// Whether a trip of a loop may read the value that the trip before left in a variable.
     pub fn crosses_trips(&self, statement: &Stmt, slot: usize) -> bool {
-        self.loops.get(&statement.start()).is_none_or(|[_, inside]| inside[slot])
+        self.loops.get(&statement.start()).is_none_or(|[_, inside]| inside.has(slot))
     }
-
-    fn mark(&self, live: &mut Live, names: &[&str], is_live: bool) {
-        names.iter().filter_map(|name| self.slot(name)).for_each(|slot| live[slot] = is_live);
-    }
-
-    fn read(&self, mut live: Live, expression: &Expr) -> Live {
-        self.mark(&mut live, &Names::in_expression(expression).read, true);
-        live
-    }
-
-    fn assign(&self, mut live: Live, target: &Expr) -> Live {
-        let names = Names::in_expression(target);
-        self.mark(&mut live, &names.bound, false);
-        self.mark(&mut live, &names.read, true);
-        live
-    }
-
-    /// What is live before `statements`, given what is after them.
-    fn block(&mut self, statements: &[Stmt], after: Live, jumps: Jumps, record: bool) -> Live {
-        let before = |live, it| super::with_stack(|| self.statement(it, live, jumps, record));
-        statements.iter().rfold(after, before)
-    }
-
-    fn statement(&mut self, statement: &Stmt, mut live: Live, jumps: Jumps, record: bool) -> Live {
-        match statement {
-            Stmt::Break(_) => return jumps.after.clone(),
-            Stmt::Continue(_) => return jumps.next_trip.clone(),
-            Stmt::Return(_) | Stmt::Raise(_) => live.fill(false),
-            Stmt::Assign(it) => {
-                let live = it.targets.iter().rfold(live, |live, to| self.assign(live, to));
-                return self.read(live, &it.value);
-            }
-            Stmt::AnnAssign(it) if it.value.is_some() => live = self.assign(live, &it.target),
-            Stmt::If(it) => {
-                let clauses = it.elif_else_clauses.iter().map(|it| (it.test.as_ref(), &it.body));
-                let mut before = live.clone();
-                for (test, body) in [(Some(&*it.test), &it.body)].into_iter().chain(clauses).rev() {
-                    let taken = self.block(body, live.clone(), jumps, record);
-                    before = match test {
-                        Some(test) => self.read(either(taken, &before), test),
-                        None => taken,
-                    };
-                }
-                return before;
-            }
-            Stmt::With(it) => {
-                let inside = self.block(&it.body, live, jumps, record);
-                return it.items.iter().fold(inside, |live, it| self.read(live, &it.context_expr));
-            }
-            Stmt::For(it) => {
-                let done = self.block(&it.orelse, live.clone(), jumps, record);
-                return self.looping(statement, &it.body, done, &live, record);
-            }
-            Stmt::While(it) => {
-                let mut done = self.block(&it.orelse, live.clone(), jumps, record);
-                if it.test.as_boolean_literal_expr().is_some_and(|test| test.value) {
-                    done.fill(false);
-                }
-                return self.looping(statement, &it.body, done, &live, record);
-            }
-            // A jump may hide in a statement that is refused anyway.
-            Stmt::Try(_) | Stmt::Match(_) => live.fill(true),
-            _ => {}
-        }
-        self.mark(&mut live, &Names::in_block(std::slice::from_ref(statement)).read, true);
-        live
-    }
-
-    /// What is live before a loop. `done` is live once it is exhausted, `after` after a `break`.
-    fn looping(
-        &mut self,
-        of: &Stmt,
-        body: &[Stmt],
-        done: Live,
-        after: &Live,
-        record: bool,
-    ) -> Live {
-        let trip = |scope: &mut Self, next_trip: &Live, after: &Live, record| {
-            let start = scope.block(body, next_trip.clone(), Jumps { after, next_trip }, record);
-            match of {
-                Stmt::For(it) => scope.assign(start, &it.target),
-                Stmt::While(it) => scope.read(start, &it.test),
-                _ => start,
-            }
-        };
-        // One walk finds all that is live between trips: a second trip reads nothing new.
-        let between = either(trip(self, &done, after, false), &done);
-        if record {
-            trip(self, &between, after, true);
-            let nothing = vec![false; done.len()];
-            let inside = trip(self, &nothing, &nothing, false);
-            self.loops.insert(of.start(), [either(between.clone(), after), inside]);
-        }
-        match of {
-            Stmt::For(it) => self.read(between, &it.iter),
-            _ => between,
-        }
-    }
-}
-
-fn either(mut first: Live, second: &Live) -> Live {
-    first.iter_mut().zip(second).for_each(|(live, other)| *live |= other);
-    first
 }

@@ -43,7 +43,7 @@ impl Translator<'_> {
             Object::Atom(_)
             | Object::Scalar(_)
             | Object::Ref(Class::Closure, _)
-            | Object::Record(Kind::Slice | Kind::Method(_) | Kind::Variant, _) => {
+            | Object::Record(Kind::Slice | Kind::Method(_) | Kind::Variant | Kind::Caught(_), _) => {
                 type_error(format!("'{}' object is not iterable", iterable.type_name()))
             }
             Object::Blocked(blocker) => Err(Stop::of(blocker)),

@@ -36,7 +36,7 @@ impl Run {
         };
         let flags = fields[0].tensor(b, self.start, &[self.length]).value;
         let all = b.reduce(ScalarOp::And, self.length, b.boolean(true), |at| b.read(flags, &[at]));
-        b.check(all, ErrorKind::Type, "a list that holds None cannot become an array", &[]);
+        b.check(all, ErrorKind::Type, "a kernel makes no array of a list that holds None", &[]);
         self.of(&fields[1]).present(b)
     }
 

@@ -168,11 +168,7 @@ impl<'a> Translator<'a> {
                 })?;
                 self.block(&it.body)?;
             }
-            Stmt::Try(it) => {
-                let help = "test for the condition first, or catch the exception around the call";
-                self.attempt(|_| refuse::<()>("`try` is not supported", help))?;
-                self.block(&it.body)?;
-            }
+            Stmt::Try(it) => self.try_statement(statement, it)?,
             Stmt::Global(it) if it.names.iter().any(|name| self.variable(name).is_some()) => {
                 return refuse(
                     "this global has the name of an enclosing variable",
@@ -180,7 +176,10 @@ impl<'a> Translator<'a> {
                 );
             }
             Stmt::Pass(_) | Stmt::Global(_) | Stmt::Nonlocal(_) => {}
-            Stmt::Match(_) => return refuse("`match` is not supported", "use `if` and `elif`"),
+            Stmt::Match(it) => {
+                let subject = self.evaluate(&it.subject)?;
+                self.cases(&subject, &it.cases)?;
+            }
             Stmt::ClassDef(_) => return refuse("a kernel cannot define a class", "use a tuple"),
             Stmt::FunctionDef(_) => {
                 return refuse(
@@ -236,7 +235,8 @@ impl<'a> Translator<'a> {
         })
     }
 
-    fn then(&mut self, rest: &'a [Stmt]) -> Flow<()> {
+    /// Goes on with `rest` unless a jump has been taken.
+    pub fn then(&mut self, rest: &'a [Stmt]) -> Flow<()> {
         match rest {
             [] => Ok(()),
             _ => self.unless(self.flag(self.exits.skipping), &mut |this| this.block(rest)),
@@ -251,7 +251,7 @@ impl<'a> Translator<'a> {
             value = Object::Blocked(None);
         }
         for (&id, &captured) in frame.variables.iter().zip(&frame.code.scope.captured) {
-            if !captured {
+            if !captured && !self.awaited.contains(&exits.result) {
                 self.set(id, Object::Dead);
             }
         }

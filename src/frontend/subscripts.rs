@@ -64,7 +64,7 @@ impl Translator<'_> {
                 {
                     this.worth_trying.strict_indices = true;
                     if this.strategy.strict_indices {
-                        return type_error("a value that is None cannot be used here");
+                        return type_error("a value that is None cannot be used here in a kernel");
                     }
                 }
                 let index = this.spelt_out(&container, &this.narrow(index))?;

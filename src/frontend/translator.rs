@@ -10,7 +10,7 @@ use super::{
     Resolver,
     boundary::Outside,
     column::Item,
-    control::{Nest, Plan},
+    control::{Catcher, Nest, Plan, Site},
     generators::Consumer,
     heap::{Heap, Id, Role, State},
     object::Object,
@@ -176,6 +176,14 @@ pub struct Translator<'a> {
     /// See [`Self::while_holding`].
     pub held: Vec<(Id, bool)>,
 
+    pub catcher: Option<Catcher>,
+    /// The checks whose failures are caught.
+    pub sites: Vec<Site>,
+    /// The exceptions whose handlers are being translated.
+    pub handling: Vec<Object>,
+    /// The results of the calls that have a `finally` to run before they return.
+    pub awaited: Vec<Id>,
+
     /// See [`Scalar::entry`](super::object::Scalar::entry).
     pub unpromoted: Vec<Item>,
     /// Whether even Python's numbers keep their own types where paths join.
@@ -244,6 +252,10 @@ impl<'a> Translator<'a> {
             chosen: b.boolean(true),
             consumer: None,
             held: Vec::new(),
+            catcher: None,
+            sites: Vec::new(),
+            handling: Vec::new(),
+            awaited: Vec::new(),
             unpromoted: Vec::new(),
             keeps_types: false,
             closures: FxHashMap::default(),

@@ -21,7 +21,7 @@ mod types;
 mod verify;
 mod window;
 
-pub use builder::{Branch, Builder, OpenLoop};
+pub use builder::{Branch, Builder, OpenLoop, Point};
 pub use failure::{ErrorKind, Failure, Template};
 pub use graph::{
     Definition, Graph, Leeway, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape,

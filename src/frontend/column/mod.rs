@@ -464,7 +464,7 @@ fn check_fit(b: &Builder, items: Tensor, element: Element) -> Result<()> {
     let back = ops::cast(b, ops::cast(b, items, element)?, items.element)?;
     let same = |at| b.eq(b.read(back.value, &[at]), b.read(items.value, &[at]));
     let fit = b.reduce(ScalarOp::And, items.extent(b, 0), b.boolean(true), same);
-    let message = format!("a Python integer in a list of {element} is out of bounds");
+    let message = format!("a Python integer in a kernel's list of {element} is out of bounds");
     b.check(fit, ErrorKind::Overflow, message, &[]);
     Ok(())
 }

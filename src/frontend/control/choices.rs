@@ -19,6 +19,7 @@ impl Translator<'_> {
 
     pub fn assume(&mut self, condition: Value, holds: bool) {
         use looplift_graph::ScalarOp::{And, Not, Or};
+        self.note_checks();
         let mut pending = vec![(condition, holds)];
         // A few facts are enough to tell `None` from a value, and each one costs every look-up.
         for _ in 0..8 {
@@ -82,7 +83,7 @@ impl Translator<'_> {
         self.choose(none.unwrap_or(&options[0]).0, &mut |this, holds| match rest(this) {
             // A variable that starts as `None` is seldom used as such, so that is no blocker.
             Err(Stop::Blocked(_)) if holds && none.is_some() => {
-                type_error("a value that is None cannot be used here")
+                type_error("a value that is None cannot be used here in a kernel")
             }
             outcome => outcome,
         })

@@ -1,5 +1,6 @@
 //! Branches and loops: translates each path on its own state, then joins the states.
 
+mod catching;
 mod choices;
 mod repeat;
 
@@ -10,7 +11,10 @@ use std::{
 
 use looplift_graph::{Branch, Value, Values};
 
-pub use self::repeat::{Header, Nest, Plan};
+pub use self::{
+    catching::{Catcher, Site},
+    repeat::{Header, Nest, Plan},
+};
 use super::{
     form::{Form, Gathered, Join},
     heap::{Cell, Id, Links, Mark, Role, State},
@@ -58,6 +62,7 @@ impl Translator<'_> {
         }
         let (b, at, before) = (self.b, self.at, self.state.clone());
         let mut join = self.new_join(false);
+        self.read_from(None);
         let branches = [b.new_branch(), b.new_branch()];
         let mut run = |this: &mut Self, branch, holds| {
             let outcome = b.within(branch, || {
@@ -78,6 +83,7 @@ impl Translator<'_> {
             self.state = before;
         }
         joined?;
+        self.pass_on()?;
         if raised {
             self.assume(condition, false);
             return side(self, false);
@@ -90,27 +96,37 @@ impl Translator<'_> {
         Join { mark: self.heap.mark(), site, cells: 0, exact: self.strategy.exact, is_loop }
     }
 
-    /// Translates the whole of a region. `None` means that it always raises.
+    /// Translates the whole of a region. `None` means that it always raises. Inside a `try`, the
+    /// values that it makes can only be used afterwards if it puts them in cells.
     pub fn in_region<T>(
         &mut self,
         translate: impl FnOnce(&mut Self) -> Flow<T>,
     ) -> Flow<Option<T>> {
-        if self.regions == REGION_NESTING {
-            let message = format!("branches and loops nest more than {REGION_NESTING} deep here");
-            return refuse(message, "use a table, or a loop, instead of many conditions");
-        }
+        self.check_nesting()?;
         self.spend(1 + (self.state.links.0.len() + self.state.facts.len()) / ITEMS_PER_EXPRESSION)?;
+        let (regions, outer) = (self.regions, self.begin_stretch());
         self.regions += 1;
-        let outcome = super::with_stack(|| translate(self));
-        self.regions -= 1;
-        match outcome {
-            Ok(value) => return Ok(Some(value)),
-            Err(Stop::Raise(kind, message)) => self.fail(kind, &message),
-            Err(Stop::Raised) => {}
-            Err(stop) => return Err(stop),
+        let outcome = match super::with_stack(|| translate(self)) {
+            Err(Stop::Raise(kind, message)) => {
+                self.fail(kind, &message);
+                Ok(None)
+            }
+            Err(Stop::Raised) => Ok(None),
+            outcome => outcome.map(Some),
+        };
+        self.note_checks();
+        self.regions = regions;
+        let (stretch, value) = (self.swap_stretch(outer), outcome?);
+        self.state.raised |= value.is_none();
+        self.join_escapes(stretch).map(|()| value)
+    }
+
+    fn check_nesting(&self) -> Flow<()> {
+        if self.regions < REGION_NESTING {
+            return Ok(());
         }
-        self.state.raised = true;
-        Ok(None)
+        let message = format!("branches and loops nest more than {REGION_NESTING} deep here");
+        refuse(message, "use a table, or a loop, instead of many conditions")
     }
 
     fn with_state<T>(&mut self, state: &mut State, action: impl FnOnce(&mut Self) -> T) -> T {

@@ -16,7 +16,8 @@ use super::{Forms, Path};
 use crate::error::Diagnostic;
 use crate::frontend::{
     form::Join,
-    heap::{Id, Links, Mark, State},
+    heap::{Id, Links, Mark, Role, State},
+    object::Object,
     translator::{Flow, Translator},
 };
 
@@ -65,12 +66,13 @@ impl<'a> Translator<'a> {
         let outcome = self.plan_loop(header, trip);
         self.nest.open -= 1;
         self.nest.deepest = self.nest.deepest.max(deepest);
-        outcome
+        outcome.and_then(|()| self.pass_on())
     }
 
     fn plan_loop(&mut self, mut header: Header, trip: Trip<'_, 'a>) -> Flow<()> {
         let (b, at, before) = (self.b, self.at, self.state.clone());
         let mut join = self.new_join(true);
+        self.read_from(None);
         let mut plan = self.recall(&join);
         join.cells = plan.cells;
         self.cover(
@@ -124,11 +126,15 @@ impl<'a> Translator<'a> {
             self.resume(&before, &plan.forms, &plan.links, during.clone(), &join);
 
             let (assumed, trips, start) = (plan.clone(), header.trips, self.state.clone());
-            let outcome =
-                self.in_region(|this| trip(this, open.trip, &mut header)).and_then(|go_on| {
-                    self.move_to(at);
-                    Ok((go_on, self.revise(&mut plan, [&before, &start], entry, &mut join)?))
-                });
+            let go_on = self.allocate(Role::Variable(""), Object::Dead);
+            let run = |this: &mut Self| {
+                trip(this, open.trip, &mut header).map(|it| this.set_flag(go_on, it))
+            };
+            let outcome = self.in_region(run).and_then(|_| {
+                self.move_to(at);
+                let go_on = b.and(self.flag(go_on), self.is_calm()?);
+                Ok((go_on, self.revise(&mut plan, [&before, &start], entry, &mut join)?))
+            });
             let holds = plan == assumed && header.trips == trips;
             let is_outermost = self.nest.open == 1;
             let is_draft = is_outermost && mem::take(&mut self.nest.has_guess);
@@ -137,11 +143,7 @@ impl<'a> Translator<'a> {
                 Ok((go_on, next)) if holds && !is_draft => {
                     let next = next.iter().zip(during).zip(&initial).filter(|it| it.1.1 != 0);
                     let next = next.map(|((next, during), _)| if next.1 { next.0 } else { during });
-                    let last = b.end_loop(
-                        open,
-                        go_on.unwrap_or(b.boolean(false)),
-                        &next.collect::<Values>(),
-                    );
+                    let last = b.end_loop(open, go_on, &next.collect::<Values>());
                     self.resume(&before, &plan.forms, &plan.links, fill(&last), &join);
                     self.plans.insert(join.site, plan);
                     return Ok(());

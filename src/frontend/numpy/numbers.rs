@@ -30,7 +30,7 @@ pub fn truncate(b: &Builder, x: Value, element: Element) -> Value {
         Element::U64 => (DType::U64, b.gt(x, number(-1.0)), 2f64.powi(64)),
         _ => (DType::I64, b.ge(x, number(-(2f64.powi(63)))), 2f64.powi(63)),
     };
-    let message = "cannot convert float {} to a 64-bit integer";
+    let message = "cannot convert float {} to a kernel's 64-bit integer";
     b.check(b.and(above, b.lt(x, number(below))), ErrorKind::Overflow, message, &[x]);
     b.cast(x, dtype)
 }
@@ -160,7 +160,7 @@ fn integer(b: &Builder, op: Binary, x: Value, y: Value) -> Value {
         Binary::Pow => {
             let (natural, message) = (b.ge(y, zero), "0 cannot be raised to a negative power");
             b.check(b.or(natural, b.ne(x, zero)), ErrorKind::ZeroDivision, message, &[]);
-            let message = "an int to the power {} is a float, where an int was compiled: \
+            let message = "an int to the power {} is a float, where the kernel has an int: \
                            write float(x) ** y";
             b.check(natural, ErrorKind::Value, message, &[y]);
             return ops::integer_power(b, x, y, |x, y| exactly(b, Binary::Mul, x, y));
@@ -201,7 +201,7 @@ fn inexact(b: &Builder, op: Binary, x: Tensor, y: Tensor) -> Result<Tensor> {
         );
         if x.element.is_float() {
             let fraction = b.ne(b.apply(ScalarOp::Floor, &[y.value]), y.value);
-            let message = "{} to the power {} is complex, where a float was compiled: \
+            let message = "{} to the power {} is complex, where the kernel has a float: \
                            write complex(x) ** y";
             let complex = b.and(b.and(fraction, b.lt(x.value, zero)), finite);
             b.check(b.not(complex), ErrorKind::Value, message, &[x.value, y.value]);

@@ -176,7 +176,8 @@ fn between_variables(c: &Call, matrix: Tensor) -> Result<Outcome> {
     if b.as_int(matrix.extent(b, 0)) == Some(1) {
         return give(matrix.at(b, &[b.int(0); 2]));
     }
-    let message = "for one variable, pass a vector: the result is then a scalar, not a matrix";
+    let message =
+        "for one variable, pass a kernel a vector: the result is then a scalar, not a matrix";
     b.check(b.ne(matrix.extent(b, 0), b.int(1)), looplift_graph::ErrorKind::Value, message, &[]);
     give(matrix)
 }

@@ -82,7 +82,8 @@ fn squeeze(c: &Call) -> Result<Outcome> {
     let (single, others): (Vec<_>, Vec<_>) =
         (0..shape.len()).partition(|&k| b.as_int(shape[k]) == Some(1));
     // Ranks are fixed before extents are known, so only axes that are known to be single can go.
-    let message = "the rank of this squeeze depends on the array's extents: give `axis`";
+    let message =
+        "the rank of this squeeze depends on the array's extents: in a kernel, give `axis`";
     let known = others.iter().all(|&axis| b.as_int(shape[axis]).is_some());
     ensure!(known || !single.is_empty(), unsupported, "{message}");
     b.check(

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Builder, Key, Open};
 use crate::{
-    DType, ErrorKind, Failure, Graph, LoopInfo, Op, Place, RegionId, Template, Type, Value, Values,
+    DType, ErrorKind, Failure, Graph, LoopInfo, Node, Op, Place, RegionId, Template, Type, Value, Values,
 };
 
 /// A loop whose body is being built.
@@ -36,6 +36,10 @@ impl OpenLoop {
 /// [`end_if`](Builder::end_if) leaves no trace.
 #[derive(Clone, Copy)]
 pub struct Branch(RegionId);
+
+/// A place between the nodes of a region.
+#[derive(Clone, Copy)]
+pub struct Point(RegionId, usize);
 
 impl Builder {
     /// The trip limit of a loop that has none.
@@ -212,6 +216,35 @@ impl Builder {
     pub fn new_branch(&self) -> Branch {
         self.open_region(false);
         Branch(self.close_region(&[]))
+    }
+
+    /// The end of the current region so far.
+    pub fn point(&self) -> Point {
+        Point(self.current(), self.graph()[self.current()].nodes.len())
+    }
+
+    /// The nodes of its region after `point`, each with the point before it. It moves past them.
+    pub fn nodes_since(&self, point: &mut Point) -> Vec<(Point, Node)> {
+        let (graph, Point(region, first)) = (self.graph(), *point);
+        point.1 = graph[region].nodes.len();
+        let node = |at| (Point(region, at), graph[graph[region].nodes[at]].clone());
+        (first..point.1).map(node).collect()
+    }
+
+    /// A branch that takes over all that follows a point of the current region.
+    pub fn cut(&self, Point(region, at): Point) -> Branch {
+        assert_eq!(region, self.current(), "only the current region is cut");
+        let (branch, mut graph) = (self.new_branch(), self.graph.borrow_mut());
+        let mut inside = graph.regions[region.index()].nodes.split_off(at);
+        inside.iter().for_each(|node| graph.nodes[node.index()].parent = branch.0);
+        graph.regions[branch.0.index()].nodes = inside.clone();
+        while let Some(node) = inside.pop() {
+            for inner in graph[node].regions.clone() {
+                graph.regions[inner.index()].depth += 1;
+                inside.extend(&graph[inner].nodes);
+            }
+        }
+        branch
     }
 
     /// Adds what `build` builds to the end of a branch. This may be done many times.

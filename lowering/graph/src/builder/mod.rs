@@ -15,7 +15,7 @@ use std::{
     sync::Arc,
 };
 
-pub use control::{Branch, OpenLoop};
+pub use control::{Branch, OpenLoop, Point};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
