@@ -32,18 +32,38 @@ pub enum ArgumentType {
     Tuple(Vec<ArgumentType>),
     /// A list of a few things, which the kernel may only read: the parameters of each item.
     List(Vec<ArgumentType>),
-    /// A named tuple, or any object that is only read: the parameters of each field.
-    Record(Vec<(Arc<str>, ArgumentType)>),
+    /// An object of the class with this handle, which is only read: the parameters of each field.
+    Record(Handle, Vec<(Arc<str>, ArgumentType)>),
+    /// As `Record`, for a named tuple.
+    NamedTuple(Handle, Vec<(Arc<str>, ArgumentType)>),
+    /// No parameter: this member of an enumeration, with its value if it is an `int`.
+    Member(Handle, Option<i64>),
+    /// What the prelude's function with this name makes of some parts, which the kernel may only
+    /// read: the parameters of each part.
+    Made(Arc<str>, Vec<ArgumentType>),
     /// A dictionary with these keys, which the kernel may only read: the parameters of each value.
     Dictionary(Vec<(Arc<str>, ArgumentType)>),
-    /// A list of Python numbers, which the kernel may only read: an array of rank 1.
-    Numbers(Element),
+    /// A list of Python numbers, and whether the kernel may assign its items: an array of rank 1.
+    Numbers(Element, bool),
     /// The flat values, then the splits of each level, outermost first.
     Ragged(RaggedType),
     /// The parameters of its rows, of its slots if it has any, and of the tuple that is its shape.
     Variant(Vec<ArgumentType>),
     /// No parameter: the function that the resolver knows by this handle.
     Function(Handle),
+}
+
+impl ArgumentType {
+    /// Whether the kernel has to put it, or a part of it, together.
+    pub fn is_made(&self) -> bool {
+        match self {
+            Self::Tuple(items) | Self::List(items) => items.iter().any(Self::is_made),
+            Self::Record(_, fields) | Self::NamedTuple(_, fields) | Self::Dictionary(fields) => {
+                fields.iter().any(|field| field.1.is_made())
+            }
+            _ => matches!(self, Self::Made(..)),
+        }
+    }
 }
 
 /// The type of a ragged array.
@@ -92,6 +112,8 @@ pub enum Layout {
     Tuple(Vec<Layout>),
     /// A tuple of the class with this handle, which is called with the items.
     NamedTuple(Handle, Vec<Layout>),
+    /// An instance of the class with this handle, whose fields are the entries of a `Dict`.
+    Object(Handle, Box<Layout>),
     /// The class of Python's library with this dotted name.
     Library(Arc<str>),
     /// What the first, a `Library`, makes of the rest: a set, a dictionary or another container.

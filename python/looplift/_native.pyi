@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from types import FunctionType
-from typing import Any, Literal, final
+from typing import Any, Literal, Protocol, final
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -129,8 +129,11 @@ class Ragged(NDArrayOperatorsMixin):
     def __setitem__(self, index: Any, value: Any, /) -> None: ...
     def __iter__(self) -> Iterator[Any]: ...
 
+class _Message(Protocol):
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
 def load(
-    path: str | PathLike[str] | bytes,
+    path: str | PathLike[str] | bytes | _Message,
     verbose: bool = False,
     *,
     weights: bytes | None = None,

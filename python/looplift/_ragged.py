@@ -73,7 +73,9 @@ def from_arrays(rows: list[Any]) -> Ragged | None:
 
 def write_back(original: Any, copy: Any) -> None:
     """Gives an argument whatever was written to the copy that a kernel got in its place."""
-    if isinstance(original, list):
+    if isinstance(original, list) and isinstance(copy, np.ndarray):
+        original[:] = copy.tolist()
+    elif isinstance(original, list):
         for pair in zip(original, copy):
             write_back(*pair)
     elif original.astype(copy.dtype, copy=False).tobytes() != copy.tobytes():

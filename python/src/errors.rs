@@ -27,7 +27,7 @@ pub fn raise_among<'a>(error: Error, known: impl Fn(&str) -> Option<&'a Py<PyAny
     Python::attach(|py| {
         let standard = |module| py.import(module).ok()?.getattr(kind.name()).ok();
         let class = known(kind.name()).map(|class| class.bind(py).clone());
-        let modules = ["builtins", "numpy.linalg", "numpy.exceptions"];
+        let modules = ["builtins", "numpy.linalg", "numpy.exceptions", "statistics"];
         let Some(class) = class.or_else(|| modules.into_iter().find_map(standard)) else {
             return PyRuntimeError::new_err(error.to_string());
         };

@@ -253,8 +253,8 @@ impl Kernel {
     ) -> looplift::Result<Version> {
         let (mut resolver, types) = (LiveResolver::new(py, volatile), arguments.call.types());
         let function = resolver.handle(self.function.bind(py));
-        for function in &arguments.functions {
-            resolver.handle(function);
+        for object in &arguments.named {
+            resolver.handle(object);
         }
         let derivatives: Vec<_> = self.derivatives.iter().flat_map(gradient::parse).collect();
         let primal = primal_types(&derivatives, &types)?;

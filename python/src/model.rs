@@ -22,7 +22,7 @@ type Shapes = Vec<(String, Vec<Option<usize>>)>;
 #[pyclass(frozen, module = "looplift._native")]
 pub struct Model(looplift::Model);
 
-/// Reads an `.onnx` or OpenVINO `.xml` model from a path, or from bytes.
+/// Reads an `.onnx` or OpenVINO `.xml` model from a path, bytes or an `onnx.ModelProto`.
 ///
 /// With bytes of XML, `weights` are the bytes of the `.bin` file. If `verbose`, each trip of each
 /// loop is written to standard error.
@@ -38,11 +38,21 @@ pub fn load(
     let (py, options) = (path.py(), LoadOptions { verbose, compile });
     let model = match path.extract::<std::borrow::Cow<[u8]>>() {
         Ok(bytes) => py.detach(|| looplift::Model::from_bytes(bytes.into(), weights, options)),
+        Err(_) if path.hasattr("SerializeToString")? => {
+            let bytes = path.call_method0("SerializeToString")?.extract::<Vec<u8>>()?;
+            py.detach(|| looplift::Model::from_bytes(bytes.into(), weights, options))
+        }
         Err(_) if weights.is_some() => {
             Err(Error::wrong_type("weights go only with a model's bytes"))
         }
         Err(_) => {
-            let path: PathBuf = path.extract()?;
+            let class = path.get_type().name()?;
+            let wrong = |_| {
+                raise(Error::wrong_type(format!(
+                    "`load` takes a path, bytes or an `onnx.ModelProto`, not a `{class}`"
+                )))
+            };
+            let path: PathBuf = path.extract().map_err(wrong)?;
             py.detach(|| looplift::Model::load(path, options))
         }
     };

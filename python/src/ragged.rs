@@ -27,6 +27,17 @@ pub struct Ragged {
 
 #[pymethods]
 impl Ragged {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn new(
+        _arguments: &Bound<'_, PyTuple>,
+        _keywords: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        Err(PyTypeError::new_err(
+            "make a `Ragged` with `looplift.ragged(rows)`, or `Ragged.from_row_splits(values, splits)`",
+        ))
+    }
+
     /// Row `i` is `values[splits[i]:splits[i + 1]]`. Neither array is copied.
     #[classmethod]
     fn from_row_splits<'py>(

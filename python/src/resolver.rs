@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use looplift::{
     Diagnostic, Element,
-    frontend::{Binding, Resolver, Source},
+    frontend::{Binding, Constructor, Field, Inherited, Resolver, Source},
     signature::Handle,
 };
 use looplift_graph::{DType, Scalar};
@@ -16,7 +16,10 @@ use pyo3::{
 };
 
 use crate::{
-    arguments::{Arguments, function_of, handle_of, is_record, named_tuple_fields, python_number},
+    arguments::{
+        Arguments, as_member, classes, function_of, handle_of, is_record, named_tuple_fields,
+        python_number,
+    },
     arrays::{as_dtype, scalar_of},
     guards::{Guard, Place, PlaceId},
     ragged::Ragged,
@@ -24,7 +27,7 @@ use crate::{
 };
 
 /// The modules whose members the front end knows by name. Their members are taken not to change.
-const LIBRARIES: [&str; 17] = [
+const LIBRARIES: [&str; 19] = [
     "builtins",
     "numpy",
     "numpy.linalg",
@@ -42,6 +45,8 @@ const LIBRARIES: [&str; 17] = [
     "copy",
     "sys",
     "statistics",
+    "contextlib",
+    "dataclasses",
 ];
 
 /// A list or tuple of more numbers than this is passed to the kernel, not compiled into it.
@@ -97,14 +102,18 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
         if let Some(value) = place.get(self.py)
             && self.is_passed(&place, &value)
         {
-            match Arguments::default().flatten(&value, 0) {
-                Ok(ty) => {
+            let mut arguments = Arguments::default();
+            match arguments.flatten(&value, 0) {
+                Ok(ty) if !ty.is_made() => {
+                    for object in &arguments.named {
+                        self.handle(object);
+                    }
                     let known = self.hidden.iter().position(|other| other.is(&place, self.py));
                     let handle = Handle(known.unwrap_or(self.hidden.len()));
                     self.hidden.extend(known.is_none().then_some(place));
                     return Ok(Binding::Hidden(handle, ty));
                 }
-                Err(_) => {
+                _ => {
                     if let Ok(array) = value.cast::<PyUntypedArray>() {
                         let (class, dtype) = (array.get_type().name()?, array.getattr("dtype")?);
                         return Ok(Binding::Unsupported(format!("a `{class}` of `{dtype}`")));
@@ -181,6 +190,8 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
             return as_dtype(value).map_or_else(unsupported, |element| Ok(Binding::DType(element)));
         } else if let Some(fields) = value.cast().ok().and_then(named_tuple_fields) {
             Binding::NamedTuple(self.handle(value), fields.into_iter().map(Arc::from).collect())
+        } else if let Some(number) = as_member(value)? {
+            Binding::Member(self.handle(value), number)
         } else if depth > MAX_DEPTH {
             return unsupported();
         } else if library_name(&value.get_type()).as_deref() == Some("numpy.vectorize") {
@@ -193,6 +204,7 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
         } else if value.is_exact_instance_of::<PyTuple>() {
             Binding::Tuple(self.items(value, depth)?)
         } else if value.is_exact_instance_of::<PyList>() {
+            self.handle(value);
             self.guards.push(Guard::Length(value.clone().unbind(), value.len()?));
             Binding::List(self.items(value, depth)?)
         } else if let Ok(dictionary) = value.cast_exact::<PyDict>() {
@@ -219,6 +231,49 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
 
     fn items(&mut self, items: &Bound<'py, PyAny>, depth: usize) -> PyResult<Vec<Binding>> {
         (0..items.len()?).map(|index| self.bind(Place::item(items, index), depth + 1)).collect()
+    }
+
+    fn inherited_by(
+        &mut self,
+        class: &Bound<'py, PyAny>,
+        name: &str,
+    ) -> PyResult<(Inherited, Binding)> {
+        let (place, own) = (
+            Place::attribute(class, name),
+            classes(self.py)?.call_method1("own_attribute", (class, name))?,
+        );
+        Ok(if own.is_none() {
+            self.watch(place);
+            (Inherited::Value, Binding::Missing)
+        } else if own.is_instance(&self.py.import("builtins")?.getattr("property")?)? {
+            self.watch(place);
+            (Inherited::Property, self.bind(Place::attribute(&own, "fget"), 0)?)
+        } else if function_of(&own).is_some() {
+            (Inherited::Method, self.bind(place, 0)?)
+        } else {
+            (Inherited::Value, self.bind(place, 0)?)
+        })
+    }
+
+    fn constructor_of(&mut self, class: &Bound<'py, PyAny>) -> PyResult<Option<Constructor>> {
+        let ask = |question| classes(self.py)?.call_method1(question, (class,));
+        if !ask("is_plain")?.is_truthy()? {
+            return Ok(None);
+        }
+        let fields: Option<Vec<(String, Option<Bound<'py, PyAny>>)>> =
+            ask("generated_fields")?.extract()?;
+        let (Some(fields), Some(init)) = (fields, self.watch(Place::attribute(class, "__init__")))
+        else {
+            return Ok(Some(Constructor::Init));
+        };
+        let field = |(name, factory): (String, Option<Bound<'py, PyAny>>)| {
+            let default = match &factory {
+                Some(factory) => self.constant(factory, 0)?,
+                None => self.default_of(&init, &name)?,
+            };
+            Ok(Field { name: name.into(), default, is_factory: factory.is_some() })
+        };
+        Ok(Some(Constructor::Fields(fields.into_iter().map(field).collect::<PyResult<_>>()?)))
     }
 
     fn free_name(&mut self, function: &Bound<'py, PyAny>, name: &str) -> PyResult<Binding> {
@@ -287,6 +342,21 @@ impl Resolver for LiveResolver<'_, '_> {
 
     fn attribute(&mut self, namespace: Handle, name: &str) -> Binding {
         self.bind(Place::attribute(&self.object(namespace), name), 0).unwrap_or_else(unreadable)
+    }
+
+    fn inherited(&mut self, class: Handle, name: &str) -> (Inherited, Binding) {
+        self.inherited_by(&self.object(class), name)
+            .unwrap_or_else(|error| (Inherited::Value, unreadable(error)))
+    }
+
+    fn constructor(&mut self, class: Handle) -> Option<Constructor> {
+        self.constructor_of(&self.object(class)).ok().flatten()
+    }
+
+    fn derives_from(&mut self, class: Handle, other: Handle) -> bool {
+        self.object(class)
+            .cast::<PyType>()
+            .is_ok_and(|it| it.is_subclass(&self.object(other)).unwrap_or(false))
     }
 }
 

@@ -13,7 +13,7 @@ use pyo3::{
 };
 
 use crate::{
-    arguments::Arguments,
+    arguments::{Arguments, classes},
     arrays::{self, NumPy},
     ragged::Ragged,
     variant,
@@ -25,6 +25,13 @@ pub struct Values<'a, 'py> {
     pub arguments: &'a Arguments<'py>,
     /// The objects that handles stand for.
     pub objects: &'a [Py<PyAny>],
+}
+
+impl<'py> Values<'_, 'py> {
+    fn object(&self, Handle(address): Handle) -> &Bound<'py, PyAny> {
+        let found = self.objects.iter().find(|object| object.as_ptr().addr() == address);
+        found.expect("the resolver gave the handle").bind(self.py)
+    }
 }
 
 impl<'py> Assembler for Values<'_, 'py> {
@@ -84,12 +91,9 @@ impl<'py> Assembler for Values<'_, 'py> {
                 variant::class(py)?.call_method1("_of", PyTuple::new(py, parts)?)
             }
             Piece::Tuple(items) => PyTuple::new(py, items).map(Bound::into_any),
-            Piece::NamedTuple(Handle(address), items) => {
-                let class = self.objects.iter().find(|object| object.as_ptr().addr() == address);
-                class
-                    .expect("the resolver gave the handle")
-                    .bind(py)
-                    .call1(PyTuple::new(py, items)?)
+            Piece::NamedTuple(class, items) => self.object(class).call1(PyTuple::new(py, items)?),
+            Piece::Object(class, fields) => {
+                classes(py)?.call_method1("restored", (self.object(class), fields))
             }
             Piece::Library(name) => {
                 let (module, class) = name.rsplit_once('.').unwrap_or(("builtins", name));

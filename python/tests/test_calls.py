@@ -151,7 +151,7 @@ def test_values_that_would_behave_otherwise_are_refused():
     assert "MaskedArray" in refusal(doubled, np.ma.masked_less(GRID, 3))
     assert "matrix" in refusal(doubled, np.matrix(GRID))
     assert "datetime64" in refusal(doubled, np.zeros(2, "datetime64[s]"))
-    assert "np.frombuffer" in refusal(doubled, b"bytes")
+    assert "np.frombuffer" in refusal(doubled, bytearray(b"bytes"))
     assert "astype(object)" in refusal(doubled, np.array(["a"]))
     assert "`set`" in refusal(doubled, {1})
     assert "looplift.ragged" in refusal(doubled, [[1], [2, 3]] * 50)

@@ -459,3 +459,18 @@ def test_errstate_changes_nothing():
             return 1 / (x - 1)
 
     check(kernel, X)
+
+
+def test_a_deep_nest_whose_plans_take_several_trips_to_find():
+    def nest(x, n):
+        early = middle = late = 0
+        for _ in range(n):
+            for _ in range(n):
+                for _ in range(n):
+                    for _ in range(n):
+                        for item in x:
+                            late += item
+                early, middle = middle, late
+        return early, late
+
+    check(nest, np.arange(3.0), 2)

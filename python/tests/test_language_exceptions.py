@@ -1,5 +1,6 @@
 """`try`: what is caught, and the state that a handler finds."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -109,6 +110,14 @@ def looked_up(x, order):
             return found
 
 
+def gathered(x, order):
+    picked = x[:0]
+    with contextlib.suppress(IndexError):
+        picked = x[-order]
+        picked = x[order - 3] // x[order]
+    return picked
+
+
 def always(x, order):
     try:
         x[0] = 5
@@ -122,11 +131,23 @@ def always(x, order):
 
 
 @pytest.mark.parametrize(
-    "function", [halfway, skipping, through_calls, raised_again, returning, looked_up, always]
+    "function",
+    [halfway, skipping, through_calls, raised_again, returning, looked_up, gathered, always],
 )
 def test_handlers_find_what_cpython_leaves(function):
     for order in [], [1, 3], [3, 4, 1], [1, 9, 3], [3, 3, 9], [4, 2, 1], [9], [1, 4, 4, 0]:
         check(function, np.array([1, 2, 3, 4, 0]), np.array(order, int))
+
+
+def test_a_wrong_guess_of_the_compiler_is_not_caught():
+    def taken(x, order):
+        try:
+            return x[order]
+        except Exception:
+            return x[:1]
+
+    for last in 5, -1, 50_000:
+        check(taken, np.arange(40_000.0), np.r_[np.arange(40_000), last])
 
 
 def test_errors_of_the_library():

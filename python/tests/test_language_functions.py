@@ -168,16 +168,14 @@ def test_a_refusal_lists_every_blocker_once():
         y = np.linalg.eig(x)
         for value in y:
             print(value)
-        try:
+        with open(x):
             z = y + undefined  # noqa: F821
-        finally:
-            pass
         return z
 
     message = refusal(kernel, X)
     assert message.count("error:") == message.count("help:") == 4
     assert message.count("test_language_functions.py") == 4
-    for blocker in ("numpy.linalg.eig", "`print`", "`try`", "`undefined` is not defined"):
+    for blocker in ("numpy.linalg.eig", "`print`", "`with`", "`undefined` is not defined"):
         assert blocker in message
 
 

@@ -340,3 +340,22 @@ def test_splits_changed_afterwards_cause_no_wild_read():
     splits[1] = 1 << 40
     with pytest.raises(ValueError, match="row_splits"):
         kernel(rows)
+
+
+def test_assigning_a_shape():
+    def flattened(n):
+        rows, columns = np.mgrid[0:n, 0:3]
+        rows.shape = columns.shape = 3 * n
+        return rows * columns
+
+    def shared(n):
+        grid = other = np.zeros((n, 2))
+        grid.shape = -1
+        return other
+
+    check(flattened, 2)
+    assert "something else may hold" in refusal(shared, 2)
+
+
+def test_splitting_at_places_that_the_run_finds():
+    check(lambda m: np.split(m, np.flatnonzero(m[0] % 3 == 0), axis=1), np.arange(14).reshape(2, 7))

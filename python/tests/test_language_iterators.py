@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import statistics
 
 import numpy as np
 import pytest
@@ -186,3 +187,12 @@ def test_lazy_tools(n):
 
 def test_an_argument_that_is_not_supported_is_no_type_error():
     assert "`key`" in refusal(lambda x: bisect.bisect_left(x, 1.0, key=abs), X)
+
+
+@pytest.mark.parametrize(
+    "name", ["fmean", "mean", "median", "pstdev", "pvariance", "stdev", "variance"]
+)
+def test_statistics(name):
+    function = getattr(statistics, name)
+    for items in [], [2.0], [3.0, -1.0, 0.5, 8.0]:
+        check(lambda x: function(item for item in x), np.array(items))

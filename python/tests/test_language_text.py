@@ -37,13 +37,6 @@ def test_uses_of_a_character():
     assert isinstance(check(kernel, "acx"), KeyError)
 
 
-def test_a_string_cannot_be_indexed():
-    def kernel(text):
-        return text[0]
-
-    assert "indexed by character" in refusal(kernel, "abc")
-
-
 def test_a_long_string_is_refused():
     assert "uint8" in refusal(edit_distance, "ab" * 3000, "b")
 
@@ -60,7 +53,7 @@ def test_a_dictionary_is_passed_for_reading():
     check(scaled, {"rate": 0.5, "weights": np.ones(3), "more": {"shift": 1}})
     assert isinstance(check(scaled, {}), KeyError)
     assert "can only read" in refusal(changed, {"rate": 0.5})
-    assert "not strings" in refusal(changed, {1: 0.5})
+    assert "can only read" in refusal(changed, {1: 0.5})
 
 
 def test_digits_become_numbers():
@@ -69,3 +62,8 @@ def test_digits_become_numbers():
 
     check(kernel, "4090")
     assert "decimal digits" in refusal(kernel, "4_0")
+
+
+def test_characters_by_position():
+    for shift in 1, -2, 9:
+        check(lambda s, k: sum(s[at] == s[at + k] for at in range(4)), "banana", shift)

@@ -214,3 +214,8 @@ def test_the_backend_interface():
     assert_close(onnx_backend.run_node(model.graph.node[0], [X, W])[0], X * W)
     with pytest.raises(ValueError, match="3 inputs were given"):
         onnx_backend.run_model(model, [X, X, X])
+
+
+def test_a_model_proto_is_loaded():
+    model = looplift.load(parse("g (float[n] x) => (y) { y = Neg (x) }"))
+    assert model.run({"x": np.ones(1, "f4")})[0].tolist() == [-1.0]

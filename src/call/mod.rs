@@ -164,7 +164,7 @@ impl<'a> Call<'a> {
 
     /// Flattens a list of Python numbers, given as a 1-d array.
     pub fn numbers(&mut self, items: Array) -> ArgumentType {
-        let ty = ArgumentType::Numbers(items.element());
+        let ty = ArgumentType::Numbers(items.element(), false);
         self.push_kept(items);
         ty
     }

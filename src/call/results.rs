@@ -68,6 +68,7 @@ pub enum Piece<'a, V, A> {
     Variant(Vec<V>),
     Tuple(Vec<V>),
     NamedTuple(Handle, Vec<V>),
+    Object(Handle, V),
     Library(&'a str),
     Call(Vec<V>),
     List(Vec<V>),
@@ -95,7 +96,9 @@ pub(super) fn sole_uses(layout: &Layout, count: usize) -> Vec<bool> {
                 items.iter().for_each(|item| visit(item, uses));
             }
             Layout::Dict(entries) => entries.iter().for_each(|(_, value)| visit(value, uses)),
-            Layout::Items { item, .. } | Layout::Sublist { item, .. } => visit(item, uses),
+            Layout::Items { item, .. } | Layout::Sublist { item, .. } | Layout::Object(_, item) => {
+                visit(item, uses)
+            }
             Layout::Span { values, start, extents, .. } => {
                 [values, start].into_iter().chain(extents).for_each(|&result| uses[result] += 2);
             }
@@ -188,6 +191,7 @@ impl<A: Assembler> Results<'_, A> {
             Layout::NamedTuple(class, items) => {
                 Piece::NamedTuple(*class, self.entries(items, index)?)
             }
+            Layout::Object(class, fields) => Piece::Object(*class, self.entry(fields, index)?),
             Layout::Library(name) => Piece::Library(name),
             Layout::Call(parts) => Piece::Call(self.entries(parts, index)?),
             Layout::List(items) => Piece::List(self.entries(items, index)?),

@@ -5,9 +5,9 @@ use ruff_python_ast::{self as ast, Expr, comparable::ComparableExpr};
 use ruff_text_size::Ranged;
 
 use super::{
-    heap::{Id, Role},
+    heap::{Id, Mark, Role},
     numpy::{self, Operator},
-    object::{Class, Object},
+    object::{Atom, Class, Object, View},
     operators::{operator, set_methods},
     translator::{Flow, REWRITE, Stop, Translator, refuse},
 };
@@ -100,7 +100,12 @@ impl<'a> Translator<'a> {
             }
             Expr::Attribute(field) => {
                 let owner = this.evaluate(&field.value)?;
-                this.set_attribute(&owner, &field.attr, value)
+                match (&*field.value, &owner, field.attr.as_str()) {
+                    (Expr::Name(name), Object::Array(view), "shape") => {
+                        this.set_shape(&name.id, view, value)
+                    }
+                    _ => this.set_attribute(&owner, &field.attr, value),
+                }
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
                 let starred = elts.iter().position(Expr::is_starred_expr);
@@ -114,6 +119,46 @@ impl<'a> Translator<'a> {
             Expr::Starred(rest) => this.assign(&rest.value, value),
             _ => refuse("this cannot be assigned to", REWRITE),
         })
+    }
+
+    fn set_attribute(&mut self, owner: &Object, name: &str, value: Object) -> Flow<()> {
+        let mut assign = |this: &mut Self, owner: Object| {
+            match owner {
+                Object::Ref(Class::Instance(_), _) if this.frame.code.globals.is_none() => {}
+                Object::Ref(Class::Object(class), _) => this.check_assignable(class, name)?,
+                Object::Atom(Atom::None) => return this.attribute(&owner, name),
+                _ => {
+                    return refuse(
+                        "a kernel cannot assign this attribute",
+                        "use a variable, or return the value",
+                    );
+                }
+            }
+            let table = owner.cell().ok_or(Stop::Reported)?;
+            this.enter(table, &Object::text(name), value.clone()).map(|()| Object::NONE)
+        };
+        self.split(owner, &mut assign).map(drop)
+    }
+
+    /// `name.shape = shape`, which is `name = name.reshape(shape)` if nothing else holds the array.
+    fn set_shape(&mut self, name: &str, view: &View, shape: Object) -> Flow<()> {
+        let holders = self
+            .heap
+            .born_since(Mark::FIRST)
+            .iter()
+            .filter(|&&id| self.peek(id).has_part(&|it| it.as_array() == Some(view)));
+        if holders.count() > 1
+            || self.owner(view.root) != view.root
+            || self.heap.cell(view.root).role != Role::Local
+            || self.state.links.of(view.root).iter().any(|it| !self.heap.cell(it.0).is_view)
+        {
+            return refuse(
+                "something else may hold this array, and see its shape change",
+                "assign its `reshape`",
+            );
+        }
+        let reshaped = self.call_method(&Object::Array(view.clone()), "reshape", [shape].into())?;
+        self.store(name, reshaped)
     }
 
     /// A tuple of one value for each of `count` targets, one of which may be starred.
@@ -181,7 +226,13 @@ impl<'a> Translator<'a> {
                 let owner = self.evaluate(&field.value)?;
                 let old = self.attribute(&owner, &field.attr)?;
                 let new = update(self, &old)?;
-                self.set_attribute(&owner, &field.attr, new)
+                // What was changed where it lies need not be put back, if that would have worked.
+                match owner {
+                    Object::Ref(Class::Object(class), _) if is_mutable(&old) => {
+                        self.check_assignable(class, &field.attr)
+                    }
+                    _ => self.set_attribute(&owner, &field.attr, new),
+                }
             }
             _ => refuse("this cannot be assigned to", REWRITE),
         }
@@ -189,6 +240,9 @@ impl<'a> Translator<'a> {
 
     /// The value of `left operator= right`.
     fn in_place(&mut self, operator: Operator, left: Object, right: &Object) -> Flow<Object> {
+        if let Some(value) = self.overloaded_in_place(operator, &left, right)? {
+            return Ok(value);
+        }
         match (&left, operator) {
             (Object::Array(view), _) => {
                 self.split_all(std::slice::from_ref(right), &mut |this| {
@@ -222,7 +276,7 @@ impl<'a> Translator<'a> {
                     })
                 })?
             }
-            (Object::Ref(..), _) if !left.is_tuple() => {
+            (Object::Ref(..), _) if is_mutable(&left) => {
                 return refuse(
                     "this update is not supported",
                     "assign the result of the plain operator",
@@ -253,7 +307,11 @@ impl<'a> Translator<'a> {
 fn is_mutable(object: &Object) -> bool {
     match object {
         Object::OneOf(options) => options.iter().all(|option| is_mutable(&option.1)),
-        _ => matches!(object, Object::Array(_) | Object::Ref(..)) && !object.is_tuple(),
+        _ => {
+            matches!(object, Object::Array(_) | Object::Ref(..))
+                && !object.is_tuple()
+                && object.user_class().is_none()
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     Binding, Resolver,
     calls::Arguments,
     column::Column,
-    heap::Role,
+    heap::{Id, Role},
     library,
     object::{Atom, Class, Kind, Object, ScalarType, View},
     prelude,
@@ -32,6 +32,8 @@ const OTHER_BUILTINS: &str = "ascii bin bytearray bytes chr dir eval exec format
 pub struct Outside<'a> {
     /// The arrays that are the graph's parameters, by position.
     pub arrays: FxHashMap<usize, View>,
+    /// The lists of numbers that are its parameters.
+    pub lists: Vec<Id>,
     pub hidden: Vec<(Handle, ArgumentType, Object)>,
     /// For each of the user's exception classes, all that it derives from.
     pub ancestors: FxHashMap<Arc<str>, Vec<Arc<str>>>,
@@ -81,6 +83,7 @@ impl<'a> Translator<'a> {
                 let ask = || self.resolver.name(function, name);
                 self.outside.names.entry((function, name.into())).or_insert_with(ask).clone()
             }
+            None if name == "StatisticsError" => Binding::Exception(name.into(), Vec::new()),
             None if name == "np" => Binding::Library("numpy".into()),
             None if let own = name.replace("__", ".")
                 && prelude::defines(&own) =>
@@ -147,7 +150,7 @@ impl<'a> Translator<'a> {
         Some(name.to_string())
     }
 
-    fn bound(&mut self, binding: &Binding, name: &str) -> Flow<Option<Object>> {
+    pub fn bound(&mut self, binding: &Binding, name: &str) -> Flow<Option<Object>> {
         let b = self.b;
         let each = |this: &mut Self, items: &[Binding]| {
             items
@@ -171,6 +174,7 @@ impl<'a> Translator<'a> {
             Binding::NamedTuple(class, fields) => {
                 Object::Atom(Atom::NamedTuple(*class, fields[..].into()))
             }
+            Binding::Member(handle, value) => Object::Atom(Atom::Member(*handle, *value)),
             Binding::None => Object::NONE,
             Binding::Str(text) => Object::text(text.clone()),
             Binding::DType(element) => Object::Atom(Atom::DType(*element)),
@@ -262,39 +266,42 @@ impl<'a> Translator<'a> {
                 let parts = parts.iter().map(|part| self.argument(name, part));
                 Object::record(Kind::Variant, parts.collect::<Flow<Vec<_>>>()?)
             }
-            ArgumentType::Record(ref fields) => {
-                let items =
-                    fields.iter().map(|(field, ty)| self.argument(&format!("{name}.{field}"), ty));
-                let items = items.collect::<Flow<Vec<_>>>()?;
-                Object::record(
-                    Kind::Named(None, fields.iter().map(|it| it.0.clone()).collect()),
-                    items,
-                )
+            ArgumentType::Member(handle, value) => Object::Atom(Atom::Member(handle, value)),
+            ArgumentType::NamedTuple(class, ref fields) => {
+                let kind = Kind::Named(class, fields.iter().map(|it| it.0.clone()).collect());
+                Object::record(kind, self.field_arguments(name, fields)?.into_iter().map(|it| it.1))
             }
-            ArgumentType::Dictionary(ref entries) => {
-                let entry = |(key, ty): &(Arc<str>, ArgumentType)| {
-                    Ok((Object::text(key.clone()), self.argument(&format!("{name}.{key}"), ty)?))
+            ArgumentType::Record(_, ref fields) | ArgumentType::Dictionary(ref fields) => {
+                let class = if let ArgumentType::Record(class, _) = *ty {
+                    Class::Object(class)
+                } else {
+                    Class::Dict
                 };
-                let entries = entries.iter().map(entry).collect::<Flow<Vec<_>>>()?;
-                let dictionary = self.new_table(Class::Dict, entries);
+                let entries = self.field_arguments(name, fields)?;
+                let table = self.new_table(class, entries);
                 self.heap.keep_newest();
-                self.frozen(dictionary)
+                self.frozen(table)
             }
-            ArgumentType::Numbers(element) => {
+            ArgumentType::Made(ref function, ref parts) => {
+                let positional =
+                    parts.iter().map(|part| self.argument(name, part)).collect::<Flow<_>>()?;
+                match self.call_library(function, Arguments { positional, keywords: Vec::new() }) {
+                    // It may be a field that the kernel never reads.
+                    Err(Stop::Blocked(blocker)) => Object::blocked(blocker),
+                    object => self.frozen(object?),
+                }
+            }
+            ArgumentType::Numbers(element, writable) => {
                 let position = b.graph().parameters.len();
                 let value = self.parameter(name, element, &[None]);
-                let column = Column::Scalars(
-                    ScalarType { element, weak: true },
-                    Pile::of(b, Tensor { value, element }).scalars,
-                );
-                Object::Ref(
-                    Class::List,
-                    self.heap.create_outside(
-                        position,
-                        Role::Frozen,
-                        Object::Packed(column, b.int(0)),
-                    ),
-                )
+                let scalars = Pile::of(b, Tensor { value, element }).scalars;
+                let column = Column::Scalars(ScalarType { element, weak: true }, scalars);
+                let role =
+                    if writable { Role::Argument { position, writable } } else { Role::Frozen };
+                let list =
+                    self.heap.create_outside(position, role, Object::Packed(column, b.int(0)));
+                self.outside.lists.push(list);
+                Object::Ref(Class::List, list)
             }
             ArgumentType::Ragged(RaggedType {
                 element,
@@ -322,6 +329,17 @@ impl<'a> Translator<'a> {
                     .rfold(values, Object::ragged)
             }
         })
+    }
+
+    fn field_arguments(
+        &mut self,
+        name: &str,
+        fields: &[(Arc<str>, ArgumentType)],
+    ) -> Flow<Vec<(Object, Object)>> {
+        let field = |(key, ty): &(Arc<str>, ArgumentType)| {
+            Ok((Object::text(key.clone()), self.argument(&format!("{name}.{key}"), ty)?))
+        };
+        fields.iter().map(field).collect()
     }
 
     fn earlier_array(&self, position: usize) -> Flow<View> {

@@ -196,14 +196,20 @@ impl<'a> Translator<'a> {
                 {
                     items.push(item.map_or_else(|| this.default_field(*class, name), Ok)?);
                 }
-                this.bounded(Object::record(Kind::Named(Some(*class), fields.clone()), items))
+                this.bounded(Object::record(Kind::Named(*class, fields.clone()), items))
             }
             Object::Atom(Atom::Exception(_)) => refuse(
                 "an exception must be made where it is raised",
                 "write `raise ValueError(...)`",
             ),
-            Object::Atom(Atom::Namespace(_)) => {
-                refuse("this object cannot be called in a kernel", "call a plain function")
+            Object::Atom(Atom::Namespace(class)) => this.construct(*class, arguments.clone()),
+            Object::Record(Kind::Bound, parts) => {
+                this.call(&parts[0], arguments.clone().after(&parts[1]))
+            }
+            _ if let Some(value) =
+                this.call_inherited(&callee, "__call__", arguments.clone())? =>
+            {
+                Ok(value)
             }
             _ => type_error(format!("'{}' object is not callable", callee.type_name())),
         })

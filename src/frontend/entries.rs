@@ -136,7 +136,9 @@ impl Translator<'_> {
             Object::Array(ref view) if matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) => {
                 view.root
             }
-            Object::Ref(Class::List | Class::Dict, id) if self.owner(id) == id => {
+            Object::Ref(Class::List | Class::Dict | Class::Object(_), id)
+                if self.owner(id) == id =>
+            {
                 let (content, mut column) = (self.content(id)?, self.column(list)?.0);
                 match column.entries(path).get(b, b.sub(self.column(list)?.0.length(b), b.int(1))) {
                     item if item.is_record() => {

@@ -68,14 +68,17 @@ impl<'a> Translator<'a> {
                 self.binary(operator(it.op), &left, &right)
             }
             Expr::UnaryOp(it) => {
-                let operator = match it.op {
+                let (operator, method) = match it.op {
                     UnaryOp::Not => return Ok(Object::number(b, b.not(self.test(&it.operand)?))),
-                    UnaryOp::Invert => UnaryOperator::Invert,
-                    UnaryOp::UAdd => UnaryOperator::Pos,
-                    UnaryOp::USub => UnaryOperator::Neg,
+                    UnaryOp::Invert => (UnaryOperator::Invert, "__invert__"),
+                    UnaryOp::UAdd => (UnaryOperator::Pos, "__pos__"),
+                    UnaryOp::USub => (UnaryOperator::Neg, "__neg__"),
                 };
                 let value = self.evaluate(&it.operand)?;
                 self.split(&value, &mut |this, value| {
+                    if let Some(value) = this.call_inherited(&value, method, [].into())? {
+                        return Ok(value);
+                    }
                     if value == Object::NONE || value.is_list_or_range() {
                         let class = value.type_name();
                         return type_error(format!(
@@ -216,11 +219,24 @@ impl<'a> Translator<'a> {
             Ok(Object::number(
                 b,
                 match value {
-                    Object::Atom(Atom::None | Atom::Str(_))
+                    _ if let Some(truth) =
+                        this.call_inherited(&value, "__bool__", [].into())? =>
+                    {
+                        this.truth(&truth)?
+                    }
+                    Object::Ref(Class::Object(_), _)
+                        if this.inherited(&value, "__len__")?.is_none() =>
+                    {
+                        b.boolean(true)
+                    }
+                    Object::Atom(Atom::None | Atom::Str(_) | Atom::Member(_, Some(_)))
                     | Object::Scalar(_)
                     | Object::Array(_) => numpy::truth(b, &this.operand(&value)?)?,
                     Object::Atom(_)
-                    | Object::Record(Kind::Variant | Kind::Caught(_), _)
+                    | Object::Record(
+                        Kind::Variant | Kind::Caught(_) | Kind::Bound | Kind::Method(_),
+                        _,
+                    )
                     | Object::Ref(Class::Closure | Class::Iterator, _) => b.boolean(true),
                     _ if value.is_ragged()
                         && this.ragged_levels(&value)?.0.element == Element::Bool =>
@@ -263,7 +279,9 @@ impl<'a> Translator<'a> {
             let bounds = ["start", "stop", "step"];
             match &owner {
                 Object::Atom(Atom::Library(module)) => this.library(&format!("{module}.{name}")),
-                Object::Atom(Atom::Namespace(namespace)) => this.member(*namespace, name),
+                Object::Atom(Atom::Namespace(namespace) | Atom::Member(namespace, _)) => {
+                    this.member(*namespace, name)
+                }
                 Object::Atom(Atom::None) => {
                     let message = format!("'NoneType' object has no attribute '{name}'");
                     Err(Stop::raise(ErrorKind::Named("AttributeError".into()), message))
@@ -273,6 +291,16 @@ impl<'a> Translator<'a> {
                 {
                     Ok(items[at].clone())
                 }
+                &Object::Ref(Class::Object(_), id)
+                    if let Some(field) = this.look_up(id, &Object::text(name))? =>
+                {
+                    Ok(field)
+                }
+                _ if let Some(value) = this.inherited(&owner, name)? => Ok(value),
+                Object::Ref(Class::Object(_), _) => refuse(
+                    format!("this object has no attribute `{name}` that a kernel can use"),
+                    "check its spelling, and that it holds numbers, arrays or containers of them",
+                ),
                 Object::Record(Kind::Range | Kind::Slice, parts)
                     if let Some(at) = bounds.iter().position(|it| *it == name) =>
                 {
@@ -303,15 +331,6 @@ impl<'a> Translator<'a> {
                 }
             }
         })
-    }
-
-    pub fn set_attribute(&mut self, owner: &Object, name: &str, value: Object) -> Flow<()> {
-        match self.narrow(owner) {
-            Object::Ref(Class::Instance(_), id) if self.frame.code.globals.is_none() => {
-                self.enter(id, &Object::text(name), value)
-            }
-            _ => refuse("a kernel cannot assign attributes", "use a variable, or return the value"),
-        }
     }
 
     /// `object`, unless it is too large to be taken apart at each use, or holds itself.

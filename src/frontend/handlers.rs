@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ruff_python_ast::{self as ast, ExceptHandler, ExceptHandlerExceptHandler, Stmt};
+use ruff_python_ast::{self as ast, ExceptHandler, Expr, Stmt};
 
 use super::{
     object::{Atom, Kind, Object},
@@ -38,8 +38,12 @@ pub fn is_builtin_exception(name: &str) -> bool {
     name == ANY || base_of(name).is_some_and(|base| base != "ValueError")
 }
 
-/// A handler, with the classes that it catches.
-type Handler<'a> = (Vec<Arc<str>>, &'a ExceptHandlerExceptHandler);
+/// An `except` clause.
+struct Handler<'a> {
+    classes: Vec<Arc<str>>,
+    name: Option<&'a str>,
+    body: &'a [Stmt],
+}
 
 impl<'a> Translator<'a> {
     pub fn is_subclass(&self, class: &str, of: &str) -> bool {
@@ -53,9 +57,7 @@ impl<'a> Translator<'a> {
         if it.is_star {
             return refuse("`except*` is not supported", "use `except`");
         }
-        if Names::in_block(std::slice::from_ref(statement)).yields {
-            return refuse("a `try` cannot hold a `yield`", "yield after it");
-        }
+        check_no_yield(std::slice::from_ref(statement))?;
         if it.finalbody.is_empty() {
             return self.try_except(it);
         }
@@ -81,11 +83,20 @@ impl<'a> Translator<'a> {
         let mut handlers = Vec::new();
         for ExceptHandler::ExceptHandler(handler) in &it.handlers {
             let classes = handler.type_.as_ref().map(|it| self.evaluate(it)).transpose()?;
-            handlers.push((classes.map_or(Ok(vec![ANY.into()]), |it| class_names(&it))?, handler));
+            let classes = classes.map_or(Ok(vec![ANY.into()]), |it| class_names(&it))?;
+            handlers.push(Handler { classes, name: handler.name.as_deref(), body: &handler.body });
         }
-        let classes = handlers.iter().flat_map(|it| it.0.clone()).collect();
+        let classes = handlers.iter().flat_map(|it| it.classes.clone()).collect();
         let exception = self.catch(classes, |this| this.block(&it.body))?;
         self.dispatch(&exception, &handlers, &it.orelse)
+    }
+
+    /// `with contextlib.suppress(*classes)`.
+    pub fn suppress(&mut self, classes: &'a [Expr], body: &'a [Stmt]) -> Flow<()> {
+        check_no_yield(body)?;
+        let classes = class_names(&Object::tuple(self.evaluate_all(classes)?))?;
+        let exception = self.catch(classes.clone(), |this| this.block(body))?;
+        self.dispatch(&exception, &[Handler { classes, name: None, body: &[] }], &[])
     }
 
     /// Runs the first handler that catches `exception`, or `orelse` if there is none to catch.
@@ -99,7 +110,7 @@ impl<'a> Translator<'a> {
         let (mut chosen, mut others) = (Vec::new(), Vec::new());
         for option in self.narrow(exception).options_where(b, b.boolean(true)) {
             let is_chosen = match (&option.1, handlers.first()) {
-                (Object::Record(Kind::Caught(kind), _), Some((classes, _))) => {
+                (Object::Record(Kind::Caught(kind), _), Some(Handler { classes, .. })) => {
                     classes.iter().any(|class| self.is_subclass(kind.name(), class))
                 }
                 (option, _) => *option != Object::NONE,
@@ -109,20 +120,28 @@ impl<'a> Translator<'a> {
         let holds = chosen.iter().fold(b.boolean(others.is_empty()), |any, it| b.or(any, it.0));
         let [chosen, others] = [chosen, others].map(|it| Object::OneOf(it.into()));
         self.branch(holds, &mut |this, holds| match (holds, handlers) {
-            (true, [(_, handler), ..]) => this.handle(this.narrow(&chosen), handler),
+            (true, [handler, ..]) => this.handle(this.narrow(&chosen), handler),
             (true, []) => this.raise_again(&chosen),
             (false, [_, later @ ..]) => this.dispatch(&others, later, orelse),
             (false, []) => this.then(orelse),
         })
     }
 
-    fn handle(&mut self, exception: Object, handler: &'a ExceptHandlerExceptHandler) -> Flow<()> {
+    fn handle(&mut self, exception: Object, handler: &Handler<'a>) -> Flow<()> {
         handler.name.iter().try_for_each(|name| self.store(name, exception.clone()))?;
         self.handling.push(exception);
-        let outcome = self.block(&handler.body);
+        let outcome = self.block(handler.body);
         self.handling.pop();
         outcome?;
         handler.name.iter().try_for_each(|name| self.store(name, Object::Unset))
+    }
+}
+
+/// What takes a generator's items is translated in the place of `yield`, but is not inside the `try`.
+fn check_no_yield(block: &[Stmt]) -> Flow<()> {
+    match Names::in_block(block).yields {
+        true => refuse("a `yield` cannot be where exceptions are caught", "yield afterwards"),
+        false => Ok(()),
     }
 }
 

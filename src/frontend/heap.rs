@@ -35,6 +35,10 @@ pub struct Id(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Mark(usize);
 
+impl Mark {
+    pub const FIRST: Self = Self(0);
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role<'a> {
     /// A variable with this name, which is empty for the translator's own.
@@ -65,6 +69,8 @@ pub struct Cell<'a> {
     pub origin: Object,
     /// For an array that stands for a view of an argument: its position, and the way from it.
     pub derives: Option<(usize, Steps)>,
+    /// Whether it stands for a view of another array, and so is never that array itself.
+    pub is_view: bool,
     /// Whether it stands for a view that NumPy does not let be written.
     read_only: bool,
     /// `None` for one that outlives everything.
@@ -89,6 +95,7 @@ impl<'a> Cell<'a> {
             declared: None,
             origin: Object::NONE,
             derives: None,
+            is_view: false,
             read_only: false,
             born: None,
         }
@@ -337,7 +344,7 @@ impl<'a> Translator<'a> {
         let derives =
             self.derivation(source).map(|(position, way)| (position, [way, steps].concat()));
         let cell = self.heap.cell_mut(alias.root);
-        (cell.derives, cell.read_only) = (derives, read_only);
+        (cell.derives, cell.is_view, cell.read_only) = (derives, true, read_only);
         alias
     }
 

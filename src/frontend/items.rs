@@ -26,7 +26,10 @@ pub fn mixed(error: ops::Error) -> Stop {
 /// Whether a table of this class can be an entry. The prelude's containers change only inside
 /// their fields.
 fn is_storable(class: Class) -> bool {
-    matches!(class, Class::Dict | Class::Instance("Set" | "Mapping" | "Keys" | "Recent"))
+    matches!(
+        class,
+        Class::Dict | Class::Object(_) | Class::Instance("Set" | "Mapping" | "Keys" | "Recent")
+    )
 }
 
 impl Translator<'_> {
@@ -61,7 +64,7 @@ impl Translator<'_> {
 
     fn item_type(&self, object: &Object) -> Flow<ItemType> {
         Ok(match self.narrow(object) {
-            Object::Ref(Class::List | Class::Dict, id)
+            Object::Ref(Class::List | Class::Dict | Class::Object(_), id)
                 if let Some((_, item)) = self.record_at(id) =>
             {
                 item.ty(self.b)
@@ -156,7 +159,7 @@ impl Translator<'_> {
             }
             Object::Array(view) => (Item::Scalar(Scalar::new(self.read(&view)?, false)), view.root),
             Object::Atom(atom) => return Ok(self.constant_item(atom)),
-            Object::Ref(Class::List | Class::Dict, id)
+            Object::Ref(Class::List | Class::Dict | Class::Object(_), id)
                 if let Some((_, item)) = self.record_at(id) =>
             {
                 (item, id)

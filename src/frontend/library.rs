@@ -17,9 +17,10 @@ use super::{
 use crate::ops;
 
 /// The prelude's classes whose instances kernels can make, by the names that make them.
-const CLASSES: [(&str, &str); 8] = [
+const CLASSES: [(&str, &str); 9] = [
     ("looplift.TensorArray", "TensorArray"),
     ("builtins.set", "Set"),
+    ("prelude.Bytes", "Bytes"),
     ("prelude.Cursor", "Cursor"),
     ("prelude.Flat", "Flat"),
     ("prelude.Keys", "Keys"),
@@ -73,8 +74,11 @@ fn unsupported<T>(name: &str) -> Flow<T> {
 impl<'a> Translator<'a> {
     /// The library object with this dotted name.
     pub fn library(&mut self, name: &str) -> Flow<Object> {
-        if name == "numpy.linalg.LinAlgError" {
-            return Ok(Object::Atom(Atom::Exception("LinAlgError".into())));
+        if let Some(
+            ("numpy.linalg", class @ "LinAlgError") | ("statistics", class @ "StatisticsError"),
+        ) = name.rsplit_once('.')
+        {
+            return Ok(Object::Atom(Atom::Exception(class.into())));
         }
         let limit = match name {
             "sys.maxsize" => Some(i64::MAX.into()),
@@ -93,16 +97,18 @@ impl<'a> Translator<'a> {
         }
     }
 
-    pub fn check_callable(&self, callee: &Object) -> Flow<()> {
+    pub fn check_callable(&mut self, callee: &Object) -> Flow<()> {
         match callee {
             Object::Atom(Atom::Library(name)) if !is_function(name) => unsupported(name),
-            Object::Atom(Atom::Namespace(_)) => refuse(
-                format!(
-                    "`{}` is a class or an object, not a plain function",
-                    self.at.unit.text(self.at.range)
-                ),
-                "call a `def`, or use a named tuple",
-            ),
+            Object::Atom(Atom::Namespace(class)) if self.resolver.constructor(*class).is_none() => {
+                refuse(
+                    format!(
+                        "`{}` is neither a plain function nor a plain class",
+                        self.at.unit.text(self.at.range)
+                    ),
+                    "call a `def`, or use a dataclass",
+                )
+            }
             _ => Ok(()),
         }
     }
@@ -158,6 +164,19 @@ impl<'a> Translator<'a> {
         match name {
             "numpy.interp" if arguments.keywords.iter().any(|it| &*it.0 == "period") => {
                 self.call_prelude("periodic_interp", arguments)
+            }
+            "numpy.split" | "numpy.array_split"
+                if let Some(cuts) = arguments.positional.get(1).filter(|it| {
+                    it.as_list().is_some() || it.as_array().is_some_and(|it| it.rank() == 1)
+                }) && self.b.as_int(self.length(&cuts.clone())?).is_none() =>
+            {
+                self.call_prelude("split_at", arguments)
+            }
+            "builtins.abs"
+                if let Some(only) = first
+                    && let Some(value) = self.call_inherited(only, "__abs__", [].into())? =>
+            {
+                Ok(value)
             }
             "builtins.next" if matches!(first, Some(Object::Ref(Class::Instance("Cursor"), _))) => {
                 self.call_prelude("Cursor.__next__", arguments)
@@ -233,6 +252,9 @@ impl<'a> Translator<'a> {
     ) -> Flow<Object> {
         self.split(receiver, &mut |this, receiver| {
             let arguments = arguments.clone();
+            if let Some(value) = this.call_inherited(&receiver, name, arguments.clone())? {
+                return Ok(value);
+            }
             let class = match receiver {
                 _ if name == "tolist" && receiver.is_stored_string() => return Ok(receiver),
                 Object::Array(_) | Object::Scalar(_) if name == "tolist" => "Array",

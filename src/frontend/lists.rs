@@ -14,7 +14,7 @@ use super::{
     items::mixed,
     loops::Pace,
     object::{Class, Entry, Kind, Object},
-    translator::{Flow, Stop, Translator},
+    translator::{Flow, Stop, Translator, refuse},
 };
 use crate::{limits::ITEMS_PER_EXPRESSION, ops};
 
@@ -37,6 +37,13 @@ impl Listed {
             Self::Packed { run, .. } => run.column.ty() == ItemType::Unknown,
         }
     }
+}
+
+fn keeps_its_form<T>() -> Flow<T> {
+    refuse(
+        "a list that is passed in keeps its length and the type of its items",
+        "change a copy, and return that",
+    )
 }
 
 impl Translator<'_> {
@@ -159,6 +166,7 @@ impl Translator<'_> {
             self.detach(owner, &path)?;
         }
         let (b, (mut column, mut start)) = (self.b, self.column(owner)?);
+        let before = (column.ty(), column.length(b), start);
         let own = column.descend(&path);
         own.widen(b, &own.ty().join(b, &item.ty(b)).map_err(mixed)?)?;
         let entry = match self.peek(list) {
@@ -166,6 +174,11 @@ impl Translator<'_> {
             _ => None,
         };
         change(&mut column, &mut start, entry, &item)?;
+        if self.heap.cell(owner).role != Role::Local
+            && before != (column.ty(), column.length(b), start)
+        {
+            return keeps_its_form();
+        }
         self.set(owner, Object::Packed(column, start));
         Ok(())
     }
@@ -178,6 +191,9 @@ impl Translator<'_> {
         edit: impl FnOnce(&mut Vec<Object>),
     ) -> Flow<()> {
         self.prepare_change(list, false)?;
+        if self.heap.cell(list).role != Role::Local {
+            return keeps_its_form();
+        }
         let mut items = items.to_vec();
         edit(&mut items);
         self.spend(items.len() / ITEMS_PER_EXPRESSION)?;

@@ -117,7 +117,9 @@ impl Scope<'_> {
                 return self.block(&it.body, done, Jumps { caught: &caught, ..jumps }, record);
             }
             Stmt::With(it) => {
-                let inside = self.block(&it.body, live, jumps, record);
+                // It may suppress an exception.
+                let caught = &live.clone().or(jumps.caught);
+                let inside = self.block(&it.body, live, Jumps { caught, ..jumps }, record);
                 return it.items.iter().fold(inside, |live, it| self.read(live, &it.context_expr));
             }
             Stmt::For(it) => {

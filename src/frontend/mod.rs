@@ -8,6 +8,7 @@
 mod assignment;
 mod boundary;
 mod calls;
+mod classes;
 mod column;
 mod contents;
 mod control;
@@ -56,7 +57,7 @@ use std::{rc::Rc, sync::Arc};
 use looplift_graph::{Builder, Graph};
 pub use module::ModuleResolver;
 pub(crate) use options::labelled;
-pub use resolver::{Binding, Resolver, Source};
+pub use resolver::{Binding, Constructor, Field, Inherited, Resolver, Source};
 
 use self::{
     calls::Arguments,

@@ -3,6 +3,7 @@
 use looplift_graph::{ErrorKind, Value};
 
 use super::{
+    Constructor,
     calls::Arguments,
     column::ItemType,
     heap::Declared,
@@ -27,6 +28,7 @@ pub const NATIVE: &[&str] = &[
     "builtins.tuple",
     "builtins.zip",
     "collections.deque",
+    "dataclasses.replace",
     "itertools.product",
     "looplift.loop_options",
     "looplift.ragged",
@@ -137,7 +139,15 @@ impl Translator<'_> {
                 let factors = self.all_items(&factors)?;
                 Ok(self.iterator(Object::record(Kind::Product, factors)))
             }
-            ("isinstance", [object, class]) => Ok(number(b.boolean(is_instance(object, class)?))),
+            ("isinstance", [object, class]) => {
+                Ok(number(b.boolean(self.is_instance(object, class)?)))
+            }
+            ("replace", &[Object::Ref(Class::Object(class), id)]) => {
+                self.replaced(class, id, &arguments.keywords)
+            }
+            ("replace", [_]) => {
+                refuse("`replace` takes a dataclass that is passed in or made", "call its class")
+            }
             ("ragged", _) => self
                 .with_dtypes_decided(vec![only()?], 0, &mut |this, rows| this.ragged_of(&rows[0])),
             ("set_element_type", _) => {
@@ -164,7 +174,11 @@ impl Translator<'_> {
                 refuse(&**message, help)
             }
             ("callable", [object])
-                if !matches!(object, Object::Atom(Atom::Library(_) | Atom::Namespace(_))) =>
+                if !matches!(
+                    object,
+                    Object::Atom(Atom::Library(_) | Atom::Namespace(_))
+                        | Object::Ref(Class::Object(_), _)
+                ) =>
             {
                 Ok(number(b.boolean(matches!(object.type_name(), "function" | "method" | "type"))))
             }
@@ -214,6 +228,28 @@ impl Translator<'_> {
         }
     }
 
+    fn is_instance(&mut self, object: &Object, class: &Object) -> Flow<bool> {
+        match (class, class.as_tuple()) {
+            (_, Some(all)) => {
+                all.iter().try_fold(false, |any, it| Ok(any | self.is_instance(object, it)?))
+            }
+            (&Object::Atom(Atom::NamedTuple(class, _) | Atom::Namespace(class)), _)
+                if let Some(own) = object.user_class() =>
+            {
+                Ok(self.resolver.derives_from(own, class))
+            }
+            (Object::Atom(Atom::NamedTuple(..)), _) => Ok(false),
+            // An abstract class, such as `numbers.Real`, may have adopted the library's.
+            (&Object::Atom(Atom::Namespace(class)), _)
+                if matches!(self.resolver.constructor(class), Some(Constructor::Fields(_)))
+                    && !matches!(object, Object::Atom(Atom::Namespace(_))) =>
+            {
+                Ok(false)
+            }
+            _ => is_of_library_class(object, class),
+        }
+    }
+
     /// `zip` of sources, of which one may be a generator.
     fn zip(&mut self, sources: Vec<Object>) -> Flow<Object> {
         let mut lazy = (0..sources.len()).filter(|&at| !Self::is_indexed(&sources[at]));
@@ -242,17 +278,12 @@ impl Translator<'_> {
     }
 }
 
-fn is_instance(object: &Object, class: &Object) -> Flow<bool> {
-    let name = match (class, class.as_tuple()) {
-        (_, Some(classes)) => {
-            return classes.iter().try_fold(false, |any, it| Ok(any | is_instance(object, it)?));
+fn is_of_library_class(object: &Object, class: &Object) -> Flow<bool> {
+    let name = match (object, class) {
+        (Object::Atom(Atom::Member(_, Some(_))), Object::Atom(Atom::Library(name))) => {
+            return Ok(&**name == "builtins.int");
         }
-        (Object::Atom(Atom::Library(name)), _) => &**name,
-        (Object::Atom(Atom::NamedTuple(class, _)), _) => {
-            return Ok(
-                matches!(object, Object::Record(Kind::Named(Some(own), _), _) if own == class),
-            );
-        }
+        (_, Object::Atom(Atom::Library(name))) => &**name,
         _ => "",
     };
     let (python, numpy) = match object {

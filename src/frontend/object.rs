@@ -56,6 +56,8 @@ pub enum Atom {
     /// A function that is defined outside the kernel.
     Function(Handle),
     Namespace(Handle),
+    /// A member of an enumeration, with its value if it is an `int`.
+    Member(Handle, Option<i64>),
     Exception(Arc<str>),
     /// The class of a named tuple.
     NamedTuple(Handle, Fields),
@@ -120,8 +122,8 @@ impl Entry {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     Tuple,
-    /// A tuple with fields, and its class if that is known.
-    Named(Option<Handle>, Fields),
+    /// A tuple with fields, and its class.
+    Named(Handle, Fields),
     /// In a list's cell, or in a column: its items, while their number is known.
     List,
     /// In a dictionary's or an instance's cell: the value for each of these constant keys.
@@ -143,6 +145,8 @@ pub enum Kind {
     Listing(Arc<str>),
     /// An exception of this class that has been caught: which check failed, then its details.
     Caught(ErrorKind),
+    /// A method of one of the user's classes: the function, then the instance.
+    Bound,
     /// The object whose method this is.
     Method(Arc<str>),
     /// Only in columns: whether there is a value rather than `None`, then the value.
@@ -184,6 +188,8 @@ pub enum Class {
     Dict,
     /// An instance of the prelude's class with this name.
     Instance(&'static str),
+    /// An instance of one of the user's classes. Its cell is like a dictionary's.
+    Object(Handle),
     Iterator,
     /// A function that is defined inside the kernel.
     Closure,
@@ -239,6 +245,14 @@ impl Object {
         }
     }
 
+    /// Whether it, or any option or part of it short of another cell, passes `test`.
+    pub fn has_part(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::OneOf(options) => options.iter().any(|it| it.1.has_part(test)),
+            _ => test(self) || self.as_record().iter().any(|it| it.has_part(test)),
+        }
+    }
+
     /// The parts of a record.
     pub fn as_record(&self) -> &[Self] {
         match self {
@@ -263,6 +277,14 @@ impl Object {
                 inner.iter().map(|it| (b.and(holds, it.0), it.1.clone())).collect()
             }
             only => vec![(holds, only)],
+        }
+    }
+
+    /// The integer that a member of an enumeration is, or any other object itself.
+    pub fn as_operand(&self, b: &Builder) -> Self {
+        match *self {
+            Self::Atom(Atom::Member(_, Some(value))) => Self::number(b, b.int(value)),
+            _ => self.clone(),
         }
     }
 
@@ -331,7 +353,7 @@ impl Object {
             Self::Record(Kind::Ragged { .. }, _) => "Ragged",
             Self::Record(Kind::Variant, _) => "Variant",
             Self::Record(Kind::Components, _) => "list",
-            Self::Record(Kind::Method(_), _) => "method",
+            Self::Record(Kind::Method(_) | Kind::Bound, _) => "method",
             Self::Ref(Class::List, _) => "list",
             Self::Ref(Class::Deque, _) => "deque",
             Self::Ref(Class::Dict, _) => "dict",

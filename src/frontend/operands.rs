@@ -92,7 +92,7 @@ impl Translator<'_> {
         for (at, object) in objects.iter().enumerate().skip(first) {
             if let Object::Ref(class, list) = self.narrow(object)
                 && matches!(self.peek(list), Object::Packed(..) | Object::Entry(_))
-                && class != Class::Dict
+                && Object::Ref(class, list).as_list().is_some()
                 && let Some((holds, run)) = self.run_of(list, None)?.narrowed(self.b)?
             {
                 return self.choose(holds, &mut |this, holds| {
@@ -111,7 +111,10 @@ impl Translator<'_> {
     /// `operator.index(object)`.
     pub fn index(&mut self, object: &Object) -> Flow<Value> {
         let index = self.split(&self.own_index(object), &mut |this, object| match object {
-            Object::Scalar(_) | Object::Array(_) => {
+            Object::Ref(Class::Object(_), _) => {
+                refuse("an object cannot be an index", "use one of its fields")
+            }
+            Object::Scalar(_) | Object::Array(_) | Object::Atom(Atom::Member(_, Some(_))) => {
                 Ok(Object::number(this.b, numpy::as_index(this.b, &this.operand(&object)?)?))
             }
             _ => type_error(format!(
@@ -129,7 +132,7 @@ impl Translator<'_> {
         let each = |this: &mut Self, items: &[Object]| {
             items.iter().map(|it| this.operand(it)).collect::<Flow<Vec<_>>>()
         };
-        Ok(match self.narrow(object) {
+        Ok(match self.narrow(object).as_operand(b) {
             Object::Scalar(scalar) => scalar.operand(),
             Object::Array(view) => Operand::Array(self.read(&view)?),
             Object::Atom(Atom::None) => Operand::None,

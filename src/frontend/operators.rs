@@ -96,7 +96,7 @@ impl<'a> Translator<'a> {
     /// `left is right`.
     pub fn identical(&self, left: &Object, right: &Object) -> Flow<Value> {
         let b = self.b;
-        let is_copy = |id| self.heap.cell(id).role == Role::Frozen;
+        let is_copy = |id| self.heap.cell(id).role != Role::Local;
         let apart = |first, second| {
             first != second
                 && self.owner(first) != self.owner(second)
@@ -223,14 +223,22 @@ impl<'a> Translator<'a> {
 
     fn operate(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {
         use Operator::*;
+        if let Some(value) = self.overloaded(operator, left, right)? {
+            return Ok(value);
+        }
+        let (left, right) = (&left.as_operand(self.b), &right.as_operand(self.b));
         let both = || [left.clone(), right.clone()];
         let is_sequence = |it: &Object| it.as_list().is_some() || it.as_tuple().is_some();
         let is_numpy = |it: &Object| {
             matches!(it, Object::Array(_) | Object::Scalar(Scalar { weak: false, .. }))
         };
         let is_python = |it: &Object| {
- is_sequence(it) || matches!(it, Object::Scalar(Scalar { weak: true, .. }) | Object::Atom(Atom::Str(_)))
- };
+            is_sequence(it)
+                || matches!(
+                    it,
+                    Object::Scalar(Scalar { weak: true, .. }) | Object::Atom(Atom::Str(_))
+                )
+        };
         // The numeric library would compare a list that has grown as an array.
         let by_items = both().iter().any(|it| self.holds_grown_list(it));
         match (operator, right.as_tuple()) {
@@ -244,7 +252,11 @@ impl<'a> Translator<'a> {
             is_sequence(left) && is_sequence(right) && left.type_name() == right.type_name();
         let both_lists = alike && !left.is_tuple();
         match (operator, left, right) {
-            (In, ..) if by_items && is_sequence(right) => {
+            (In, ..)
+                if (by_items
+                    || right.has_part(&|it| matches!(it, Object::Atom(Atom::Member(..)))))
+                    && is_sequence(right) =>
+            {
                 return self.call_method(right, "__contains__", [left.clone()].into());
             }
             (Lt | Le | Gt | Ge, ..) if by_items && alike => {
@@ -266,7 +278,9 @@ impl<'a> Translator<'a> {
             {
                 return self.call_method(left, method, [right.clone()].into());
             }
-            (Eq | Ne, ..) if both().iter().any(is_sequence) && both().iter().all(is_python) && !alike => {
+            (Eq | Ne, ..)
+                if both().iter().any(is_sequence) && both().iter().all(is_python) && !alike =>
+            {
                 return Ok(Object::number(self.b, self.b.boolean(operator == Ne)));
             }
             // An infinity absorbs an integer, and as a constant it stays apart from integers.
@@ -276,8 +290,8 @@ impl<'a> Translator<'a> {
                 let result = numpy::binary(self.b, operator, &first.operand(), &second.operand())?;
                 return Ok(self.object(result));
             }
-            (Eq | Ne, Object::Atom(Atom::None), other)
-            | (Eq | Ne, other, Object::Atom(Atom::None))
+            (Eq | Ne, Object::Atom(Atom::None | Atom::Member(..)), other)
+            | (Eq | Ne, other, Object::Atom(Atom::None | Atom::Member(..)))
                 if !matches!(other, Object::Array(_)) =>
             {
                 return Ok(Object::number(

@@ -134,11 +134,11 @@ impl<'a> Translator<'a> {
                         vec![subject.clone()]
                     }
                     (_, Object::Record(Kind::Named(..), fields)) => fields.to_vec(),
-                    (Object::Atom(Atom::Library(_)), _) => Vec::new(),
-                    _ if it.arguments.patterns.is_empty() => Vec::new(),
-                    _ => {
-                        return refuse("this class's patterns need names", "write `field=pattern`");
+                    _ if let Some(names) = self.inherited(subject, "__match_args__")? => {
+                        let names = names.as_record().iter().filter_map(Object::as_str);
+                        names.map(|name| self.attribute(subject, name)).collect::<Flow<_>>()?
                     }
+                    _ => Vec::new(),
                 };
                 if it.arguments.patterns.len() > by_position.len() {
                     return type_error("this class takes fewer patterns by position");

@@ -26,6 +26,52 @@ pub trait Resolver {
 
     /// An attribute of a [`Binding::Namespace`], or `Missing`.
     fn attribute(&mut self, namespace: Handle, name: &str) -> Binding;
+
+    /// What the instances of a class have from it under this name, unless that is Python's own.
+    fn inherited(&mut self, _class: Handle, _name: &str) -> (Inherited, Binding) {
+        (Inherited::Value, Binding::Missing)
+    }
+
+    /// How a namespace makes its instances, if it is a class that kernels can call.
+    fn constructor(&mut self, _class: Handle) -> Option<Constructor> {
+        None
+    }
+
+    /// Whether a class is, or derives from, another.
+    fn derives_from(&mut self, class: Handle, other: Handle) -> bool {
+        class == other
+    }
+}
+
+/// What an instance makes of an attribute of its class.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Inherited {
+    /// It is used as it is.
+    Value,
+    /// A function, which takes the instance first.
+    Method,
+    /// A function of the instance, whose value it stands for.
+    Property,
+}
+
+/// What calling a class does with a new instance.
+#[derive(Clone, Debug)]
+pub enum Constructor {
+    /// It calls `__init__`, if there is one.
+    Init,
+    /// It stores its arguments in these fields, as a dataclass does.
+    Fields(Vec<Field>),
+}
+
+/// A field of a dataclass.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Its default, or `Missing`.
+    pub default: Binding,
+    /// Whether `default` is called to make that.
+    pub is_factory: bool,
 }
 
 /// Where to find a function.
@@ -63,6 +109,8 @@ pub enum Binding {
     Exception(Arc<str>, Vec<Arc<str>>),
     /// A named tuple's class, with its fields.
     NamedTuple(Handle, Vec<Arc<str>>),
+    /// A member of an enumeration, with its value if it is an `int`.
+    Member(Handle, Option<i64>),
     /// `None`.
     None,
     /// A string.

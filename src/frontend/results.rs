@@ -1,5 +1,7 @@
 //! What leaves a kernel: its value, as graph results and a layout, and its writes to arguments.
 
+use std::sync::Arc;
+
 use looplift_graph::{Value, Window};
 use rustc_hash::FxHashMap;
 
@@ -47,12 +49,18 @@ fn unreturnable<T>(what: &str) -> Flow<T> {
 
 fn tuple(kind: &Kind, items: Vec<Layout>) -> Layout {
     match kind {
-        Kind::Named(Some(class), _) => Layout::NamedTuple(*class, items),
+        Kind::Named(class, _) => Layout::NamedTuple(*class, items),
         Kind::List => Layout::List(items),
         Kind::Variant => Layout::Variant(items),
         Kind::Ragged { .. } => Layout::RaggedSpan(items),
         _ => Layout::Tuple(items),
     }
+}
+
+/// The dictionary, or the instance, with these values.
+fn table(class: Class, keys: Vec<Arc<str>>, values: Vec<Layout>) -> Layout {
+    let entries = Layout::Dict(keys.into_iter().map(Layout::Str).zip(values).collect());
+    if let Class::Object(class) = class { Layout::Object(class, entries.into()) } else { entries }
 }
 
 /// The object of this class that has the items of a list.
@@ -73,16 +81,19 @@ impl Translator<'_> {
             Object::OneOf(options) => {
                 options.iter().try_for_each(|it| self.check_returnable(&it.1))
             }
-            Object::Record(Kind::Tuple | Kind::Named(Some(_), _), items) => {
+            Object::Record(Kind::Tuple | Kind::Named(..), items) => {
                 items.iter().try_for_each(|it| self.check_returnable(it))
             }
-            Object::Record(Kind::Named(..), _) => unreturnable("an argument that has fields"),
+            Object::Ref(Class::Object(_), id) if self.heap.cell(*id).role == Role::Frozen => {
+                unreturnable("an object that it was given")
+            }
             Object::Array(view) => self.read(view).map(drop),
             Object::Ref(
                 Class::List
                 | Class::Tuple
                 | Class::Deque
                 | Class::Dict
+                | Class::Object(_)
                 | Class::Instance("Mapping" | "Recent" | "Set"),
                 id,
             ) => self.content(*id).map(drop),
@@ -176,17 +187,16 @@ impl Translator<'_> {
                 };
                 converted(class, items)
             }
-            &Object::Ref(_, id) if let Object::OneOf(tables) = self.narrow(self.peek(id)) => {
+            &Object::Ref(class, id) if let Object::OneOf(tables) = self.narrow(self.peek(id)) => {
                 let dictionary = |(holds, table): &(Value, Object)| {
-                    (*holds, Object::Ref(Class::Dict, self.allocate(Role::Local, table.clone())))
+                    (*holds, Object::Ref(class, self.allocate(Role::Local, table.clone())))
                 };
                 let options = Object::OneOf(tables.iter().map(dictionary).collect());
                 self.layout(&options, results)?
             }
-            dictionary @ Object::Ref(..) => {
-                let (keys, values): (Vec<_>, Vec<_>) =
-                    self.named_values(dictionary)?.into_iter().unzip();
-                Layout::Dict(keys.into_iter().map(Layout::Str).zip(each(self, &values)?).collect())
+            &Object::Ref(class, id) => {
+                let (keys, values): (Vec<_>, Vec<_>) = self.fields_of(id)?.into_iter().unzip();
+                table(class, keys, each(self, &values)?)
             }
             _ => Layout::None,
         })
@@ -265,11 +275,14 @@ impl Translator<'_> {
                 }
                 layout.unwrap_or(Layout::None)
             }
-            Column::Tuple(Kind::Fields(Class::Dict, keys), fields) => {
-                let names = keys.iter().filter_map(|it| it.as_str().cloned()).map(Layout::Str);
+            &Column::Tuple(
+                Kind::Fields(class @ (Class::Dict | Class::Object(_)), ref keys),
+                ref fields,
+            ) => {
+                let names = keys.iter().filter_map(|it| it.as_str().cloned());
                 let values =
                     fields[..keys.len()].iter().map(|it| self.items_layout(&run.of(it), results));
-                Layout::Dict(names.zip(values.collect::<Flow<Vec<_>>>()?).collect())
+                table(class, names.collect(), values.collect::<Flow<_>>()?)
             }
             Column::Tuple(Kind::Sequence(class), list) => {
                 converted(*class, self.items_layout(&run.of(&list[0]), results)?)
@@ -336,12 +349,23 @@ impl Translator<'_> {
 
     /// Makes the last version of each argument that was written reach the caller.
     pub fn write_back(&self) {
-        for view in self.outside.arrays.values() {
-            if let (Object::Buffer(first), Object::Buffer(last)) =
-                (&self.heap.cell(view.root).initial, self.peek(view.root))
+        let value = |content: &Object| match content {
+            Object::Buffer(items) => Some(items.value),
+            Object::Packed(Column::Scalars(_, items), _) => Some(*items),
+            _ => None,
+        };
+        for id in self
+            .outside
+            .arrays
+            .values()
+            .map(|view| view.root)
+            .chain(self.outside.lists.iter().copied())
+        {
+            if let (Some(first), Some(last)) =
+                (value(&self.heap.cell(id).initial), value(self.peek(id)))
                 && first != last
             {
-                self.b.write_back(first.value, last.value);
+                self.b.write_back(first, last);
             }
         }
     }

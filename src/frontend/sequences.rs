@@ -30,7 +30,7 @@ impl Translator<'_> {
                 self.set(id, Object::blocked(blocker.help("put its items in a list")));
                 Ok(source)
             }
-            Object::Ref(Class::Dict | Class::Instance(_), _) => {
+            Object::Ref(Class::Dict | Class::Instance(_) | Class::Object(_), _) => {
                 let items = self.call_method(iterable, "__iter__", [].into())?;
                 self.source(&items)
             }
@@ -43,9 +43,10 @@ impl Translator<'_> {
             Object::Atom(_)
             | Object::Scalar(_)
             | Object::Ref(Class::Closure, _)
-            | Object::Record(Kind::Slice | Kind::Method(_) | Kind::Variant | Kind::Caught(_), _) => {
-                type_error(format!("'{}' object is not iterable", iterable.type_name()))
-            }
+            | Object::Record(
+                Kind::Slice | Kind::Method(_) | Kind::Bound | Kind::Variant | Kind::Caught(_),
+                _,
+            ) => type_error(format!("'{}' object is not iterable", iterable.type_name())),
             Object::Blocked(blocker) => Err(Stop::of(blocker)),
             sequence => Ok(sequence),
         }
@@ -170,7 +171,7 @@ impl Translator<'_> {
                     .reduce(|first, second| b.min(first, second))
                     .unwrap_or(b.int(0)))
             }
-            Object::Ref(Class::Dict | Class::Instance(_), _) => {
+            Object::Ref(Class::Dict | Class::Instance(_) | Class::Object(_), _) => {
                 let length = self.call_method(object, "__len__", [].into())?;
                 self.index(&length)
             }

@@ -162,6 +162,14 @@ impl<'a> Translator<'a> {
                     self.store(alias.asname.as_ref().unwrap_or(&alias.name), value)?;
                 }
             }
+            Stmt::With(it)
+                if let [
+                    ast::WithItem { context_expr: Expr::Call(call), optional_vars: None, .. },
+                ] = &it.items[..]
+                    && self.names_library(&call.func, "contextlib.suppress") =>
+            {
+                self.suppress(&call.arguments.args, &it.body)?;
+            }
             Stmt::With(it) => {
                 self.attempt(|this| {
                     it.items.iter().try_for_each(|item| this.context_manager(item))
@@ -261,7 +269,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// Kernels issue no floating-point warnings, so silencing them is all that `with` can do.
+    /// Kernels issue no floating-point warnings, so silencing them does nothing.
     fn context_manager(&mut self, item: &'a ast::WithItem) -> Flow<()> {
         let quiet = |keyword: &ast::Keyword| {
             let mode = keyword.value.as_string_literal_expr();
@@ -276,7 +284,7 @@ impl<'a> Translator<'a> {
                 Ok(())
             }
             _ => refuse(
-                "`with` is supported only for `np.errstate` that ignores",
+                "`with` is supported only for `contextlib.suppress`, and `np.errstate` that ignores",
                 "put it around the call",
             ),
         }

@@ -114,7 +114,7 @@ impl Translator<'_> {
                 let positions = self.range_of(container, bounds)?;
                 self.substring(text, &positions)
             }
-            (Object::Ref(Class::Dict | Class::Instance(_), _), _) => {
+            (Object::Ref(Class::Dict | Class::Instance(_) | Class::Object(_), _), _) => {
                 self.call_method(container, "__getitem__", [index.clone()].into())
             }
             (Object::Record(Kind::Ragged { .. }, _), _) => self.ragged_subscript(container, index),
@@ -149,12 +149,9 @@ impl Translator<'_> {
                     .collect();
                 Ok(if container.is_tuple() { Object::tuple(items) } else { self.new_list(items) })
             }
-            (Object::Atom(Atom::Str(_)), _) => refuse(
-                "a string cannot be indexed by character",
-                "loop over it, or pass its bytes as an array of uint8",
-            ),
             (
                 Object::Ref(Class::List | Class::Deque | Class::Tuple, _)
+                | Object::Atom(Atom::Str(_))
                 | Object::Record(Kind::Tuple | Kind::Named(..) | Kind::Range | Kind::Components, _),
                 _,
             ) => {
@@ -193,7 +190,7 @@ impl Translator<'_> {
                 this.set_list_item(*list, position, value).map(|()| Object::NONE)
             }
             (
-                Object::Ref(Class::Dict | Class::Instance(_), _)
+                Object::Ref(Class::Dict | Class::Instance(_) | Class::Object(_), _)
                 | Object::Record(Kind::Ragged { .. }, _),
                 index,
             ) => this.call_method(&container, "__setitem__", [index, value.clone()].into()),

@@ -77,11 +77,8 @@ impl<'a> Translator<'a> {
 
     /// What `**dictionary` stands for.
     pub fn named_values(&mut self, dictionary: &Object) -> Flow<Vec<(Arc<str>, Object)>> {
-        let named = |(key, value): (Object, Object)| Some((key.as_str()?.clone(), value));
         match self.narrow(dictionary) {
-            Object::Ref(Class::Dict, id) => {
-                Ok(self.entries(id)?.into_iter().filter_map(named).collect())
-            }
+            Object::Ref(Class::Dict, id) => self.fields_of(id),
             Object::Ref(Class::Instance("Mapping"), _) => {
                 let table = self.call_method(dictionary, "by_name", [].into())?;
                 self.named_values(&table)
@@ -117,8 +114,8 @@ impl<'a> Translator<'a> {
         if let Some((entry, _)) = self.record_at(id) {
             let Some(k) = entries.iter().position(|entry| entry.0 == *key) else {
                 return refuse(
-                    "a dictionary in a list cannot gain a key",
-                    "give it all its keys first",
+                    "a dictionary or an object in a list cannot gain a key or a field",
+                    "give it all of them first",
                 );
             };
             return self

@@ -12,12 +12,14 @@ use crate::{
 pub fn parameters(ty: &ArgumentType) -> Vec<Type> {
     use ArgumentType::*;
     match ty {
-        None | Str(_) | DType(_) | SameArray(_) | Function(_) => Vec::new(),
+        None | Str(_) | DType(_) | SameArray(_) | Function(_) | Member(..) => Vec::new(),
         Number(element) | Scalar(element) => vec![graph_type(*element, 0)],
         Array(element, rank) | ReadOnly(element, rank) => vec![graph_type(*element, *rank.max(&1))],
-        Numbers(element) => vec![graph_type(*element, 1)],
-        Tuple(items) | List(items) | Variant(items) => items.iter().flat_map(parameters).collect(),
-        Record(fields) | Dictionary(fields) => {
+        Numbers(element, _) => vec![graph_type(*element, 1)],
+        Tuple(items) | List(items) | Variant(items) | Made(_, items) => {
+            items.iter().flat_map(parameters).collect()
+        }
+        Record(_, fields) | NamedTuple(_, fields) | Dictionary(fields) => {
             fields.iter().flat_map(|field| parameters(&field.1)).collect()
         }
         Ragged(ragged) => {
@@ -34,9 +36,9 @@ pub fn repeats_an_array(ty: &ArgumentType) -> bool {
         ArgumentType::Tuple(items) | ArgumentType::List(items) => {
             items.iter().any(repeats_an_array)
         }
-        ArgumentType::Record(fields) | ArgumentType::Dictionary(fields) => {
-            fields.iter().any(|field| repeats_an_array(&field.1))
-        }
+        ArgumentType::Record(_, fields)
+        | ArgumentType::NamedTuple(_, fields)
+        | ArgumentType::Dictionary(fields) => fields.iter().any(|field| repeats_an_array(&field.1)),
         _ => matches!(ty, ArgumentType::SameArray(_)),
     }
 }
@@ -81,16 +83,17 @@ impl Chosen {
                 let parts = items.iter().map(|ty| item(self, ty)).collect::<Result<_, _>>();
                 return parts.map(if matches!(ty, List(_)) { Layout::List } else { Layout::Tuple });
             }
-            Record(fields) | Dictionary(fields) => {
+            Record(_, fields) | NamedTuple(_, fields) | Dictionary(fields) => {
                 let entries = fields
                     .iter()
                     .map(|(name, ty)| Ok((Layout::Str(name.clone()), item(self, ty)?)));
                 return entries.collect::<Result<_, _>>().map(Layout::Dict);
             }
-            Number(element) | Scalar(element) | Numbers(element) => *element,
+            Number(element) | Scalar(element) | Numbers(element, _) => *element,
             Array(element, _) | ReadOnly(element, _) => *element,
             Ragged(ragged) => ragged.element,
             Variant(_) => return Err("a variant: pass what `from_variant` makes of it".into()),
+            Made(..) => return Err("a set, a table, or a long or mixed list: pass arrays".into()),
             _ => return Err("no number".into()),
         };
         if !is_real(element) {

@@ -191,6 +191,9 @@ fn for_arrays(layout: &mut Layout, visit: &mut impl FnMut(&mut ArrayLayout)) {
         Layout::Dict(entries) => {
             entries.iter_mut().for_each(|entry| for_arrays(&mut entry.1, visit))
         }
+        Layout::Items { item, .. } | Layout::Sublist { item, .. } | Layout::Object(_, item) => {
+            for_arrays(item, visit)
+        }
         Layout::Either(_, sides) => sides.iter_mut().for_each(|side| for_arrays(side, visit)),
         _ => {}
     }

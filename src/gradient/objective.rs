@@ -129,7 +129,7 @@ impl Objective<'_> {
             }
             (
                 _,
-                Number(kind) | Scalar(kind) | Numbers(kind) | Array(kind, _) | ReadOnly(kind, _),
+                Number(kind) | Scalar(kind) | Numbers(kind, _) | Array(kind, _) | ReadOnly(kind, _),
                 Some((element, value)),
             ) => items(element, value, *kind, given[0]),
             (
@@ -137,12 +137,16 @@ impl Objective<'_> {
                 Tuple(types) | ArgumentType::List(types),
                 _,
             ) if parts.len() == types.len() => each(&mut parts.iter().zip(types)),
-            (Layout::NamedTuple(_, parts), Record(fields), _) if parts.len() == fields.len() => {
+            (Layout::NamedTuple(_, parts), ArgumentType::NamedTuple(_, fields), _)
+                if parts.len() == fields.len() =>
+            {
                 each(&mut parts.iter().zip(fields.iter().map(|field| &field.1)))
             }
-            (Layout::Dict(entries), Dictionary(fields) | Record(fields), _)
-                if entries.len() == fields.len() =>
-            {
+            (
+                Layout::Dict(entries),
+                Dictionary(fields) | Record(_, fields) | ArgumentType::NamedTuple(_, fields),
+                _,
+            ) if entries.len() == fields.len() => {
                 let paired = fields.iter().map(|(name, ty)| {
                     let named = |key: &Layout| matches!(key, Layout::Str(key) if key == name);
                     Some((&entries.iter().find(|entry| named(&entry.0))?.1, ty))

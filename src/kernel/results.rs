@@ -59,6 +59,7 @@ impl Assembler for Values<'_, '_> {
             Piece::Scalar(number) => Value::Scalar(number),
             Piece::Array(array) => Value::Array(array),
             Piece::Ragged(values, splits) => Value::Ragged(Ragged { values, splits }),
+            Piece::Object(_, fields) => fields,
             Piece::Tuple(items) | Piece::NamedTuple(_, items) => Value::Tuple(items),
             Piece::Variant(parts) => Value::Variant(Variant::from_parts(parts)?.into()),
             Piece::Call(parts) => container(parts),

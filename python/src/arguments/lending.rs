@@ -1,5 +1,6 @@
 //! Lends NumPy's arrays to a call, or copies of those that compiled code cannot reach.
 
+use looplift::{Array, signature::ArgumentType};
 use pyo3::{prelude::*, types::PyList};
 
 use super::{Arguments, Copied, write_back};
@@ -32,6 +33,41 @@ impl<'py> Arguments<'py> {
         let (original, copy) = (array.clone().into_any(), borrowed.native.into_any());
         self.copies.push(Copied { position, original, copy });
         self.origins.push((position, array.clone()));
+        Ok(())
+    }
+
+    /// Passes a list of numbers, given as an array that takes the kernel's writes in its place.
+    pub(super) fn lend_list(
+        &mut self,
+        list: &Bound<'py, PyAny>,
+        numbers: Array,
+    ) -> PyResult<ArgumentType> {
+        let (element, position) = (numbers.element(), self.call.frame().len());
+        let copy = arrays::own(list.py(), numbers)?;
+        self.lend(&copy)?;
+        self.copies.push(Copied { position, original: list.clone(), copy: copy.into_any() });
+        Ok(ArgumentType::Numbers(element, !element.is_complex()))
+    }
+
+    /// Refuses a call that writes one copy of a list and has another, as among its `constants`.
+    #[inline]
+    pub fn check_lists(
+        &self,
+        writes: impl Fn(usize) -> bool,
+        constants: &[Py<PyAny>],
+    ) -> PyResult<()> {
+        let is_repeated = |list: &Bound<'py, PyAny>| {
+            let passed = self.copies.iter().map(|it| &it.original).chain(&self.in_columns);
+            passed.filter(|it| it.is(list)).count() > 1 || constants.iter().any(|it| it.is(list))
+        };
+        let mut written =
+            self.copies.iter().filter(|it| writes(it.position)).map(|it| &it.original);
+        if written.any(|it| it.is_instance_of::<PyList>() && is_repeated(it)) {
+            return Err(refuse(
+                "a list that is written reaches the kernel twice".into(),
+                "pass a copy of it",
+            ));
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Python's values as the arguments of a call.
 
+mod columns;
 #[expect(unsafe_code, reason = "keeps alive the arrays that it lends")]
 mod lending;
 
@@ -14,13 +15,15 @@ use pyo3::{
     exceptions::{PyOverflowError, PyValueError},
     intern,
     prelude::*,
+    sync::PyOnceLock,
     types::{
-        PyBool, PyComplex, PyDict, PyFloat, PyFunction, PyInt, PyList, PyMemoryView, PyString,
-        PyTuple, PyType,
+        PyBool, PyBytes, PyComplex, PyDict, PyFloat, PyFrozenSet, PyFunction, PyInt, PyList,
+        PyMemoryView, PySet, PyString, PyTuple, PyType,
     },
 };
 use smallvec::SmallVec;
 
+use self::columns::made;
 use crate::{
     arrays::{self, NumPy},
     errors::refuse,
@@ -35,8 +38,11 @@ use crate::{
 /// Deeper than this, a tuple or an object is taken to hold itself.
 const MAX_DEPTH: usize = 12;
 
-/// A list that is neither numbers nor rows is passed item by item, up to this length.
+/// A list that is neither numbers nor rows is passed item by item up to this length, and beyond it
+/// by column.
 const LONGEST_TUPLE: usize = 64;
+
+type Fields = Vec<(std::sync::Arc<str>, ArgumentType)>;
 
 /// A call, and the objects that its arguments come from.
 #[derive(Default)]
@@ -46,8 +52,10 @@ pub struct Arguments<'py> {
     /// The array that each of the graph's array arguments stands for, by position.
     origins: SmallVec<[(usize, NumPy<'py>); 8]>,
     copies: Vec<Copied<'py>>,
-    /// The functions among the arguments.
-    pub functions: Vec<Bound<'py, PyAny>>,
+    /// The lists inside long lists, whose items are copied into columns.
+    in_columns: Vec<Bound<'py, PyAny>>,
+    /// The functions, classes and members of enumerations that their types name.
+    pub named: Vec<Bound<'py, PyAny>>,
     /// The items of the object arrays among them.
     pub strings: Strings<'py>,
 }
@@ -118,7 +126,7 @@ impl<'py> Arguments<'py> {
         } else if let Some(scalar) = arrays::scalar_of(value) {
             Ok(self.call.scalar(scalar))
         } else if depth > MAX_DEPTH {
-            Err(refuse("an argument is nested too deeply".into(), "pass its parts one by one"))
+            Err(too_deep())
         } else if value.is_exact_instance_of::<PyTuple>() {
             self.items(value, depth).map(ArgumentType::Tuple)
         } else if let Ok(text) = value.cast_exact::<PyString>() {
@@ -131,14 +139,12 @@ impl<'py> Arguments<'py> {
         } else if value.is_exact_instance(variant::class(py)?) {
             self.items(&value.getattr(intern!(py, "_parts"))?, depth).map(ArgumentType::Variant)
         } else if let Some(function) = function_of(value) {
-            let handle = handle_of(&function);
-            self.functions.push(function);
-            Ok(ArgumentType::Function(handle))
+            Ok(ArgumentType::Function(self.name(function)))
         } else if let Some(element) = arrays::as_dtype(value) {
             Ok(ArgumentType::DType(element))
         } else if let Some(numbers) = value.cast_exact().ok().map(numbers_in).transpose()?.flatten()
         {
-            Ok(self.call.numbers(numbers))
+            self.lend_list(value, numbers)
         } else if let Some(converted) = converted(value)? {
             let position = self.call.frame().len();
             let ty = self.flatten(&converted, depth)?;
@@ -146,25 +152,55 @@ impl<'py> Arguments<'py> {
                 self.copies.push(Copied { position, original: value.clone(), copy: converted });
             }
             Ok(ty)
-        } else if let Ok(list) = value.cast_exact::<PyList>()
-            && list.len() <= LONGEST_TUPLE
+        } else if let Ok(list) = value.cast_exact::<PyList>() {
+            let is_number = |item| matches!(python_number(&item), Ok(Some(_)));
+            match list.len() <= LONGEST_TUPLE && !list.iter().all(is_number) {
+                true => self.list_items(list, depth).map(ArgumentType::List),
+                false => self.column(&Vec::from_iter(list), depth),
+            }
+        } else if value.is_exact_instance_of::<PySet>()
+            || value.is_exact_instance_of::<PyFrozenSet>()
         {
-            self.list_items(list, depth).map(ArgumentType::List)
-        } else if let Some(fields) = named_tuple_fields(&value.get_type()) {
-            let names = fields.into_iter().map(Into::into);
-            Ok(ArgumentType::Record(names.zip(self.items(value, depth)?).collect()))
+            let keys = value.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+            Ok(made("passed_set", [self.column(&keys, depth)?]))
+        } else if value.is_exact_instance_of::<PyBytes>() {
+            let items = py.import("numpy")?.call_method1("frombuffer", (value, "u1"))?;
+            Ok(made("prelude.Bytes", [self.flatten(&items, depth)?]))
+        } else if let Some(names) = named_tuple_fields(&value.get_type()) {
+            let fields = names.into_iter().map(Into::into).zip(self.items(value, depth)?).collect();
+            Ok(self.record(value, fields))
+        } else if let Some(number) = as_member(value)? {
+            Ok(ArgumentType::Member(self.name(value.clone()), number))
         } else if is_record(value)
-            && let Ok(fields) = value.getattr(intern!(py, "__dict__"))
+            && let Ok(fields) = classes(py)?.call_method1("fields", (value,))?.cast_into()
         {
-            self.fields(fields.cast()?, depth)
+            let fields = self.fields(&fields, depth)?;
+            Ok(self.record(value, fields))
         } else {
             let help = match value.is_instance_of::<PyList>() {
-                true => "pass `np.array(...)` or `looplift.ragged(...)` of it",
+                true => "pass `list(...)` of it",
+                false if value.is_instance_of::<PyDict>() => "pass `dict(...)` of it",
                 false if value.hasattr(intern!(py, "__array__"))? => "pass `np.asarray(...)` of it",
                 false if PyMemoryView::from(value).is_ok() => "pass `np.frombuffer(...)` of it",
                 false => "pass numbers, arrays, `Ragged`s, Arrow columns, or tuples of these",
             };
             Err(refuse(format!("kernels cannot take this `{}`", value.get_type().name()?), help))
+        }
+    }
+
+    /// The handle of an object, which the resolver is to know.
+    fn name(&mut self, object: Bound<'py, PyAny>) -> Handle {
+        let handle = handle_of(&object);
+        self.named.push(object);
+        handle
+    }
+
+    /// The type of an object, or of a named tuple, with these fields.
+    fn record(&mut self, object: &Bound<'py, PyAny>, fields: Fields) -> ArgumentType {
+        let class = self.name(object.get_type().into_any());
+        match object.is_instance_of::<PyTuple>() {
+            true => ArgumentType::NamedTuple(class, fields),
+            false => ArgumentType::Record(class, fields),
         }
     }
 
@@ -191,20 +227,22 @@ impl<'py> Arguments<'py> {
     }
 
     fn dictionary(&mut self, entries: &Bound<'py, PyDict>, depth: usize) -> PyResult<ArgumentType> {
+        if !entries.iter().all(|entry| entry.0.is_exact_instance_of::<PyString>()) {
+            return Ok(made(
+                "dictionary_of",
+                [self.column(&Vec::from_iter(entries.items()), depth)?],
+            ));
+        }
         let entry = |(key, value): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
-            let Ok(key) = key.cast_exact::<PyString>() else {
-                let message = "kernels cannot take a `dict` whose keys are not strings";
-                return Err(refuse(message.into(), "pass its keys and values as arrays"));
-            };
-            Ok((key.to_str()?.into(), self.flatten(&value, depth + 1)?))
+            Ok((key.cast::<PyString>()?.to_str()?.into(), self.flatten(&value, depth + 1)?))
         };
         entries.copy()?.iter().map(entry).collect::<PyResult<_>>().map(ArgumentType::Dictionary)
     }
 
     /// A field that cannot be passed is left out: the kernel may never read it.
-    fn fields(&mut self, fields: &Bound<'py, PyDict>, depth: usize) -> PyResult<ArgumentType> {
+    fn fields(&mut self, fields: &Bound<'py, PyDict>, depth: usize) -> PyResult<Fields> {
         let mut types = Vec::new();
-        for (name, value) in fields.copy()? {
+        for (name, value) in fields {
             let before = self.call.frame().len();
             // Objects may refer to each other in many circles, so they count for more depth.
             match self.flatten(&value, depth + 4) {
@@ -212,7 +250,7 @@ impl<'py> Arguments<'py> {
                 Err(_) => self.truncate(before),
             }
         }
-        Ok(ArgumentType::Record(types))
+        Ok(types)
     }
 
     #[inline(always)]
@@ -245,6 +283,7 @@ impl<'py> Arguments<'py> {
         let writes = |position| compiled.writes(position);
         let mut outputs = Outputs::new();
         self.check_copies(writes)?;
+        self.check_lists(writes, objects)?;
         let outcome = polling(py, |poll| compiled.run(&self.call, poll, &mut outputs));
         self.write_back(writes)?;
         outcome?.map_err(|error| raise(*error))?;
@@ -290,13 +329,30 @@ pub fn python_number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     }))
 }
 
-/// The items of a list of Python numbers, in the widest of their types.
+/// The items of a list of Python numbers, if they have one type.
 fn numbers_in(list: &Bound<'_, PyList>) -> PyResult<Option<Array>> {
     let numbers = list.iter().map(|item| python_number(&item).transpose());
-    let Some(numbers) = numbers.collect::<Option<PyResult<Vec<_>>>>().transpose()? else {
-        return Ok(None);
-    };
-    Ok(Some(Array::from_numbers(&numbers)))
+    let numbers = numbers.collect::<Option<PyResult<Vec<_>>>>().transpose()?;
+    let are_alike = |all: &Vec<Number>| all.iter().all(|it| it.element() == all[0].element());
+    Ok(numbers.filter(are_alike).map(|numbers| Array::from_numbers(&numbers)))
+}
+
+fn too_deep() -> PyErr {
+    refuse("an argument is nested too deeply".into(), "pass its parts one by one")
+}
+
+/// The module that looks into the user's classes.
+pub fn classes(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    Ok(MODULE.get_or_try_init(py, || py.import("looplift._classes").map(Bound::unbind))?.bind(py))
+}
+
+/// For a member of an enumeration, its value if that is what it stands for.
+pub fn as_member(value: &Bound<'_, PyAny>) -> PyResult<Option<Option<i64>>> {
+    let is_member = classes(value.py())?.call_method1("is_member", (value,))?.is_truthy()?;
+    is_member
+        .then(|| value.is_instance_of::<PyInt>().then(|| value.extract()).transpose())
+        .transpose()
 }
 
 /// The Python function that `value` is, or that it is the kernel of. A gradient is neither.

@@ -234,7 +234,9 @@ impl Item {
     /// Whether it is a list or a dictionary whose items are its fields, which can be replaced.
     pub fn is_record(&self) -> bool {
         match self {
-            Self::Tuple(Kind::Fields(class, keys), _) => *class == Class::Dict && !keys.is_empty(),
+            Self::Tuple(Kind::Fields(class, keys), _) => {
+                matches!(class, Class::Dict | Class::Object(_)) && !keys.is_empty()
+            }
             _ => matches!(self, Self::Tuple(Kind::List, _)),
         }
     }

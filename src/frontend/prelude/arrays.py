@@ -92,3 +92,9 @@ def numpy__apply_along_axis(function, axis, array, *more, **named):
     axis, added = axis % array.ndim, results.ndim - 1
     results = results.reshape(others + results.shape[1:])
     return np.moveaxis(results, tuple(range(-added, 0)), tuple(range(axis, axis + added))).copy()
+
+
+def split_at(ary, cuts, /, axis=0):
+    """`numpy.split` at a number of places that depends on the run."""
+    along, bounds = np.swapaxes(ary, 0, axis), [0, *[int(cut) for cut in cuts], ary.shape[axis]]
+    return [np.swapaxes(along[bounds[at] : bounds[at + 1]], 0, axis) for at in range(len(cuts) + 1)]

@@ -117,6 +117,8 @@ def functools__partial(function, /, *first, **named):
 
 
 def copy__copy(x):
+    if prelude.class_of(x) is object:
+        prelude.refuse("`copy` does not take an object", "call its class")
     return x.copy() if isinstance(x, (np.ndarray, list, dict, set, collections.deque)) else x
 
 

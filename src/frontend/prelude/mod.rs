@@ -13,6 +13,7 @@ use super::syntax::{Definition, Unit};
 
 pub static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
     let text = concat!(
+        include_str!("arguments.py"),
         include_str!("arrays.py"),
         include_str!("builtins.py"),
         include_str!("dictionaries.py"),
@@ -21,6 +22,7 @@ pub static PRELUDE: LazyLock<Unit> = LazyLock::new(|| {
         include_str!("ordering.py"),
         include_str!("sequences.py"),
         include_str!("sets.py"),
+        include_str!("statistics.py"),
         include_str!("tensor_array.py"),
         include_str!("../ragged.py"),
         include_str!("../variant.py"),

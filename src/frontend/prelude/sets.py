@@ -66,7 +66,8 @@ def collide(keys, taken, is_large):
 class Set:
     """`slots` holds a position in `keys`, -1 if it was never used, or -2 if its key has gone.
 
-    No field but `unordered` is ever assigned again, so a set can be changed inside a list.
+    No field but `unordered` is ever assigned again, so a set can be changed inside a list. It is
+    `None` if the slots are in CPython's order, `True` if only the keys are, and else `...`.
     """
 
     def __init__(self, items=(), /):
@@ -86,14 +87,14 @@ class Set:
         return self.in_order(len(self))
 
     def require_order(self):
-        if self.unordered is not None:
+        if self.unordered is ...:
             prelude.refuse(
-                "the order of a set of constants is CPython's own", "use a tuple, or `sorted(...)`"
+                "the order of this set is CPython's own", "use a tuple, or `sorted(...)`"
             )
 
     def in_order(self, count):
-        for at in range(len(self.slots)):
-            if at < len(self.slots) and (number := self.slots[at]) >= 0:
+        for at in range(count if self.unordered else len(self.slots)):
+            if at < len(self.slots) and (number := at if self.unordered else self.slots[at]) >= 0:
                 yield self.keys[number]
                 if len(self) != count:
                     raise RuntimeError("Set changed size during iteration")

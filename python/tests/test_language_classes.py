@@ -1,0 +1,156 @@
+"""The user's classes: as arguments, made in a kernel, and returned."""
+
+import copy
+import enum
+import heapq
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from conftest import check, refusal
+
+import looplift
+
+
+@dataclass(frozen=True)
+class Vector:
+    x: float
+    y: float = 0.0
+
+    def __add__(self, other):
+        return Vector(self.x + other.x, self.y + other.y)
+
+    def __rmul__(self, scale):
+        return Vector(scale * self.x, scale * self.y)
+
+    def __neg__(self):
+        return -1 * self
+
+    @property
+    def size(self):
+        return self.norm(self.x, self.y)
+
+    @staticmethod
+    def norm(x, y):
+        return abs(x) + abs(y)
+
+
+@dataclass
+class Body:
+    at: Vector
+    trail: list = field(default_factory=list)
+    STEP = 0.5
+
+    def __post_init__(self):
+        self.moves = 0
+
+    def move(self, by):
+        self.at += self.STEP * by
+        self.trail.append(self.at.size)
+        self.moves += 1
+
+
+class Queue:
+    def __init__(self):
+        self.items = []
+
+    def __len__(self):
+        return len(self.items)
+
+    def __iter__(self):
+        while self:
+            yield heapq.heappop(self.items)
+
+    def __call__(self, item):
+        heapq.heappush(self.items, item)
+
+
+class Span(NamedTuple):
+    low: int
+    high: int
+
+    def clip(self, x):
+        return min(max(x, self.low), self.high)
+
+
+@dataclass(slots=True)
+class State:
+    u: np.ndarray
+    rate: float
+
+
+class Mode(enum.Enum):
+    UP = "up"
+    DOWN = "down"
+
+
+class Axis(enum.IntEnum):
+    ROWS = 0
+    COLUMNS = 1
+
+
+def test_objects_in_a_list_are_changed_in_place():
+    def simulate(xs, wind):
+        bodies = [Body(Vector(x)) for x in xs]
+        for step in range(3):
+            for body in bodies:
+                body.move(wind if body.at.x > step else -wind)
+        match bodies[0]:
+            case Body(Vector(x, y=y)) if isinstance(wind, Vector):
+                return bodies, replace(wind, y=x + y)
+
+    check(simulate, np.array([0.5, 4.0, 2.0]), Vector(1.0, 2.0))
+
+
+def test_special_methods():
+    def ordered(xs, span):
+        queue = Queue()
+        for x in xs:
+            queue(span.clip(int(x)))
+        return len(queue), list(queue), bool(queue), span, isinstance(span, Span)
+
+    check(ordered, np.array([5, 1, 9, 3]), Span(2, 6))
+
+
+def test_the_arrays_of_an_argument_are_updated_in_place():
+    def decay(state):
+        state.u *= state.rate
+
+    state = State(np.ones(2), 0.5)
+    looplift.jit(decay)(state)
+    assert state.u.tolist() == [0.5, 0.5]
+
+
+def test_a_method_is_never_stale(monkeypatch):
+    kernel = looplift.jit(lambda span: span.clip(9))
+    assert kernel(Span(2, 6)) == 6
+    monkeypatch.setattr(Span, "clip", lambda self, x: x)
+    assert kernel(Span(2, 6)) == 9
+
+
+@pytest.mark.parametrize(("mode", "axis"), [(Mode.UP, Axis.ROWS), (Mode.DOWN, Axis.COLUMNS)])
+def test_enumerations(mode, axis):
+    def walk(m, mode, axis):
+        total = 0
+        for item in m.sum(axis):
+            if item > 5:
+                mode = Mode.UP if mode == Mode.DOWN else Mode.DOWN
+            total += item if mode is Mode.UP else -m[0, axis]
+        return total, mode.value, axis + 1, not axis, axis in (Axis.ROWS,), mode in [Mode.UP]
+
+    check(walk, np.arange(9).reshape(3, 3), mode, axis)
+
+
+def test_what_would_differ_is_refused():
+    def frozen(x):
+        Vector(x).x = 1.0
+
+    def given(state):
+        state.rate = 1.0
+
+    assert "frozen" in refusal(frozen, 1.0)
+    assert "only read" in refusal(given, State(np.ones(1), 0.5))
+    assert "was given" in refusal(lambda state: state, State(np.ones(1), 0.5))
+    assert "object" in refusal(lambda x: copy.copy(Vector(x)), 1.0)
+    assert "object" in refusal(lambda x: Queue() == Queue(), 1.0)

@@ -1,0 +1,192 @@
+//! Instances of the user's classes: their fields, methods and operators.
+//!
+//! An instance is a table of fields, as a dictionary with string keys is. A named tuple is a
+//! record, but finds its methods in the same way.
+
+use std::sync::Arc;
+
+use super::{
+    Binding,
+    calls::Arguments,
+    heap::Id,
+    numpy::Operator,
+    object::{Class, Kind, Object},
+    resolver::{Constructor, Inherited},
+    translator::{Flow, Translator, refuse},
+};
+use crate::signature::Handle;
+
+impl Object {
+    /// Its class, if that is one of the user's.
+    pub fn user_class(&self) -> Option<Handle> {
+        match *self {
+            Self::Ref(Class::Object(class), _) | Self::Record(Kind::Named(class, _), _) => {
+                Some(class)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The name in an operator's special methods, and that in the method of its right operand.
+fn special_names(operator: Operator) -> Option<(&'static str, String)> {
+    use Operator::*;
+    let compares = |own, swapped: &str| Some((own, swapped.into()));
+    let own = match operator {
+        Add => "add",
+        Sub => "sub",
+        Mul => "mul",
+        Div => "truediv",
+        FloorDiv => "floordiv",
+        Mod => "mod",
+        Pow => "pow",
+        MatMul => "matmul",
+        And => "and",
+        Or => "or",
+        Xor => "xor",
+        Shl => "lshift",
+        Shr => "rshift",
+        Eq => return compares("eq", "eq"),
+        Ne => return compares("ne", "ne"),
+        Lt => return compares("lt", "gt"),
+        Le => return compares("le", "ge"),
+        Gt => return compares("gt", "lt"),
+        Ge => return compares("ge", "le"),
+        In | NotIn => return None,
+    };
+    Some((own, format!("r{own}")))
+}
+
+impl Translator<'_> {
+    /// The attribute that `object` has from its class, if that is the user's.
+    pub fn inherited(&mut self, object: &Object, name: &str) -> Flow<Option<Object>> {
+        let Some(class) = object.user_class() else { return Ok(None) };
+        let (inherited, binding) = self.resolver.inherited(class, name);
+        let Some(value) = self.bound(&binding, name)? else { return Ok(None) };
+        Ok(Some(match inherited {
+            Inherited::Value => value,
+            Inherited::Method => Object::record(Kind::Bound, [value, object.clone()]),
+            Inherited::Property => self.call(&value, [object.clone()].into())?,
+        }))
+    }
+
+    /// Calls a method that `object` has from its class, if it has it.
+    pub fn call_inherited(
+        &mut self,
+        object: &Object,
+        name: &str,
+        arguments: Arguments,
+    ) -> Flow<Option<Object>> {
+        self.inherited(object, name)?.map(|method| self.call(&method, arguments)).transpose()
+    }
+
+    /// `class(...)`.
+    pub fn construct(&mut self, class: Handle, arguments: Arguments) -> Flow<Object> {
+        let object = self.new_table(Class::Object(class), []);
+        let fields = match self.resolver.constructor(class) {
+            Some(Constructor::Fields(fields)) => fields,
+            Some(Constructor::Init) => {
+                if self.call_inherited(&object, "__init__", arguments.clone())?.is_none() {
+                    arguments.bind_all("the class", &[], 0)?;
+                }
+                return Ok(object);
+            }
+            None => {
+                return refuse(
+                    "a kernel cannot call this object or class",
+                    "call a `def`, or use a plain class",
+                );
+            }
+        };
+        let names: Vec<_> = fields.iter().map(|it| &*it.name).collect();
+        let required = fields.iter().take_while(|it| it.default == Binding::Missing).count();
+        for (field, given) in fields.iter().zip(arguments.bind_all("__init__", &names, required)?) {
+            let value = match given {
+                Some(value) => value,
+                None => match self.bound(&field.default, &field.name)?.unwrap_or(Object::NONE) {
+                    factory if field.is_factory => self.call(&factory, [].into())?,
+                    default => default,
+                },
+            };
+            self.enter(
+                object.cell().expect("it is a table"),
+                &Object::text(field.name.clone()),
+                value,
+            )?;
+        }
+        self.call_inherited(&object, "__post_init__", [].into())?;
+        Ok(object)
+    }
+
+    /// `dataclasses.replace`, of the instance in the cell `id`.
+    pub fn replaced(
+        &mut self,
+        class: Handle,
+        id: Id,
+        changes: &[(Arc<str>, Object)],
+    ) -> Flow<Object> {
+        let Some(Constructor::Fields(fields)) = self.resolver.constructor(class) else {
+            return refuse(
+                "`replace` needs a dataclass whose `__init__` takes just its fields",
+                "call its class",
+            );
+        };
+        let mut keywords = changes.to_vec();
+        for field in fields.iter().filter(|field| changes.iter().all(|it| it.0 != field.name)) {
+            let value = self.attribute(&Object::Ref(Class::Object(class), id), &field.name)?;
+            keywords.push((field.name.clone(), value));
+        }
+        self.construct(class, Arguments { positional: Vec::new(), keywords })
+    }
+
+    /// Refuses to assign an attribute if the class has a say in that.
+    pub fn check_assignable(&mut self, class: Handle, name: &str) -> Flow<()> {
+        let is_property = self.resolver.inherited(class, name).0 == Inherited::Property;
+        if is_property || self.resolver.inherited(class, "__setattr__").1 != Binding::Missing {
+            return refuse(
+                format!("`{name}` is a property, or its class is frozen"),
+                "assign a plain field",
+            );
+        }
+        Ok(())
+    }
+
+    /// `left operator right`, if the class of either has a method for it.
+    pub fn overloaded(
+        &mut self,
+        operator: Operator,
+        left: &Object,
+        right: &Object,
+    ) -> Flow<Option<Object>> {
+        let Some((own, swapped)) = special_names(operator) else {
+            return self.call_inherited(right, "__contains__", [left.clone()].into());
+        };
+        if let Some(value) =
+            self.call_inherited(left, &format!("__{own}__"), [right.clone()].into())?
+        {
+            return Ok(Some(value));
+        }
+        // NumPy takes any object for an item, and so never leaves an array to it.
+        if left.as_array().is_some() {
+            return Ok(None);
+        }
+        self.call_inherited(right, &format!("__{swapped}__"), [left.clone()].into())
+    }
+
+    /// `left operator= right`, if the class of `left` has a method for it.
+    pub fn overloaded_in_place(
+        &mut self,
+        operator: Operator,
+        left: &Object,
+        right: &Object,
+    ) -> Flow<Option<Object>> {
+        let name = special_names(operator).map(|it| format!("__i{}__", it.0)).unwrap_or_default();
+        self.call_inherited(left, &name, [right.clone()].into())
+    }
+
+    /// The names and values of an instance's fields.
+    pub fn fields_of(&mut self, id: Id) -> Flow<Vec<(Arc<str>, Object)>> {
+        let named = |(key, value): (Object, Object)| Some((key.as_str()?.clone(), value));
+        Ok(self.entries(id)?.into_iter().filter_map(named).collect())
+    }
+}
