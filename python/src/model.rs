@@ -40,7 +40,7 @@ pub fn load(
         Ok(bytes) => py.detach(|| looplift::Model::from_bytes(bytes.into(), weights, options)),
         Err(_) if path.hasattr("SerializeToString")? => {
             let bytes = path.call_method0("SerializeToString")?.extract::<Vec<u8>>()?;
-            py.detach(|| looplift::Model::from_bytes(bytes.into(), weights, options))
+            py.detach(|| looplift::Model::from_bytes(bytes, weights, options))
         }
         Err(_) if weights.is_some() => {
             Err(Error::wrong_type("weights go only with a model's bytes"))

@@ -242,7 +242,7 @@ def compare_call(case, function, kernel, values, seed):
     """Whether the call gave a result, rather than the right error."""
     given, reference = ([relaid(v, seed + k) for k, v in enumerate(values)] for _ in range(2))
     want, got = outcome(function, reference), outcome(kernel, given)
-    if isinstance(got, ValueError) and "was compiled" in str(got):
+    if isinstance(got, ValueError) and "where the kernel has" in str(got):
         return False  # A power whose type depends on its operands' values.
     try:
         if isinstance(want, Exception):

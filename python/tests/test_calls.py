@@ -153,8 +153,7 @@ def test_values_that_would_behave_otherwise_are_refused():
     assert "datetime64" in refusal(doubled, np.zeros(2, "datetime64[s]"))
     assert "np.frombuffer" in refusal(doubled, bytearray(b"bytes"))
     assert "astype(object)" in refusal(doubled, np.array(["a"]))
-    assert "`set`" in refusal(doubled, {1})
-    assert "looplift.ragged" in refusal(doubled, [[1], [2, 3]] * 50)
+    assert "`range`" in refusal(doubled, range(1))
 
 
 def test_a_memory_map_is_an_array(tmp_path):

@@ -233,7 +233,7 @@ def test_items_of_different_ranks_cannot_be_packed():
     assert "2-d float64 arrays" in refusal(kernel, M)
 
 
-def test_a_list_argument_is_only_read():
+def test_a_list_argument_keeps_its_length():
     def read(items):
         return sum(items) + items[-1]
 
@@ -241,7 +241,7 @@ def test_a_list_argument_is_only_read():
         items.append(1)
 
     check(read, [1, 2, 3])
-    assert "can only read" in refusal(changed, [1, 2, 3])
+    assert "keeps its length" in refusal(changed, [1, 2, 3])
 
 
 def test_sorted_is_stable():

@@ -217,5 +217,5 @@ def test_the_backend_interface():
 
 
 def test_a_model_proto_is_loaded():
-    model = looplift.load(parse("g (float[n] x) => (y) { y = Neg (x) }"))
+    model = looplift.load(onnx.load_from_string(parse("g (float[n] x) => (y) { y = Neg (x) }")))
     assert model.run({"x": np.ones(1, "f4")})[0].tolist() == [-1.0]

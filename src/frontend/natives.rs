@@ -53,6 +53,8 @@ impl Translator<'_> {
         let only = || arguments.bind(short, ["object"], 1).map(|[it]| it.unwrap_or(Object::NONE));
         let or_empty =
             || arguments.bind(short, ["iterable"], 0).map(|[it]| it.unwrap_or(Object::tuple([])));
+        let keyword =
+            |name| Arguments { positional: Vec::new(), ..arguments.clone() }.bind(short, [name], 0);
         let number = |value: Value| Object::number(b, value);
         match (short, &arguments.positional[..]) {
             ("len", _) => Ok(number(self.length(&only()?)?)),
@@ -102,11 +104,7 @@ impl Translator<'_> {
                 Ok(self.iterator(Object::record(Kind::Reversed, [sequence, length])))
             }
             ("zip", iterables) => {
-                let [strict] = Arguments { positional: Vec::new(), ..arguments.clone() }.bind(
-                    short,
-                    ["strict"],
-                    0,
-                )?;
+                let [strict] = keyword("strict")?;
                 let sources =
                     iterables.iter().map(|it| self.source(it)).collect::<Flow<Vec<_>>>()?;
                 if let Some(strict) = strict {
@@ -121,11 +119,7 @@ impl Translator<'_> {
                 self.zip(sources)
             }
             ("product", iterables) => {
-                let [repeat] = Arguments { positional: Vec::new(), ..arguments.clone() }.bind(
-                    short,
-                    ["repeat"],
-                    0,
-                )?;
+                let [repeat] = keyword("repeat")?;
                 let factors =
                     iterables.iter().map(|it| self.snapshot(it)).collect::<Flow<Vec<_>>>()?;
                 let count = repeat.map_or(Ok(b.int(1)), |it| self.index(&it))?;

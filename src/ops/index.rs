@@ -29,6 +29,20 @@ pub fn checked_index(b: &Builder, index: Value, extent: Value, axis: usize) -> V
 pub fn check_indices(b: &Builder, indices: Tensor, extent: Value, axis: usize) -> Result<()> {
     let integers = indices.element.is_integer();
     ensure!(integers, of_index, "arrays used as indices must be of integer (or boolean) type");
+    if b.is_catching() {
+        let index = |at: &[Value]| b.cast(indices.at(b, at).value, DType::I64);
+        // Without indices there is nothing to be out of bounds, even of an empty axis.
+        let extent = b.select(b.eq(indices.size(b), b.int(0)), b.int(1), extent);
+        for op in [ScalarOp::Max, ScalarOp::Min] {
+            checked_index(
+                b,
+                reduce_indices(b, op, &indices.shape(b), b.int(0), &index),
+                extent,
+                axis,
+            );
+        }
+        return Ok(());
+    }
     let search = || {
         for_each(b, &indices.shape(b), &[], |at, _| {
             checked_index(b, indices.at(b, at).value, extent, axis);
@@ -57,7 +71,8 @@ pub fn check_indices(b: &Builder, indices: Tensor, extent: Value, axis: usize) -
 
 /// Whether to guess that none of some indices counts from the end.
 fn guesses_forwards(b: &Builder, indices: Tensor) -> Value {
-    if b.interval(indices.size(b)).high <= FEW_INDICES { b.boolean(false) } else { b.may_guess() }
+    let are_few = b.interval(indices.size(b)).high <= FEW_INDICES;
+    if are_few || b.is_catching() { b.boolean(false) } else { b.may_guess() }
 }
 
 /// Whether every index is in `0..extent`.
@@ -118,6 +133,10 @@ impl Picks {
             check_broadcasts(b, &items.shape(b), &picks.shape(b));
         }
         for &(axis, indices) in &picks.indices {
+            if b.is_catching() {
+                check_indices(b, indices, source[axis], axis)?;
+                continue;
+            }
             let [guessed, exact] = [(); 2].map(|()| b.new_branch());
             b.within(exact, || check_indices(b, indices, source[axis], axis))?;
             b.within(guessed, || b.guess(all_forwards(b, indices, source[axis])));

@@ -78,7 +78,9 @@ impl Translator<'_> {
         classes.extend(self.catcher.iter().flat_map(|outer| outer.classes.clone()));
         let own = Catcher { classes, thrown, began: self.heap.mark(), stretch: Stretch::default() };
         let outer = self.catcher.replace(own);
+        self.b.set_catching(true);
         let outcome = self.in_region(body);
+        self.b.set_catching(outer.is_some());
         self.catcher = outer;
         self.read_from(Some(self.b.point()));
         outcome?;

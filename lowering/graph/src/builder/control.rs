@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use super::{Builder, Key, Open};
 use crate::{
-    DType, ErrorKind, Failure, Graph, LoopInfo, Node, Op, Place, RegionId, Template, Type, Value, Values,
+    DType, ErrorKind, Failure, Graph, LoopInfo, Node, Op, Place, RegionId, Template, Type, Value,
+    Values,
 };
 
 /// A loop whose body is being built.
@@ -216,6 +217,17 @@ impl Builder {
     pub fn new_branch(&self) -> Branch {
         self.open_region(false);
         Branch(self.close_region(&[]))
+    }
+
+    /// Whether the front end may [`cut`](Self::cut) the current region at the checks in it, to catch
+    /// their errors. It cannot reach those that an operation puts in a branch or a loop.
+    pub fn is_catching(&self) -> bool {
+        self.catching.get()
+    }
+
+    /// Sets [`is_catching`](Self::is_catching).
+    pub fn set_catching(&self, is_catching: bool) {
+        self.catching.set(is_catching);
     }
 
     /// The end of the current region so far.

@@ -56,6 +56,7 @@ pub struct Builder {
     known: RefCell<FxHashMap<Key, NodeId>>,
     place: Cell<Place>,
     hoisting: Cell<bool>,
+    catching: Cell<bool>,
     /// The depth of the region that will be the current function; nothing is shared across it.
     function_depth: Cell<u32>,
 }
@@ -97,6 +98,7 @@ impl Builder {
             known: RefCell::default(),
             place: Cell::default(),
             hoisting: Cell::new(false),
+            catching: Cell::new(false),
             function_depth: Cell::new(0),
         }
     }
