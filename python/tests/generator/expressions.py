@@ -72,6 +72,11 @@ class ExpressionWriter(Writer):
     def digit(self):
         return self.random.choice("0112235")
 
+    def divisor(self):
+        return self.random.randint(1, 127) * (
+            -1 if self.dtype[0] == "i" and self.chance(0.2) else 1
+        )
+
     def compares(self):
         return self.random.choice(("<", "<=", ">", ">", ">=", "==", "!="))
 
@@ -91,7 +96,7 @@ class ExpressionWriter(Writer):
         integers = (
             *("({value} // 3)", "({value} % 7)", "({value} >> 1)", "({value} ^ {value})"),
             *("({value} & {item})", "({value} // {item})", "({value} << 2)", "({value} % 4)"),
-            "{T}(np.int8({value}))",
+            *("{T}(np.int8({value}))", "({value} // {divisor})", "({value} % {divisor})"),
         )
         return self.nested(("{item}",), common + (floats if self.is_float else integers))
 

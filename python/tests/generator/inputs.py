@@ -14,6 +14,9 @@ LARGE = 160_000
 
 WIDTHS = (1, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12, 16, 17, 19, 24, 33)
 
+# The lengths that ragged rows may have at most.
+LONGEST = (3, 8, 12, 24, 50, 50)
+
 
 @dataclass
 class Placed:
@@ -95,12 +98,14 @@ class Inputs:
 
     NAMES = ("x", "y", "out", "ids", "m", "z", "t", "q", "r", "s", "w", "picks", "g", "n", "c")
 
-    def __init__(self, random, names, dtype, other_dtype, widths):
+    def __init__(self, random, names, dtype, other_dtype, widths, longest):
         self.random, self.names, self.widths = random, names, widths
         self.dtypes = dict.fromkeys(names, dtype) | dict.fromkeys("ys", other_dtype)
         self.dtypes |= dict.fromkeys(("ids", "picks"), random.choice(("int64", "int32")))
         self.splits_dtype = random.choice(("int64", "int64", "int32"))
-        self.longest = random.choice((3, 8, 12, 24, 50, 50))
+        self.longest = random.choice(longest)
+        # How much longer the rows of `g` are.
+        self.stretch = random.choice((1, 3)) if self.longest < 20 else 1
         self.choose_layouts()
 
     def choose_layouts(self):
@@ -112,7 +117,7 @@ class Inputs:
         }
         self.width = self.random.choice(self.widths)
 
-    def cases(self, may_alias, may_be_large):
+    def cases(self, may_alias, large_share):
         """Calls that mostly fit the code compiled for the first, since compiling takes the time."""
         random, names = self.random, set(self.names)
         pairs = {"out": "x", "t": "m"}.items() if random.random() < 0.15 else ()
@@ -127,7 +132,7 @@ class Inputs:
             cases.append(self.case(length, aliases))
             if varies and len(cases) == 1:
                 self.choose_layouts()
-        if may_be_large and random.random() < 0.3:
+        if random.random() < large_share:
             across = self.width if names & {"m", "t", "z"} else 1
             across = max(across, self.longest // 2 if names & {"r", "s", "w", "g", "picks"} else 1)
             cases.append(self.case(LARGE // across + random.randrange(64), aliases, is_large=True))
@@ -150,7 +155,7 @@ class Inputs:
             case "c":
                 return self.cut(pool(self.dtypes[name], "plain"), 1)[0]
             case "r" | "s" | "w" | "picks" | "g":
-                splits = self.row_splits() if name == "g" else self.splits
+                splits = self.row_splits(self.stretch) if name == "g" else self.splits
                 return self.array(name, (int(splits[-1]),), splits)
             case "out" | "y" if self.is_faulty and self.random.random() < 0.3:
                 return self.array(name, (length - length // 4,))
@@ -161,9 +166,9 @@ class Inputs:
         start = self.random.randrange(max(1, len(items) - count))
         return items[start : start + count] if count <= len(items) else np.resize(items, count)
 
-    def row_splits(self):
+    def row_splits(self, stretch=1):
         lengths = self.cut(fractions(), self.length) ** self.random.choice((1, 2)) * self.longest
-        ends = np.cumsum(lengths.astype(np.int64) + self.shortest)
+        ends = np.cumsum((lengths * stretch).astype(np.int64) + self.shortest)
         return np.concatenate(([0], ends)).astype(self.splits_dtype)
 
     def items(self, name, count):

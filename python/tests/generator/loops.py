@@ -51,6 +51,8 @@ class LoopWriter(
             self.iterations: 3,
             self.failing: 2,
             self.integrators: 2,
+            self.long_filters: 9 if self.is_float else 1,
+            self.short_rows: 4,
             self.gathers: 4,
             self.searches: 3,
             self.pairs: 3,
@@ -72,8 +74,8 @@ class LoopWriter(
         names = [name for name in Inputs.NAMES if name in words(lines)]
         head = ["import numpy as np", "import looplift", "", f"def kernel({', '.join(names)}):"]
         adds_up = self.is_float and re.search(r"sum|dot|@|mean|std", "".join(lines))
-        inputs = Inputs(self.random, names, self.dtype, self.other_dtype, self.widths)
-        cases = inputs.cases(not adds_up, self.may_be_large)
+        inputs = Inputs(self.random, names, self.dtype, self.other_dtype, self.widths, self.longest)
+        cases = inputs.cases(not adds_up, self.large_share * self.may_be_large)
         return Program("\n".join([*head, *indented(lines), ""]), cases, self.rounds)
 
     def leader(self):

@@ -89,6 +89,43 @@ class RecurrenceShapes(StatementWriter):
                 "        found.append({value})",
             )
 
+    def long_filters(self):
+        """A recurrence that forgets its past, or partly comes to rest, or nearly does."""
+        self.leading, self.large_share, self.returns_state = "x", 1, self.chance(0.5)
+        decays = (
+            ("* 0.5", "* 0.9", "* -0.25", "* 0.999", "/ (abs(c) + 1)")
+            if self.is_float
+            else ("// 2", ">> 1", "// 3")
+        )
+        head, at = self.random.choice(SWEEPS)
+        layer = {"item": [f"x[{at}]"] * 3 + ["c"], "reading": [f"x[{at}]"], "other": [f"y[{at}]"]}
+        with self.seeing(**layer, counter=[at], decay=decays):
+            steps = (
+                ["u = (u {decay}) + {value}"],
+                ["u = (u {decay}) + {value}", "v = (v {decay}) + u"],
+                ["u, v = (u {decay}) + (v {decay}) + {item}, -(u {decay})"],
+                ["u = max(u {decay}, {value})"],
+                ["u = {value} if {test} else u {decay}"],
+                ["u = (u {decay}) + {item}", "k = int(u > 1 or (k > 0 and u > -1))"],
+                ["u = (u {decay}) + {item}", "v += u"],
+                [f"res[{at}] = (res[{at} - 1] {{decay}}) + {{value}}", f"u = res[{at}]"],
+                ["v = (v {decay}) + c", "u = (u {decay}) + {item} // (v * v + abs(v) // 3 + 1)"],
+                ["v = max(v {decay}, c) // (v * v + 1) + 1", "u += ({value} - u) * v // 7"],
+            )
+            if self.is_float and self.chance(0.35):
+                steps = [[own, "u += ({item} - u) * np.sqrt(v) / (1 + v)"] for own in RESTING]
+            self.richness = self.random.choice((0.2, 0.5))
+            body = self.lines(*self.random.choice(steps))
+            keeps = (
+                f"ends[{at}] = u",
+                f"ends[{at}] = u - v + {{T}}(k)",
+                "found.append(u)",
+                f"out[{at}] = u",
+            )
+            body += self.lines(*self.random.choices(keeps, (3, 3, 3, 1)))
+            body += self.lines(f"ends[{at}] += x[ids[{at}]]") * self.chance(0.1)
+        return [head, *indented(body)]
+
     def integrators(self):
         """Each item steps a small state of its own, in stages, by a rule that a function holds."""
         self.leading, size = "x", self.random.choice((1, 2, 2, 3, 3, 4, 6))
@@ -120,6 +157,21 @@ class RecurrenceShapes(StatementWriter):
         body = [*start, f"for h in range({count}):", *indented(step), end]
         return ["for i in range(len(x)):", *indented(body)]
 
+
+SWEEPS = (
+    *[("for i in range(len(x)):", "i")] * 3,
+    ("for i in range(1, len(x)):", "i"),
+    ("for i in range(len(x) - 1, -1, -1):", "i"),
+    ("for i in range(len(x) // 2):", "(2 * i + 1)"),
+)
+
+# Steps that need no data. The last never rests.
+RESTING = (
+    "v = abs(v {decay}) / (1 + v) + 1",
+    "v = max(v {decay}, {T}(0.01))",
+    "v = np.sqrt(v + abs(c))",
+    "v = 3 - v",
+)
 
 STAGES = (
     ["p = p + c * slope(p, h)"],

@@ -1,7 +1,7 @@
 """Statements, and loops along one array, which the shapes of program are made of."""
 
 from .expressions import ExpressionWriter
-from .inputs import WIDTHS
+from .inputs import LONGEST, WIDTHS
 from .templates import indented
 
 SETS = ("=", "=", "+=")
@@ -32,6 +32,7 @@ class StatementWriter(ExpressionWriter):
     def __init__(self, seed):
         super().__init__(seed)
         self.leading, self.widths, self.may_be_large = "x", WIDTHS, True
+        self.longest, self.large_share = LONGEST, 0.3
         self.returns_state, self.further_results = False, []
 
     def state(self):
