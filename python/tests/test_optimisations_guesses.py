@@ -148,3 +148,19 @@ def test_indices_that_count_from_the_end_or_lie_outside(dtype):
         places[-1] = np.int64(last).astype(dtype)
         check(picked, x, places)
     check(picked, x[:0], places[:0])
+
+
+def lagged(x, lag):
+    return [x[i] - x[i - lag] + len(x[lag : i + lag]) for i in range(lag, len(x))], lag * lag * lag
+
+
+def test_an_integer_that_was_a_count_may_cease_to_be():
+    kernel, x = looplift.jit(lagged), np.arange(9) ** 2
+    assert kernel(x, 2) == lagged(x, 2)
+    with pytest.raises(IndexError):
+        kernel(x, -3)
+    with pytest.raises(OverflowError):
+        kernel(x, 2**32 - 1)
+    with pytest.raises(OverflowError):
+        kernel(x, 2**62)
+    assert kernel(x, 0) == lagged(x, 0)

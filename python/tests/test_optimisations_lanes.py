@@ -116,3 +116,25 @@ def by_constants(x):
 def test_division_by_constants_at_the_ends_of_each_type(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     check(by_constants, np.array([*range(low, low + 100), *range(high - 99, high + 1)], dtype))
+
+
+def integrated(rows, floor):
+    ends = np.empty((len(rows), 2))
+    for i, row in enumerate(rows):
+        v, w = 0.5, 0.25
+        for t in range(2, len(row)):
+            pull = math.sqrt(row[t - 2] - floor) / (3 + v * v)
+            v, w = v + 0.1 * (pull - v * w), w + 0.1 * (v - w)
+        ends[i] = v, w
+    return ends
+
+
+@pytest.mark.parametrize("floor", [-100.0, -15.0])
+def test_long_rows_of_many_lengths_run_abreast(floor):
+    rng = np.random.default_rng(0)
+    lengths = rng.lognormal(3.5, 1.2, 603).astype(int)
+    lengths[[0, 1, 70, -1]] = 0, 2, 3, 3
+    values = rng.normal(size=lengths.sum()) * 4
+    rows = looplift.Ragged.from_row_splits(values, np.r_[0, lengths.cumsum()])
+    assert "abreast" in looplift.jit(integrated).explain(rows, floor)
+    assert isinstance(check(integrated, rows, floor, rtol=0), ValueError) == (floor == -15)

@@ -4,7 +4,7 @@
 //! next variant drops those that it broke, so a kernel soon settles on one.
 
 use looplift_graph::{
-    Graph, MAX_EXTENT, Type,
+    DType, Graph, MAX_EXTENT, Type,
     passes::{KnownExtent, LONG, Layout},
 };
 use looplift_runtime::{Argument, Lent};
@@ -32,6 +32,10 @@ pub(crate) fn layouts(
         || arguments.iter().enumerate().filter_map(|(at, given)| Some((at, array(given)?)));
     let is_width = |extent| arrays().any(|(_, array)| array.shape()[1..].contains(&extent));
     let mut layouts = vec![Layout::default(); arguments.len()];
+    for (position, (layout, argument)) in layouts.iter_mut().zip(arguments).enumerate() {
+        let is_count = matches!(argument, Argument::Scalar(own) if own.dtype() == DType::I64 && is_count(own.bits()));
+        layout.is_count = is_count && previous.is_none_or(|layouts| layouts[position].is_count);
+    }
     for (position, array) in arrays() {
         let (shape, before) = (array.shape(), previous.map(|layouts| &layouts[position]));
         for (axis, &extent) in shape.iter().enumerate() {
@@ -88,6 +92,8 @@ pub(crate) struct Guard {
     pairs: Vec<(usize, usize)>,
     /// For each array: the word of its first extent, its rank, and how many axes must be dense.
     arrays: Vec<(usize, usize, usize)>,
+    /// Words that must be counts.
+    counts: Vec<usize>,
     /// The largest extent.
     longest: u64,
 }
@@ -117,6 +123,7 @@ impl Guard {
                 layout.same_as.into_iter().flat_map(|at| (start..start + words).zip(starts[at]..)),
             );
             guard.arrays.extend(ty.is_array().then_some((start + 1, rank, layout.dense_axes)));
+            guard.counts.extend(layout.is_count.then_some(start));
             start += words;
         }
         guard
@@ -132,8 +139,14 @@ impl Guard {
         };
         self.constants.iter().all(|&(word, constant)| words[word] == constant)
             && self.pairs.iter().all(|&(word, other)| words[word] == words[other])
+            && self.counts.iter().all(|&word| is_count(words[word]))
             && self.arrays.iter().all(is_fit)
     }
+}
+
+#[inline]
+fn is_count(word: u64) -> bool {
+    u32::try_from(word).is_ok()
 }
 
 fn same(a: &Lent, b: &Lent) -> bool {

@@ -339,6 +339,13 @@ impl Graph {
         node.op.has_effect() || is_endless
     }
 
+    /// Whether a node is, or lies inside, a loop that is [meant for lanes](crate::LoopInfo::is_for_lanes).
+    pub(crate) fn is_in_lanes(&self, node: &Node) -> bool {
+        let owner = |node: &&Node| self[node.parent].owner.map(|owner| &self[owner]);
+        std::iter::successors(Some(node), owner)
+            .any(|node| matches!(&node.op, Op::Loop(info) if info.is_for_lanes))
+    }
+
     /// Whether a node is a loop that is always entered and makes all its trips.
     pub fn is_counted_loop(&self, node: &Node) -> bool {
         let holds = |condition| self.int(condition) == Some(1);

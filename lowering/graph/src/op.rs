@@ -95,6 +95,8 @@ pub struct LoopInfo {
     /// No trip touches memory that another writes, and each scalar that is carried is a reduction
     /// that may be reordered. Trips may also append to lists, which in the lowered stage have room.
     pub independent: bool,
+    /// A pass has arranged its trips to go in lanes, in preference to those of any loop inside it.
+    pub is_for_lanes: bool,
     /// If more than 1, its body is so many copies of one step, which carry like values one copy after
     /// another. Within a trip, none reads what any writes.
     pub copies: u8,
@@ -107,11 +109,16 @@ pub struct LoopInfo {
 }
 
 impl LoopInfo {
+    /// As [`part`](Self::part), for independent trips that are meant for lanes.
+    pub(crate) fn for_lanes(&self) -> Self {
+        Self { independent: true, is_for_lanes: true, parallel: Some(false), ..self.part() }
+    }
     /// What is known of a further loop that makes some of this one's trips, and is not explained.
     pub(crate) fn part(&self) -> Self {
         Self {
             name: None,
             independent: false,
+            is_for_lanes: false,
             copies: 0,
             parallel: self.parallel.filter(|&demands| !demands),
             ..self.clone()

@@ -50,6 +50,16 @@ pub(crate) fn chains_to_fill(graph: &Graph, body: RegionId) -> u64 {
     (wait.unwrap_or(&0) * INSTRUCTIONS_PER_CYCLE).div_ceil(instructions.max(1))
 }
 
+/// How many copies of a recurrence to put in lanes. Past eight, loading them costs more than waiting.
+pub(crate) fn lanes_to_fill(graph: &Graph, body: RegionId) -> i64 {
+    let is_wide = |&value: &Value| graph.dtype(value).size() == 8;
+    if graph[body].params[1..].iter().any(is_wide) && chains_to_fill(graph, body) <= 2 {
+        4
+    } else {
+        8
+    }
+}
+
 /// The cycles from a node's inputs to its result.
 fn latency(graph: &Graph, node: &Node) -> u64 {
     use ScalarOp::*;

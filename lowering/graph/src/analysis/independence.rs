@@ -181,6 +181,12 @@ impl<'g> Versions<'g> {
             == self.users.len() + self.handovers
     }
 
+    /// Whether trips write items in place, and see none.
+    pub fn only_written(&self, graph: &Graph, body: RegionId) -> bool {
+        self.users.iter().all(|user| matches!(user.op, Op::Write | Op::Update(_)))
+            && self.is_complete(graph, body)
+    }
+
     /// Whether any trip appends.
     pub fn appends(&self) -> bool {
         self.users.iter().any(|user| user.op == Op::Append)

@@ -8,7 +8,7 @@ use super::{
     simplify::Facts,
 };
 use crate::{
-    DType, Graph, Leeway, Linear, LoopInfo, Node, Op, RegionId, Value, Values,
+    DType, Graph, Leeway, Linear, Node, Op, RegionId, Value, Values,
     analysis::{
         cost,
         independence::{Carry, carries},
@@ -76,10 +76,10 @@ impl<'g> Pass<'g> for Bucket<'_, 'g> {
                 let size = b.cast(b.read(sizes, &[bucket]), DType::I64);
                 let row =
                     |member| b.add(first, b.cast(b.read(members, &[bucket, member]), DType::I64));
-                let info = LoopInfo { independent: true, parallel: Some(false), ..info.part() };
+
                 let run = || {
                     let tables = plan.tabulate(cx, body, size, row, lengths);
-                    cx.repeat_like(body, info, size, carried, |member, carried| {
+                    cx.repeat_like(body, info.for_lanes(), size, carried, |member, carried| {
                         plan.enter(cx, body, &[&[row(member)], carried].concat(), lengths);
                         let trip = Trip { cx, plan: &plan, tables: &tables, member };
                         plan.rest.iter().for_each(|node| trip.node(node));
@@ -270,14 +270,19 @@ impl<'g> Plan<'g> {
         };
         let mut size = 0;
         graph.walk(body, &mut |_| size += 1);
-        let is_endless = |node: &Node| graph.is_ordered(node) && !node.op.has_effect();
+        // Lanes cannot make arrays. Those with functions are yet to be fused.
+        let is_obstacle = |node: &Node| match node.op {
+            Op::Map => !graph.contains(node.regions[0], &|inner| inner.op.is_math()),
+            Op::Empty(_) | Op::Pack(_) | Op::Append | Op::Kernel(_) => true,
+            _ => graph.is_ordered(node) && !node.op.has_effect(),
+        };
         (lengths.len() <= BOUNDS.len()
             && means.iter().all(|&mean| mean <= LONGEST_MEAN)
             && size <= MOST_NODES
             && typical::extent(graph, node.inputs[0]).is_none_or(|rows| rows >= TILE)
             && head.iter().all(is_plain)
             && graph.contains(body, &is_slow)
-            && !graph.contains(body, &is_endless)
+            && !graph.contains(body, &is_obstacle)
             && (graph.may_reorder_checks() || !graph.has_effect(node))
             && !carries(graph, node).ok()?.contains(&Carry::Appended))
         .then_some(())?;

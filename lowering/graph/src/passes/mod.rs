@@ -1,5 +1,6 @@
 //! The passes, one to a file, and the order that they run in.
 
+mod abreast;
 mod batch;
 mod bucket;
 mod bufferize;
@@ -50,6 +51,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("stream", stream::run),
     ("presize", |graph| presize::run(&graph).map_or(graph, |graph| simplify::run(&graph))),
     ("bucket", bucket::run),
+    ("abreast", abreast::run),
     ("settle", settle::run),
     ("strips", strips::run),
     ("fuse", fuse::run),

@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use super::rebuild::{Pass, Rebuild};
-use crate::{Graph, Leeway, Node, Op, Parameter, Values};
+use crate::{DType, Graph, Interval, Leeway, Node, Op, Parameter, Values};
 
 /// The least extent that repays code for long arguments.
 pub const LONG: usize = 1 << 15;
@@ -20,7 +20,7 @@ pub enum KnownExtent {
     SameAs(usize, usize),
 }
 
-/// What is known of one argument. The default, nothing, is all there is for a scalar.
+/// What is known of one argument. The default is nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     /// One for each axis, or none at all.
@@ -34,6 +34,8 @@ pub struct Layout {
     pub mean_step: Option<u32>,
     /// Whether all its extents are below [`LONG`]. Calls are held to that only if the graph says so.
     pub is_short: bool,
+    /// Whether it is an integer in `0..=u32::MAX`, as counts and widths are.
+    pub is_count: bool,
 }
 
 struct Specialise<'a, 'g>(&'a Rebuild<'g>, Leeway);
@@ -63,6 +65,9 @@ pub(super) fn run(old: &Graph, layouts: &[Layout], leeway: Leeway) -> Graph {
             KnownExtent::Is(extent) => Some(cx.b.int(extent as i64)),
             KnownExtent::SameAs(position, axis) => Some(cx.b.extent(earlier(position), axis)),
         });
+        if layout.is_count {
+            cx.b.set_interval(cx.get(parameter.value), Interval::of(DType::U32));
+        }
         if let Some(position) = layout.same_as {
             cx.bind(parameter.value, earlier(position));
         }

@@ -30,8 +30,8 @@ const LEAD: i64 = 1024;
 /// The runs are compared after so many trips, and then after twice as many each time.
 const FIRST_MARK: i64 = 256;
 
-/// The least trips in a stretch.
-const SHORTEST: i64 = 4096;
+/// More stretches are made only if each keeps this many trips.
+const SHORTEST: i64 = 16384;
 
 /// A stretch is an odd multiple of this. Stretches then differ in their cache sets, and agree in the
 /// phase of a state whose last bits go round a short cycle.
@@ -43,9 +43,6 @@ const MOST_GROUPS: i64 = 64;
 const MOST_STATES: i64 = 48;
 const MOST_COUPLED: usize = 3;
 const MOST_WORK: u64 = 1000;
-
-/// A step with more work than this keeps the processor busy on two registers of stretches.
-const HEAVY: u64 = 64;
 
 struct Speculate<'a, 'g>(&'a Rebuild<'g>);
 
@@ -77,7 +74,7 @@ impl<'g> Pass<'g> for Speculate<'_, 'g> {
         let (cx, b, Op::Loop(info)) = (self.0, &self.0.b, &node.op) else { return None };
         suits(cx.old, node).then_some(())?;
         b.remark("runs a long recurrence in stretches side by side, if it forgets its past");
-        let (inputs, lanes) = (cx.all(&node.inputs), lanes(cx.old, node));
+        let (inputs, lanes) = (cx.all(&node.inputs), cost::lanes_to_fill(cx.old, node.regions[0]));
         let trips = b.max(inputs[0], b.int(0));
         let rest = b.max(b.sub(trips, b.int(LEAD)), b.int(0));
         let fitting = b.div(rest, b.int(2 * lanes * SHORTEST));
@@ -184,28 +181,28 @@ impl Stretches<'_, '_> {
     /// Makes `steps` trips of each stretch from its trip `start` on. Each state is a vector here.
     fn advance(&self, carried: &[Value], start: Value, steps: Value) -> Values {
         let (b, lanes) = (&self.cx.b, self.cx.b.int(self.lanes));
-        let independent = |trips, initial: &[Value], body: &dyn Fn(Value, &[Value]) -> Values| {
-            let info = LoopInfo { independent: true, ..self.info.part() }.into();
-            let open = b.begin_loop_keeping(info, trips, b.boolean(true), initial, |_, _| true);
-            let next = body(open.trip, &open.carried);
-            b.end_loop(open, b.boolean(true), &next)
-        };
-        independent(self.groups, carried, &|group, carried| {
-            independent(lanes, carried, &|lane, carried| {
-                let at = [b.add(b.mul(group, lanes), lane)];
-                let first = b.add(b.add(self.first, start), b.mul(at[0], self.length));
-                let before = self.with_states(carried, |_, vector| b.read(vector, &at));
-                let after = self.steps(self.info.part(), first, steps, &before);
-                self.with_states(&after, |k, state| b.write(carried[k], &at, state))
-            })
-        })
+        let independent =
+            |info: LoopInfo, trips, initial: &[Value], body: &dyn Fn(Value, &[Value]) -> Values| {
+                let open =
+                    b.begin_loop_keeping(info.into(), trips, b.boolean(true), initial, |_, _| true);
+                let next = body(open.trip, &open.carried);
+                b.end_loop(open, b.boolean(true), &next)
+            };
+        independent(
+            LoopInfo { independent: true, ..self.info.part() },
+            self.groups,
+            carried,
+            &|group, carried| {
+                independent(self.info.for_lanes(), lanes, carried, &|lane, carried| {
+                    let at = [b.add(b.mul(group, lanes), lane)];
+                    let first = b.add(b.add(self.first, start), b.mul(at[0], self.length));
+                    let before = self.with_states(carried, |_, vector| b.read(vector, &at));
+                    let after = self.steps(self.info.part(), first, steps, &before);
+                    self.with_states(&after, |k, state| b.write(carried[k], &at, state))
+                })
+            },
+        )
     }
-}
-
-/// The stretches that go in one vector.
-fn lanes(graph: &Graph, node: &Node) -> i64 {
-    let is_wide = node.outputs.iter().any(|&value| graph.dtype(value).size() == 8);
-    if is_wide && cost::of_region(graph, node.regions[0]) > HEAVY { 4 } else { 8 }
 }
 
 /// Whether a node is a long loop with a small state of floats, which may forget.

@@ -230,7 +230,10 @@ impl<'g> Site<'g> {
 
 impl<'g> Tile<'g> {
     fn of(graph: &'g Graph, node: &Node) -> Option<Self> {
-        let body = *node.regions.first().filter(|_| graph.is_counted_loop(node))?;
+        let body = *node
+            .regions
+            .first()
+            .filter(|_| graph.is_counted_loop(node) && !graph.is_in_lanes(node))?;
         graph.contains(body, &|node| node.op.is_math()).then_some(())?;
         let mut late: FxHashSet<Value> = graph[body].params[1..].iter().copied().collect();
         let (mut nodes, mut sites, mut needed) = (Vec::new(), Vec::new(), 0);

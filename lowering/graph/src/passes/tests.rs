@@ -314,6 +314,21 @@ snapshots! { |graph: &Graph| bucket::run(with_rows_of(graph, 3));
     };
 }
 
+snapshots! { |graph: &Graph| abreast::run(with_rows_of(graph, 100));
+    abreast_draws_rows_out_to_the_longest_of_their_group: |b| {
+        let x = vector(b, "x");
+        let splits = b.parameter("splits", Type::array(DType::I64, 1));
+        let count = b.max(b.sub(b.extent(splits, 0), b.int(1)), b.int(0));
+        let open = b.begin_loop_keeping(Default::default(), count, b.boolean(true), &[b.empty(DType::F64, &[count])], |_, _| true);
+        let [start, end] = [0, 1].map(|k| b.read(splits, &[b.add(open.trip, b.int(k))]));
+        let level = fold(b, b.sub(end, start), float(b, 0.0), |j, level| {
+            b.add(b.math(MathFn::Tanh, &[level]), b.read(x, &[b.add(start, j)]))
+        });
+        let next = b.write(open.carried[0], &[open.trip], level);
+        b.end_loop(open, b.boolean(true), &[next])[0]
+    };
+}
+
 snapshots! { |graph: &Graph| interchange::run(with_rows_of(graph, 3));
     interchange_puts_the_longer_row_outermost: |b| {
         let (x, y) = (vector(b, "x"), sized(b, "y", &[b.int(40)]));

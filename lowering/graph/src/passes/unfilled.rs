@@ -19,8 +19,11 @@ pub(super) fn run(graph: Graph) -> Graph {
     graph.walk(Graph::BODY, &mut |node| {
         for k in (0..node.outputs.len()).filter(|_| graph.is_counted_loop(node)) {
             let is_map = graph.producer(node.inputs[k + 2]).is_some_and(|own| own.op == Op::Map);
-            if is_map && is_only_written(&graph, node, k) && covers(&graph, node, k, &[]) {
-                covered.insert(graph[node.regions[0]].params[k + 1]);
+            let body = node.regions[0];
+            let is_unread =
+                || Versions::of(&graph, body, k).is_some_and(|own| own.only_written(&graph, body));
+            if is_map && is_unread() && covers(&graph, node, k, &[]) {
+                covered.insert(graph[body].params[k + 1]);
             }
         }
     });
@@ -47,13 +50,6 @@ impl<'g> Pass<'g> for Unfilled<'_, 'g> {
         }
         Some(self.copy(node, &inputs))
     }
-}
-
-fn is_only_written(graph: &Graph, node: &Node, k: usize) -> bool {
-    Versions::of(graph, node.regions[0], k).is_some_and(|versions| {
-        versions.is_complete(graph, node.regions[0])
-            && versions.users.iter().all(|user| matches!(user.op, Op::Write | Op::Update(_)))
-    })
 }
 
 /// Whether a counted loop writes all the items of carried array `k` whose indices start with `outer`.

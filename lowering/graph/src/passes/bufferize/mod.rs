@@ -102,7 +102,7 @@ impl Lowering<'_, '_> {
         let (value, ty) = (parameter.value, self.old.ty(parameter.value));
         let name = self.old.name_of(value).map_or("", |name| name);
         if !ty.is_array() {
-            return self.cx.bind(value, b.parameter(name, ty));
+            return self.cx.parameter(value, |_| None);
         }
         let (address, rank) = (b.parameter(name, Type::INDEX), usize::from(ty.rank));
         let extent = |(axis, &extent): (usize, &Value)| {

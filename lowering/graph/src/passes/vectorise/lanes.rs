@@ -168,15 +168,36 @@ impl<'a, 'g> Lanes<'a, 'g> {
         }
     }
 
+    /// The result of a node in each lane, as scalars.
+    fn by_lane(&self, node: &'g Node) -> Values {
+        let (b, cx, inputs) = (self.b, self.cx, &node.inputs);
+        let copy = |lane| {
+            let operands: Values = inputs.iter().map(|&input| self.lane(input, lane)).collect();
+            Copy(cx).copy(node, &operands)[0]
+        };
+        // Along a stride that is no constant, each lane adds it to the one before.
+        let stride =
+            |(own, other): (usize, usize)| match [own, other].map(|k| self.plan.class(inputs[k])) {
+                [Class::Stepping(step), UNIFORM] => Some(b.mul(cx.get(inputs[other]), b.int(step))),
+                _ => None,
+            };
+        let is_product = node.op == Op::Scalar(ScalarOp::Mul) && self.span.get().last.is_none();
+        match is_product.then(|| [(0, 1), (1, 0)].into_iter().find_map(stride)).flatten() {
+            Some(stride) => {
+                let lanes =
+                    std::iter::successors(Some(copy(0)), |&before| Some(b.add(before, stride)));
+                lanes.take(self.count.into()).collect()
+            }
+            None => (0..self.count).map(copy).collect(),
+        }
+    }
+
     fn node(&self, node: &'g Node) -> Values {
         let (b, cx, plan, inputs) = (self.b, self.cx, self.plan, &node.inputs);
         let varies =
             node.outputs.first().is_some_and(|&result| plan.class(result) == Class::Varying);
         if varies && node.regions.is_empty() && plan.by_lane.contains(&node.outputs[0]) {
-            let operands =
-                |lane| inputs.iter().map(|&input| self.lane(input, lane)).collect::<Values>();
-            let scalars =
-                (0..self.count).map(|lane| Copy(cx).copy(node, &operands(lane))[0]).collect();
+            let scalars = self.by_lane(node);
             self.scalars.borrow_mut().insert(node.outputs[0], scalars);
         }
         let result = match node.op {

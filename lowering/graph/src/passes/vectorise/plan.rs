@@ -181,6 +181,9 @@ impl<'g> Plan<'g> {
                     continue;
                 }
 
+                Op::Loop(info) if info.is_for_lanes => {
+                    return Err("its inner loops are the better ones to vectorise");
+                }
                 Op::Loop(_) => {
                     self.classify_loop(node)?;
                     continue;

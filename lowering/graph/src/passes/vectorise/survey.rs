@@ -155,9 +155,8 @@ impl<'g> Plan<'g> {
         let size = operands.chain([&result]).map(|&v| graph.dtype(v).size()).max().unwrap_or(1);
         survey.widest = survey.widest.max(if is_deepest { size } else { 1 });
         survey.as_vector.extend(is_store.then_some(result));
-        let owner = graph[node.parent].owner.map(|owner| &graph[owner]);
-        let fills_vectors = |inner: &Node| matches!(&inner.op, Op::Loop(info) if info.independent && !self.is_in_bucket(inner));
-        let in_independent_loop = owner.is_some_and(fills_vectors);
+        let owner = graph[node.parent].owner.map(|owner| &graph[owner].op);
+        let in_independent_loop = matches!(owner, Some(Op::Loop(info)) if info.independent);
         let share = size as f64 / 16.0;
         let (alone, in_lane) = match node.op {
             _ if is_counted => (1.0, share),
@@ -177,7 +176,7 @@ impl<'g> Plan<'g> {
                 self.note_overrun(node);
                 (1.0, share)
             }
-            _ if weight > 1.0 && in_independent_loop => {
+            _ if weight > 1.0 && in_independent_loop && !graph.is_in_lanes(node) => {
                 return Err("its inner loops are the better ones to vectorise");
             }
             _ => {
@@ -191,12 +190,6 @@ impl<'g> Plan<'g> {
         survey.scalar_work += weight * alone;
         survey.vector_work += weight * in_lane;
         Ok(())
-    }
-
-    /// Whether an inner loop is short, and of a length that only the call can tell.
-    fn is_in_bucket(&self, inner: &Node) -> bool {
-        let trips = self.graph.interval(inner.inputs[0]);
-        trips.low < trips.high && trips.high < 32 && self.class(inner.inputs[0]) == UNIFORM
     }
 
     fn note_overrun(&mut self, access: &'g Node) {
@@ -249,12 +242,8 @@ impl<'g> Plan<'g> {
         match (inner_loops.iter().map(vectors).max(), whole_row) {
             // One pass over a row's inputs can fill twice the registers.
             (Some(1), _) if graph.int(node.inputs[0]).is_some() => 2 * BYTES_IN_FLIGHT,
-            (Some(_), _)
-                if survey.is_scattered
-                    && !calls
-                    && graph.int(node.inputs[0]).is_none()
-                    && inner_loops.iter().all(|inner| self.is_in_bucket(inner)) =>
-            {
+            // A bucket has few rows.
+            (Some(_), _) if info.is_for_lanes && graph.int(node.inputs[0]).is_none() => {
                 BYTES_IN_FLIGHT / 2
             }
             (Some(4..), _) if !inner_loops.iter().any(waits) => BYTES_IN_FLIGHT / 2,
