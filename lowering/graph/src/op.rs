@@ -162,7 +162,8 @@ pub enum Routine {
     /// Floats, `(m, n)` → `(m, n)`: the real parts less the imaginary parts of each real row's Fourier
     /// transform. They determine it, and doing this twice multiplies by `n`.
     Hartley,
-    /// Booleans, `(m, n)` → `(m, ⌈n / 8⌉)` of `u8`: eight items to a byte, from its highest bit down.
+    /// Booleans or `u8`, `(m, n)` → `(m, ⌈n / 8⌉)` of `u8`: whether each item is not 0, eight to a
+    /// byte, from its highest bit down.
     PackBits,
 }
 

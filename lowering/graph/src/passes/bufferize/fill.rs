@@ -178,14 +178,19 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn copy_into(&self, target: &View, source: &View, overrun: Overrun) {
-        let item = |index: &[Value]| smallvec![source.load(self.b, index)];
-        self.fill(
-            std::slice::from_ref(target),
-            overrun,
-            (2, self.b.int(1)),
-            self.context.get().loop_depth == 0,
-            &item,
-        );
+        let (b, outside_loops) = (self.b, self.context.get().loop_depth == 0);
+        // Without gaps on either side, short rows are one long one.
+        let is_flat = outside_loops
+            && target.shape.len() > 1
+            && target.shape == source.shape
+            && target.is_dense(b)
+            && source.is_dense(b);
+        let [target, source] = [target, source].map(|view| match is_flat {
+            true => view.reshaped(b, &[b.product(&target.shape)]),
+            false => view.clone(),
+        });
+        let item = |index: &[Value]| smallvec![source.load(b, index)];
+        self.fill(&[target], overrun, (2, b.int(1)), outside_loops, &item);
     }
 
     /// Stores what a node's region yields at each index.
