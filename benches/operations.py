@@ -125,8 +125,14 @@ OF_COMPLEX = [
     *each("np.$(x)", "abs angle isreal iscomplex exp log sqrt sum conj fft.fft fft.ifft"),
     *each("x $ y", "+ * / @"),
     *each("np.$(m)", "fft.fft fft.fft2 fft.ifft2 fft.fftn fft.ifftn fft.irfft fft.irfft2"),
-    "np.vdot(x, y)",
+    *each("np.$(x)", "copy negative square"),
     *lines("""
+    x * 2.5
+    np.vdot(x, y)
+    np.vecdot(m, m)
+    np.sum(m, axis=0)
+    m.T @ row
+    row @ m.T
     m @ row
     row @ m
     m @ m

@@ -540,7 +540,10 @@ COMPOSITES = [
         exact=False,
         special=False,
     ),
-    *cases("np.packbits(x), np.packbits(m, axis=0), np.packbits(m, 1)", dtypes=("bool", "int16")),
+    *cases(
+        "np.packbits(x), np.packbits(m, axis=0), np.packbits(m, 1)",
+        dtypes=("bool", "uint8", "int16"),
+    ),
     Case("np.unpackbits(x), np.unpackbits(m, axis=0)", dtypes=("uint8",)),
     *cases(
         "np.bartlett(i), np.geomspace(k + 1, 50, n)\nnp.unwrap(m), np.unwrap(m, 4.0, 0)",

@@ -147,7 +147,9 @@ def test_separate_blocks_keep_their_own_accuracy():
 def test_long_complex_products(dtype):
     def kernel(x, y, m):
         dots = x @ y, np.vdot(x, y), x[::3] @ y[::-3], np.vdot(x, x)
-        return dots, m @ x[: m.shape[1]], y[: len(m)] @ m
+        row, column = x[: m.shape[1]], y[: len(m)]
+        sums = np.vecdot(m, row), np.vecdot(m, m, axis=0), m.sum(axis=0), m[:, ::2].sum(axis=0)
+        return dots, sums, m @ row, column @ m, row @ m.T, m.T @ column
 
     # Sums of small whole numbers are exact in any order.
     compiled = looplift.jit(kernel)

@@ -51,16 +51,11 @@ fn batched(
     batched_many(b, operands, element, &[extents], |matrices| vec![matrix(matrices)])[0]
 }
 
-/// The parts of a complex matrix, side by side in a real one.
-fn pairs(b: &Builder, x: Tensor) -> Tensor {
-    Tensor::of(b, b.reshape(x.value, &[x.extent(b, 0), b.mul(x.extent(b, 1), b.int(2))]))
-}
-
 /// A complex row, or its `conjugate`, times a matrix, from the real product of their parts.
 fn multiply_complex_row(b: &Builder, row: Tensor, y: Tensor, conjugate: bool) -> Tensor {
     let (columns, two) = (y.extent(b, 1), b.int(2));
     let parts = Tensor::of(b, b.reshape(row.value, &[y.extent(b, 0), two]));
-    let both = multiply(b, super::move_axis(b, parts, 0, 1), pairs(b, y));
+    let both = multiply(b, super::move_axis(b, parts, 0, 1), y.interleaved(b));
     let both = b.reshape(both.value, &[two, columns, two]);
     generate(b, y.element, &[b.int(1), columns], |at| {
         let term = |i, j| b.read(both, &[b.int(i), at[1], b.int(j)]);
@@ -75,7 +70,12 @@ fn multiply_complex_row(b: &Builder, row: Tensor, y: Tensor, conjugate: bool) ->
 fn multiply_complex(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
     let (rows, depth, columns, two) = (x.extent(b, 0), x.extent(b, 1), y.extent(b, 1), b.int(2));
     let transposed = |x| super::move_axis(b, x, 0, 1);
-    if b.as_int(rows) == Some(1) {
+    let [is_row, is_column] = [rows, columns].map(|extent| b.as_int(extent) == Some(1));
+    let matrix = if is_row { y } else { x };
+    if is_row != is_column && matrix.is_transposed(b) && !transposed(matrix).is_transposed(b) {
+        // The transposed product reads the matrix as it lies.
+        return transposed(multiply_complex(b, transposed(y), transposed(x)));
+    } else if is_row {
         // Spreading `y` would take longer than using it once.
         return multiply_complex_row(b, x, y, false);
     }
@@ -89,8 +89,8 @@ fn multiply_complex(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
     });
     let turns = Tensor::of(b, b.reshape(turns, &[b.mul(columns, two), b.mul(depth, two)]));
     let product = match b.as_int(columns) {
-        Some(1) => transposed(multiply(b, turns, transposed(pairs(b, x)))),
-        _ => multiply(b, pairs(b, x), transposed(turns)),
+        Some(1) => transposed(multiply(b, turns, transposed(x.interleaved(b)))),
+        _ => multiply(b, x.interleaved(b), transposed(turns)),
     };
     x.with(b.reshape(product.value, &[rows, columns, two]))
 }
@@ -114,16 +114,6 @@ fn multiply(b: &Builder, x: Tensor, y: Tensor) -> Tensor {
 
 /// `x @ y`.
 pub fn matmul(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
-    product_of(b, x, y, false)
-}
-
-/// The product of the conjugate of the vector `x` with the vector `y`.
-pub fn inner_product(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
-    product_of(b, x, y, true)
-}
-
-/// `x @ y`. Only where both are vectors is there a choice to `conjugate` the first.
-fn product_of(b: &Builder, x: Tensor, y: Tensor, conjugate: bool) -> Result<Tensor> {
     let element = x.element.promote(y.element)?.computable()?;
     let (x, y, ranks) = (cast(b, x, element)?, cast(b, y, element)?, (x.rank(b), y.rank(b)));
     ensure!(ranks.0 > 0 && ranks.1 > 0, of_value, "a matrix product does not take scalars");
@@ -131,8 +121,7 @@ fn product_of(b: &Builder, x: Tensor, y: Tensor, conjugate: bool) -> Result<Tens
     let message = "shapes {} and {} are not aligned for a matrix product";
     check_shapes(b, b.eq(inner[0], inner[1]), message, &[&x.shape(b), &y.shape(b)]);
     if ranks == (1, 1) && element.is_complex() {
-        let product = multiply_complex_row(b, x, expand(b, y, &[1]), conjugate);
-        return Ok(product.at(b, &[b.int(0); 2]));
+        return Ok(complex_dots(b, x, y, false));
     } else if ranks == (1, 1) {
         let term = |at: &[Value]| Binary::Mul.on_items(b, x.at(b, at), y.at(b, at));
         return sum(b, generate(b, element, &inner[..1], term), &Over::axis(0));
@@ -145,6 +134,27 @@ fn product_of(b: &Builder, x: Tensor, y: Tensor, conjugate: bool) -> Result<Tens
     let added = [(ranks.0, rank - 2), (ranks.1, rank - 1)];
     let added: Vec<_> = added.iter().filter(|added| added.0 == 1).map(|added| added.1).collect();
     Ok(view(b, product, &squeeze_window(b, &product.shape(b), &added)))
+}
+
+/// The products of complex vectors along the last axes, which are equally long.
+fn complex_dots(b: &Builder, x: Tensor, y: Tensor, conjugate: bool) -> Tensor {
+    let operands = [expand(b, x, &[x.rank(b) - 1]), expand(b, y, &[y.rank(b)])];
+    batched(b, &operands, x.element, &[], |pair| {
+        multiply_complex_row(b, pair[0], pair[1], conjugate).at(b, &[b.int(0); 2])
+    })
+}
+
+/// The products of the conjugated vectors along the last axis of `x` with those of `y`.
+pub fn inner_products(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
+    let element = x.element.promote(y.element)?.computable()?;
+    let [left, right] = [x, y].map(|it| it.extent(b, it.rank(b) - 1));
+    let message = "the vectors in shapes {} and {} are not equally long";
+    check_shapes(b, b.eq(left, right), message, &[&x.shape(b), &y.shape(b)]);
+    match element.is_complex() {
+        true => Ok(complex_dots(b, cast(b, x, element)?, cast(b, y, element)?, true)),
+        false if x.rank(b) == 1 && y.rank(b) == 1 => matmul(b, x, y),
+        false => super::einsum(b, "...i,...i", &[x, y]),
+    }
 }
 
 /// The sums of products over these pairs of axes. The other axes of `x` come first in the result.

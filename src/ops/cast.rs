@@ -115,7 +115,8 @@ fn narrow(b: &Builder, x: Value, fraction: u32, bias: i32) -> Value {
 
 /// Whether each item is not 0, eight to a byte along the last axis, from the highest bit down.
 pub fn pack_bits(b: &Builder, x: Tensor) -> Result<Tensor> {
-    let (bits, mut shape) = (cast(b, x, DType::Bool.into())?, x.shape(b));
+    let bits = if x.element == Element::U8 { x } else { cast(b, x, Element::Bool)? };
+    let mut shape = x.shape(b);
     let last = shape.len() - 1;
     let rows = b.reshape(bits.value, &[b.product(&shape[..last]), shape[last]]);
     let packed = b.kernel(Routine::PackBits, &[rows])[0];

@@ -209,6 +209,13 @@ pub fn reduce(
     initial: Option<Tensor>,
 ) -> Result<Tensor> {
     let element = op.running(x.element)?;
+    let by_parts = op == Binary::Add && element.is_complex() && initial.is_none();
+    if by_parts && x.rank(b) > 1 && !over.has_last(b, x) && !x.is_lazy(b) && !x.is_transposed(b) {
+        let sums = reduce(b, op, x.interleaved(b), over, None)?;
+        let mut shape = sums.shape(b);
+        *shape.last_mut().expect("the last axis stays") = x.extent(b, x.rank(b) - 1);
+        return Ok(super::reshaped(b, x.with(sums.value), &shape));
+    }
     let (dtype, extents) = (element.storage(), over.extents(b, x));
     let initial = initial.map(|item| cast(b, item, element)).transpose()?;
     let start = initial.or_else(|| op.of_nothing(b, element));

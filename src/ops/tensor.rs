@@ -3,7 +3,9 @@
 //! This is the only file that knows how complex items are laid out. An item is a tensor of rank
 //! 0, so that whatever is written for items serves every element.
 
-use looplift_graph::{Builder, Scalar, Shape, Type, Value, Values, Window, WindowAxis};
+use looplift_graph::{
+    Builder, Op, Scalar, ScalarOp, Shape, Type, Value, Values, Window, WindowAxis,
+};
 use smallvec::smallvec;
 
 use super::Element;
@@ -94,12 +96,25 @@ impl Tensor {
         self.with((0..).zip(item.parts(b)).fold(self.value, write))
     }
 
-    /// A complex array with `change(part, is_imaginary)` for each part. Since neither part of an
-    /// item looks at the other, both are loaded as they lie.
-    pub fn map_parts(self, b: &Builder, change: impl FnOnce(Value, Value) -> Value) -> Self {
-        self.with(b.map(&b.shape(self.value), |at| {
-            change(b.read(self.value, at), b.eq(at[at.len() - 1], b.int(1)))
-        }))
+    /// A complex array as a real one, with the parts in turn along its last axis.
+    pub fn interleaved(self, b: &Builder) -> Self {
+        let mut shape = self.shape(b);
+        let last = shape.len() - 1;
+        shape[last] = b.mul(shape[last], b.int(2));
+        Self::of(b, b.reshape(self.value, &shape))
+    }
+
+    /// Whether the items are computed by a map, and so need no memory unless they are reshaped.
+    pub fn is_lazy(self, b: &Builder) -> bool {
+        let base = b.as_slice(self.value).map_or(self.value, |(base, _)| base);
+        b.graph().producer(base).is_some_and(|node| node.op == Op::Map)
+    }
+
+    /// Whether this is a view that takes the axes of its base in another order.
+    pub fn is_transposed(self, b: &Builder) -> bool {
+        b.as_slice(self.value).is_some_and(|(_, window)| {
+            !window.axes.iter().filter_map(|axis| axis.source).is_sorted()
+        })
     }
 
     /// The real parts (0) or imaginary parts (1) of a complex tensor. Nothing is copied.
@@ -136,8 +151,46 @@ fn stored_item(
     let item = item(index);
     assert_eq!(item.element, element, "an item has its tensor's element");
     match item.parts(b)[..] {
-        [real, imaginary] => b.select(b.eq(part[0], b.int(0)), real, imaginary),
+        [real, imaginary] => either_part(b, [real, imaginary], part[0], ALIKE_DEPTH),
         _ => item.value,
+    }
+}
+
+/// How deep [`either_part`] looks, which bounds its time.
+const ALIKE_DEPTH: u32 = 4;
+
+/// The one of `parts` whose number is `part`. As far as both are computed alike it is one expression,
+/// so that a copy, sum or cast runs along the parts as they lie.
+fn either_part(b: &Builder, parts: [Value; 2], part: Value, depth: u32) -> Value {
+    let choose = |[real, imaginary]: [Value; 2]| b.select(b.eq(part, b.int(0)), real, imaginary);
+    if depth == 0 || parts[0] == parts[1] {
+        return choose(parts);
+    }
+    let made_by = |value| b.graph().producer(value).map(|it| (it.op.clone(), it.inputs.clone()));
+    let either = |x, y| either_part(b, [x, y], part, depth - 1);
+    let signs = |signs: [f64; 2]| choose(signs.map(|sign| b.number(b.dtype(parts[0]), sign)));
+    let is_float = b.dtype(parts[0]).is_float();
+    match parts.map(made_by) {
+        [Some((Op::Read, mut x)), Some((Op::Read, mut y))] => {
+            match [x.pop(), y.pop()] == [0, 1].map(|k| Some(b.int(k))) && x == y {
+                true => b.read(x[0], &[&x[1..], &[part]].concat()),
+                false => choose(parts),
+            }
+        }
+        [Some((Op::Scalar(op), x)), Some((other, y))]
+            if other == Op::Scalar(op) && x.iter().zip(&y).all(|(&x, &y)| b.ty(x) == b.ty(y)) =>
+        {
+            b.apply(op, &x.iter().zip(&y).map(|(&x, &y)| either(x, y)).collect::<Values>())
+        }
+        [Some((Op::Read, _)), Some((Op::Scalar(ScalarOp::Neg), y))] if is_float => {
+            b.mul(either(parts[0], y[0]), signs([1.0, -1.0]))
+        }
+        [Some((Op::Scalar(ScalarOp::Sub), x)), Some((Op::Scalar(ScalarOp::Add), y))]
+            if is_float =>
+        {
+            b.add(either(x[0], y[0]), b.mul(either(x[1], y[1]), signs([-1.0, 1.0])))
+        }
+        _ => choose(parts),
     }
 }
 

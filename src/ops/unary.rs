@@ -148,13 +148,6 @@ impl Unary {
 /// `op` of each item of `x`.
 pub fn unary(b: &Builder, op: Unary, x: Tensor) -> Result<Tensor> {
     let (operand, result) = op.elements(x.element)?;
-    if result.is_complex() && x.rank(b) > 0 && matches!(op, Unary::Neg | Unary::Conjugate) {
-        let [minus, plus] = [-1.0, 1.0].map(|sign| b.number(result.storage(), sign));
-        return Ok(x.map_parts(b, |part, is_imaginary| match op {
-            Unary::Neg => b.neg(part),
-            _ => b.mul(part, b.select(is_imaginary, minus, plus)),
-        }));
-    }
     Ok(zip_with(b, result, &[x], |x| op.on_item(b, cast_item(b, x[0], operand))))
 }
 

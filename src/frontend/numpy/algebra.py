@@ -31,10 +31,7 @@ def numpy__matrix_transpose(x, /):
 
 
 def numpy__vecdot(x1, x2, /, *, axis=-1):
-    x1, x2 = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
-    if x1.shape[-1] != x2.shape[-1]:
-        raise ValueError("the vectors of vecdot must be equally long")
-    return np.einsum("...i,...i", conjugated(x1), x2)
+    return prelude.inner_products(np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1))
 
 
 def numpy__matvec(x1, x2, /):

@@ -196,7 +196,7 @@ fn polyval(c: &Call) -> Result<Outcome> {
 pub const FUNCTIONS: &[Function] = &[
     ("matmul", "x1 x2 out?", |c| give(ops::matmul(c.b, c.x()?, c.array("x2")?)?)),
     ("dot .dot", "a b out?", |c| give(ops::dot(c.b, c.x()?, c.array("b")?)?)),
-    ("vdot", "a b", |c| give(ops::inner_product(c.b, c.vector("a")?, c.vector("b")?)?)),
+    ("vdot", "a b", |c| give(ops::inner_products(c.b, c.vector("a")?, c.vector("b")?)?)),
     ("inner", "a b", |c| {
         let (x, y) = (c.x()?, c.array("b")?);
         match (x.rank(c.b), y.rank(c.b)) {

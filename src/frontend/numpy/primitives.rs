@@ -19,6 +19,7 @@ pub const FUNCTIONS: &[Function] = &[
         give(ops::inverse_real_fourier(c.b, signal(c)?, length, c.array("scale")?.value)?)
     }),
     ("pack_bits", "a", |c| give(ops::pack_bits(c.b, signal(c)?)?)),
+    ("inner_products", "a b", |c| give(ops::inner_products(c.b, c.x()?, c.array("b")?)?)),
     ("matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
     ("unique", "ar return_index? return_inverse? return_counts?", order::unique),
 ];
