@@ -62,6 +62,9 @@ class Queue:
         while self:
             yield heapq.heappop(self.items)
 
+    def __eq__(self, other):
+        return self.items == other
+
     def __call__(self, item):
         heapq.heappush(self.items, item)
 
@@ -108,7 +111,7 @@ def test_special_methods():
         queue = Queue()
         for x in xs:
             queue(span.clip(int(x)))
-        return len(queue), list(queue), bool(queue), span, isinstance(span, Span)
+        return queue != [], len(queue), list(queue), bool(queue), span, isinstance(span, Span)
 
     check(ordered, np.array([5, 1, 9, 3]), Span(2, 6))
 
@@ -153,4 +156,4 @@ def test_what_would_differ_is_refused():
     assert "only read" in refusal(given, State(np.ones(1), 0.5))
     assert "was given" in refusal(lambda state: state, State(np.ones(1), 0.5))
     assert "object" in refusal(lambda x: copy.copy(Vector(x)), 1.0)
-    assert "object" in refusal(lambda x: Queue() == Queue(), 1.0)
+    assert "object" in refusal(lambda x: Queue() < Queue(), 1.0)

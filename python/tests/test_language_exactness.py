@@ -23,7 +23,8 @@ def overwritten(x):
     slots = [0] * len(x)
     for at in range(len(x)):
         slots[at] = x[at]
-    return np.array(slots), x * slots, looplift.ragged([slots for _ in x])
+    rows = [slots for _ in x]
+    return np.array(slots), x * slots, looplift.ragged(rows), np.concatenate(rows)
 
 
 def moved_about(x):

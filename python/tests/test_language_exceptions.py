@@ -176,13 +176,14 @@ def test_an_exception_that_is_raised_again_keeps_its_message_and_line():
 
 
 def test_a_limit_of_kernels_is_not_caught():
-    def squared(n):
+    def squared(n, scale=1.0):
         try:
-            return n * n + math.floor(math.exp(n % 1000))
+            return n * n + int(scale * math.exp(n % 1000))
         except Exception:
             return -1
 
     check(squared, 3)
+    check(squared, 3, math.inf)
     check(squared, 999)
     with pytest.raises(OverflowError, match="64 bits"):
         looplift.jit(squared)(2**40)

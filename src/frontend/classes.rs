@@ -166,6 +166,12 @@ impl Translator<'_> {
         {
             return Ok(Some(value));
         }
+        if operator == Operator::Ne
+            && left.user_class().is_some()
+            && let Some(equal) = self.overloaded(Operator::Eq, left, right)?
+        {
+            return Ok(Some(Object::number(self.b, self.b.not(self.truth(&equal)?))));
+        }
         // NumPy takes any object for an item, and so never leaves an array to it.
         if left.as_array().is_some() {
             return Ok(None);

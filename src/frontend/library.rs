@@ -10,7 +10,7 @@ use super::{
     numpy,
     object::{Atom, Class, Kind, Object, Scalar},
     prelude::{self, PRELUDE},
-    translator::{Closure, Flow, REWRITE, Translator, refuse, type_error},
+    translator::{Closure, Flow, REWRITE, Stop, Translator, refuse, type_error},
     variant::INTRINSICS,
     whole,
 };
@@ -186,9 +186,16 @@ impl<'a> Translator<'a> {
             }
             "numpy.stack" | "numpy.concatenate" | "numpy.concat" | "numpy.hstack"
             | "numpy.vstack" | "numpy.column_stack"
-                if let Some(list) = packed =>
+                if packed.is_some() =>
             {
-                self.join_arrays(name, list, arguments)
+                self.with_dtypes_decided(
+                    arguments.positional.clone(),
+                    0,
+                    &mut |this, positional| {
+                        let list = positional[0].as_list().ok_or(Stop::Reported)?;
+                        this.join_arrays(name, list, Arguments { positional, ..arguments.clone() })
+                    },
+                )
             }
             _ if INTRINSICS.contains(&name) => self.call_intrinsic(name, &arguments.positional),
             "builtins.int"

@@ -176,6 +176,12 @@ impl Translator<'_> {
                 self.operand(&items)?
             }
             Object::Blocked(blocker) => return Err(Stop::of(blocker)),
+            Object::Ref(Class::Object(_), _) => {
+                return refuse(
+                    "this object's class has no method for this",
+                    "define one, or use its fields",
+                );
+            }
             Object::Ref(Class::Iterator, _) => {
                 return refuse("NumPy does not run over an iterator", "put its items in a list");
             }

@@ -256,11 +256,11 @@ impl Translator<'_> {
                     [self.items_layout(&run.of(&fields[1]), results)?, infinity].into(),
                 )
             }
-            Column::Tuple(Kind::Mixed(_), fields) => {
+            Column::Tuple(Kind::Mixed(types), _) => {
                 let mut layout = None;
-                for (code, field) in (0..).zip(&fields[2..]) {
-                    let own = self.items_layout(&run.of(field), results)?;
-                    layout = Some(either(run.of(&fields[1]).equals(b, code), own, layout, results));
+                for (holds, values) in run.by_type(b, types) {
+                    layout =
+                        Some(either(holds, self.items_layout(&values, results)?, layout, results));
                 }
                 layout.unwrap_or(Layout::None)
             }
@@ -270,7 +270,7 @@ impl Translator<'_> {
                     let Some(text) = constant.as_str() else {
                         return unreturnable(&format!("a {}", constant.type_name()));
                     };
-                    let holds = run.of(&codes[0]).equals(b, code);
+                    let holds = run.of(&codes[0]).equals(b, b.int(code));
                     layout = Some(either(holds, Layout::Str(text.clone()), layout, results));
                 }
                 layout.unwrap_or(Layout::None)

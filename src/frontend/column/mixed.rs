@@ -12,6 +12,21 @@ use crate::{
     ops::{self, Element, Result, Tensor},
 };
 
+/// The type of the field that gives the position of each number's type.
+const CODE: ScalarType = ScalarType { element: Element::U8, weak: false };
+
+fn code(b: &Builder, position: usize) -> Value {
+    b.cast(b.int(position as i64), CODE.element.storage())
+}
+
+/// The field to read for a number of the type at this position: the first, if that is the same.
+fn field_of(types: &[ScalarType], promoted: Option<ScalarType>, position: usize) -> usize {
+    // With two of NumPy's types, the first field may have been through the narrower one.
+    let is_same = promoted.is_some_and(|it| it.element == types[position].element)
+        && types.iter().filter(|it| !it.weak).count() < 2;
+    if is_same { 0 } else { 2 + position }
+}
+
 /// The number of the first of `options` that holds, or of the last. All have one type.
 fn selected(
     b: &Builder,
@@ -52,7 +67,7 @@ impl ItemType {
         if types.len() == 1 {
             return Ok(Self::Scalar(promoted));
         }
-        let fields = [promoted, ScalarType::INT].into_iter().chain(types.iter().copied());
+        let fields = [promoted, CODE].into_iter().chain(types.iter().copied());
         Ok(Self::Tuple(Kind::Mixed(types[..].into()), fields.map(Self::Scalar).collect()))
     }
 }
@@ -62,9 +77,17 @@ impl Item {
     pub fn numbers(&self, b: &Builder) -> Vec<(Value, Scalar)> {
         match self {
             Self::Scalar(only) => vec![(b.boolean(true), *only)],
-            Self::Tuple(Kind::Mixed(_), fields) if let Self::Scalar(code) = fields[1] => {
-                let own = fields[2..].iter().flat_map(|it| it.numbers(b));
-                (0..).zip(own).map(|(at, it)| (b.eq(code.tensor.value, b.int(at)), it.1)).collect()
+            Self::Tuple(Kind::Mixed(types), fields)
+                if let [Self::Scalar(promoted), Self::Scalar(own), ..] = fields[..] =>
+            {
+                let number = |at: usize| {
+                    let Self::Scalar(number) = fields[field_of(types, Some(promoted.ty()), at)]
+                    else {
+                        return None;
+                    };
+                    Some((b.eq(own.tensor.value, code(b, at)), types[at].of(number.tensor.value)))
+                };
+                (0..types.len()).filter_map(number).collect()
             }
             &Self::Tuple(Kind::Finite { negative }, ref fields)
                 if let Self::Scalar(finite) = fields[0] =>
@@ -89,7 +112,7 @@ impl Item {
         let field = |ty: ScalarType, own: Option<Tensor>| {
             Self::Scalar(ty.of(own.unwrap_or_else(|| ops::zeros(b, ty.element, &[])).value))
         };
-        let codes = options.iter().map(|it| (it.0, Tensor::of(b, b.int(place(it.1) as i64))));
+        let codes = options.iter().map(|it| (it.0, Tensor::of(b, code(b, place(it.1)))));
         let own = types.iter().enumerate().map(|(at, &ty)| {
             let mine = options.iter().filter(|it| place(it.1) == at);
             field(ty, selected(b, mine.map(|it| (it.0, it.1.tensor))))
@@ -98,7 +121,7 @@ impl Item {
             Self::Tuple(Kind::Mixed(_), fields) => fields[0].clone(),
             _ => self.clone(),
         };
-        [promoted, field(ScalarType::INT, selected(b, codes))].into_iter().chain(own).collect()
+        [promoted, field(CODE, selected(b, codes))].into_iter().chain(own).collect()
     }
 }
 
@@ -108,6 +131,19 @@ fn array_element(types: &[ScalarType]) -> Result<Element> {
 }
 
 impl Run {
+    /// For each type of a run of mixed numbers: which entries have it, and a run with their values.
+    pub fn by_type(&self, b: &Builder, types: &[ScalarType]) -> Vec<(Value, Self)> {
+        let fields = self.column.fields();
+        let of_type = |at: usize| {
+            let mut values = fields[field_of(types, fields[0].ty().promoted(), at)].clone();
+            if let Column::Scalars(ty, _) = &mut values {
+                *ty = types[at];
+            }
+            (self.of(&fields[1]).equals(b, code(b, at)), self.of(&values))
+        };
+        (0..types.len()).map(of_type).collect()
+    }
+
     /// Its numbers as NumPy stores them, where Python's count as 64 bits wide.
     pub fn mixed_array(
         &self,
@@ -148,9 +184,9 @@ impl Run {
                 // Python's numbers alone keep the type that the others give them, as variables do.
                 let mut narrow =
                     (0..).zip(&**types).filter(|it| !it.1.weak && it.1.element != widest);
-                narrow.next().map(|(code, _)| {
-                    let all = every(&|at| b.eq(read(&fields[1], at), b.int(code)));
-                    (all, self.of(&fields[2 + code as usize]))
+                narrow.next().map(|(position, _)| {
+                    let all = every(&|at| b.eq(read(&fields[1], at), code(b, position)));
+                    (all, self.of(&fields[2 + position]))
                 })
             }
             Column::Tuple(kind @ (Kind::Tuple | Kind::List | Kind::Sequence(_)), fields) => {

@@ -475,9 +475,9 @@ impl Run {
     }
 
     /// For each of its entries, which are integers, whether it is this one.
-    pub fn equals(&self, b: &Builder, integer: i64) -> Value {
+    pub fn equals(&self, b: &Builder, integer: Value) -> Value {
         let own = self.column.tensor(b, self.start, &[self.length]).value;
-        b.map(&[self.length], |at| b.eq(b.read(own, at), b.int(integer)))
+        b.map(&[self.length], |at| b.eq(b.read(own, at), integer))
     }
 
     /// The same entries of another column.

@@ -30,6 +30,10 @@ pub fn truncate(b: &Builder, x: Value, element: Element) -> Value {
         Element::U64 => (DType::U64, b.gt(x, number(-1.0)), 2f64.powi(64)),
         _ => (DType::I64, b.ge(x, number(-(2f64.powi(63)))), 2f64.powi(63)),
     };
+    if b.is_catching() {
+        let is_finite = b.lt(b.abs(x), number(f64::INFINITY));
+        b.check(is_finite, ErrorKind::Overflow, "cannot convert float infinity to integer", &[]);
+    }
     let message = "cannot convert float {} to a kernel's 64-bit integer";
     b.check(b.and(above, b.lt(x, number(below))), ErrorKind::Overflow, message, &[x]);
     b.cast(x, dtype)
