@@ -10,8 +10,13 @@ TARGETS = (*INTEGERS, *INTEGERS[:4], "float32", "float64", "bool")
 class ConversionShapes(StatementWriter):
     def casts(self):
         """Items are spread beyond the range of the short dtypes, and cast once or twice."""
-        self.leading = "x"
-        with self.seeing(row=["x"], other_row=["y"]):
+        self.leading = source = self.pick("x", "m")
+        others = ["y"] if source == "x" else ["z", "y[:, None]", "m"]
+        # Narrow rows take odd numbers of lanes.
+        self.widths += (2, 3, 5, 6) * 4
+        with self.seeing(row=[source], other_row=others):
+            if self.chance(0.25):
+                return self.give(self.pick("({mask})", "np.where({mask}, 7, 2).astype(np.uint8)"))
             items = self.pick(
                 "({vector} * {T}(111) * {T}(101))", "({vector} * {T}(53))", "{vector}"
             )
@@ -22,9 +27,20 @@ class ConversionShapes(StatementWriter):
                 least = 0 if target.startswith("u") else -(2**30)
                 items = f"np.fmin(np.fmax({items}, {least}), 2**30)"
             items, dtype = f"{items}.astype(np.{target})", target
-        self.further_results.append(f"cast{len(self.further_results)}")
-        use = self.pick("X", "X", "X[::-1].copy()", "X[x > c]", "X.max(initial=0)", "X + y")
-        return [f"{self.further_results[-1]} = {use.replace('X', items)}"]
+        uses = (
+            "X",
+            "X",
+            "X[::-1].copy()",
+            f"X[{source} > c]",
+            "X.max(initial=0)",
+            f"X + {others[0]}",
+        )
+        return self.give(self.pick(*uses).replace("X", items))
+
+    def give(self, expression):
+        """Returns a value of any type from the program."""
+        self.further_results.append(f"result{len(self.further_results)}")
+        return [f"{self.further_results[-1]} = {expression}"]
 
     def flags(self):
         """An array of booleans is written, and then read."""

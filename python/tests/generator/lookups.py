@@ -130,8 +130,8 @@ class LookupShapes(StatementWriter):
         keep = self.pick("res[i] = u + v + {T}(k % 100)", "res[i] = u", "places.append(k)")
         return ["for i, a in enumerate(r):", *indented([*self.restart(), *loops, keep])]
 
-    def short_rows(self):
-        """Very many rows of a few items, each gone through in loops or all pairs at once."""
+    def many_rows(self):
+        """Very many rows, mostly of a few items, each gone through in loops or all pairs at once."""
         self.leading, self.large_share, self.longest = "r", 1, (3, 5, 8, 12)
         if self.chance(0.35):
             return self.pairs()
@@ -156,6 +156,9 @@ class LookupShapes(StatementWriter):
         layer = {"item": items, "reading": ["a[j]"], "other": ["s[i][j]"], "counter": ["j", "i"]}
         with self.seeing(**layer, sink=["u = u * 3 - {value}", "v = max(v, u)"], jump=JUMPS):
             body = self.block() * self.chance(0.6) + self.lines("u = u * 3 + {value}")
+            if self.chance(0.4):
+                self.longest = (50,)
+                body += self.lines(*["u, v = v + {value}, u * {item} - {value}"] * 3)
         keep = self.pick("res[i] = u + v", "found.append(u)", "out[i] = u", "places.append(k)")
         loop = ["for j in range(len(a)):", *indented(body)]
         return ["for i, a in enumerate(r):", *indented([*self.restart(), *loop, keep])]
