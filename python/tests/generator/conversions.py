@@ -6,16 +6,23 @@ from .templates import indented
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 TARGETS = (*INTEGERS, *INTEGERS[:4], "float32", "float64", "bool")
 
+# Arrays, and others that broadcast to them. Narrow and small ones take odd numbers of lanes.
+SOURCES = (
+    *[("x", ["y"])] * 2,
+    ("m", ["z", "y[:, None]", "m"]),
+    ("q", ["z", "q.T"]),
+    ("z", ["z[::-1]"]),
+    ("np.concatenate((z, z[:3]))", ["np.concatenate((z[:3], z))"]),
+)
+
 
 class ConversionShapes(StatementWriter):
     def casts(self):
         """Items are spread beyond the range of the short dtypes, and cast once or twice."""
-        self.leading = source = self.pick("x", "m")
-        others = ["y"] if source == "x" else ["z", "y[:, None]", "m"]
-        # Narrow rows take odd numbers of lanes.
+        source, others = self.random.choice(SOURCES)
         self.widths += (2, 3, 5, 6) * 4
         with self.seeing(row=[source], other_row=others):
-            if self.chance(0.25):
+            if self.chance(0.35):
                 return self.give(self.pick("({mask})", "np.where({mask}, 7, 2).astype(np.uint8)"))
             items = self.pick(
                 "({vector} * {T}(111) * {T}(101))", "({vector} * {T}(53))", "{vector}"

@@ -131,7 +131,7 @@ class LookupShapes(StatementWriter):
         return ["for i, a in enumerate(r):", *indented([*self.restart(), *loops, keep])]
 
     def many_rows(self):
-        """Very many rows, mostly of a few items, each gone through in loops or all pairs at once."""
+        """Very many rows, mostly short, each gone through in loops or all pairs at once."""
         self.leading, self.large_share, self.longest = "r", 1, (3, 5, 8, 12)
         if self.chance(0.35):
             return self.pairs()
