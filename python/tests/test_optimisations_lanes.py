@@ -138,3 +138,29 @@ def test_long_rows_of_many_lengths_run_abreast(floor):
     rows = looplift.Ragged.from_row_splits(values, np.r_[0, lengths.cumsum()])
     assert "abreast" in looplift.jit(integrated).explain(rows, floor)
     assert isinstance(check(integrated, rows, floor, rtol=0), ValueError) == (floor == -15)
+
+
+def compared(m, limits):
+    flags = m > limits
+    return flags, np.where(flags, m, limits), (m + limits).sum(axis=0), m.argmax(axis=0), m * flags
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(5, 2), (5, 3), (70, 6), (70, 12), (70, 21), (70, 50)])
+def test_widths_that_are_no_power_of_two(dtype, shape):
+    m = np.random.default_rng(0).integers(0, 9, shape).astype(dtype)
+    check(compared, m, m[0].copy())
+    check(lambda m: m == 1, m)
+
+
+def grouped(firsts, seconds):
+    out = []
+    for a, b in zip(firsts, seconds):
+        pairs = a[:, None] * b[:12]
+        out.append(pairs.sum(axis=1).sum() + (a[:, None] * b[12:]).prod(axis=1).prod())
+    return np.array(out)
+
+
+def test_a_reduction_of_reductions_keeps_its_grouping():
+    row = [1e308] + [0.0] * 10 + [-1e308] + [1e90, 1e-90] * 8
+    assert check(grouped, looplift.ragged([[1.0] * 4] * 5), looplift.ragged([row] * 5))[0] < 2

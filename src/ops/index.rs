@@ -95,6 +95,8 @@ fn all_forwards(b: &Builder, indices: Tensor, extent: Value) -> Value {
 pub struct Picks {
     /// The indexed axes, each with its indices.
     indices: Vec<(usize, Tensor)>,
+    /// For each of them, whether it is guessed that none counts from the end.
+    guesses: Values,
     /// What the indices broadcast to.
     joint: Shape,
     /// The extents of the array.
@@ -126,21 +128,22 @@ impl Picks {
         let shapes: Vec<_> = indices.iter().map(|(_, indices)| indices.shape(b)).collect();
         let mismatch = "shape mismatch: indexing arrays";
         let joint = super::broadcast::join_shapes(b, &shapes, ErrorKind::Index, mismatch);
-        let picks = Self { indices, joint, source: source.into(), position };
+        let guesses = indices.iter().map(|pick| guesses_forwards(b, pick.1)).collect();
+        let picks = Self { indices, guesses, joint, source: source.into(), position };
         if let Some(items) =
             items.filter(|_| picks.indices.iter().all(|it| it.1.element.is_integer()))
         {
             check_broadcasts(b, &items.shape(b), &picks.shape(b));
         }
-        for &(axis, indices) in &picks.indices {
-            if b.is_catching() {
+        for (&(axis, indices), &guess) in picks.indices.iter().zip(&picks.guesses) {
+            if b.as_bool(guess) == Some(false) {
                 check_indices(b, indices, source[axis], axis)?;
                 continue;
             }
             let [guessed, exact] = [(); 2].map(|()| b.new_branch());
             b.within(exact, || check_indices(b, indices, source[axis], axis))?;
             b.within(guessed, || b.guess(all_forwards(b, indices, source[axis])));
-            b.end_if(guesses_forwards(b, indices), (guessed, &[]), (exact, &[]));
+            b.end_if(guess, (guessed, &[]), (exact, &[]));
         }
         Ok(picks)
     }
@@ -163,11 +166,11 @@ impl Picks {
     /// The sub-array that the indices at `at` pick.
     fn window(&self, b: &Builder, at: &[Value]) -> Window {
         let mut window = self.whole_axes(b);
-        for &(axis, indices) in &self.indices {
+        for (&(axis, indices), &guess) in self.indices.iter().zip(&self.guesses) {
             let index = indices.broadcast_at(b, &self.joint, at).value;
             let (plain, wrapped) =
                 (b.cast(index, DType::I64), wrap_index(b, index, self.source[axis]));
-            window.starts[axis] = b.select(guesses_forwards(b, indices), plain, wrapped);
+            window.starts[axis] = b.select(guess, plain, wrapped);
         }
         window
     }

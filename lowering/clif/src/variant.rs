@@ -33,7 +33,7 @@ pub(crate) fn layouts(
     let is_width = |extent| arrays().any(|(_, array)| array.shape()[1..].contains(&extent));
     let mut layouts = vec![Layout::default(); arguments.len()];
     for (position, (layout, argument)) in layouts.iter_mut().zip(arguments).enumerate() {
-        let is_count = matches!(argument, Argument::Scalar(own) if own.dtype() == DType::I64 && is_count(own.bits()));
+        let is_count = matches!(argument, Argument::Scalar(own) if own.dtype() == DType::I64 && own.bits() <= u32::MAX.into());
         layout.is_count = is_count && previous.is_none_or(|layouts| layouts[position].is_count);
     }
     for (position, array) in arrays() {
@@ -86,14 +86,13 @@ fn were_equal(previous: Option<&[Layout]>, first: (usize, usize), second: (usize
 /// Says whether code for some layouts is right for a call, from the words of its frame.
 #[derive(Default)]
 pub(crate) struct Guard {
-    /// Words that must have these values.
-    constants: Vec<(usize, u64)>,
+    /// Words that must be at most so far above a value.
+    ranges: Vec<(usize, u64, u64)>,
     /// Words that must be equal.
     pairs: Vec<(usize, usize)>,
     /// For each array: the word of its first extent, its rank, and how many axes must be dense.
     arrays: Vec<(usize, usize, usize)>,
-    /// Words that must be counts.
-    counts: Vec<usize>,
+
     /// The largest extent.
     longest: u64,
 }
@@ -113,7 +112,7 @@ impl Guard {
             for (word, &known) in (start + 1..).zip(&layout.extents) {
                 match known {
                     KnownExtent::Any => {}
-                    KnownExtent::Is(constant) => guard.constants.push((word, constant as u64)),
+                    KnownExtent::Is(constant) => guard.ranges.push((word, constant as u64, 0)),
                     KnownExtent::SameAs(at, axis) => {
                         guard.pairs.push((word, starts[at] + 1 + axis))
                     }
@@ -123,7 +122,7 @@ impl Guard {
                 layout.same_as.into_iter().flat_map(|at| (start..start + words).zip(starts[at]..)),
             );
             guard.arrays.extend(ty.is_array().then_some((start + 1, rank, layout.dense_axes)));
-            guard.counts.extend(layout.is_count.then_some(start));
+            guard.ranges.extend(layout.is_count.then_some((start, 0, u32::MAX.into())));
             start += words;
         }
         guard
@@ -137,16 +136,10 @@ impl Guard {
             let axes = extents.iter().zip(strides).map(|(&n, &step)| (n as usize, step as isize));
             extents.iter().all(|&extent| extent <= self.longest) && dense_axes(axes) >= dense
         };
-        self.constants.iter().all(|&(word, constant)| words[word] == constant)
+        self.ranges.iter().all(|&(word, least, span)| words[word].wrapping_sub(least) <= span)
             && self.pairs.iter().all(|&(word, other)| words[word] == words[other])
-            && self.counts.iter().all(|&word| is_count(words[word]))
             && self.arrays.iter().all(is_fit)
     }
-}
-
-#[inline]
-fn is_count(word: u64) -> bool {
-    u32::try_from(word).is_ok()
 }
 
 fn same(a: &Lent, b: &Lent) -> bool {

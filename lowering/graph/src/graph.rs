@@ -321,8 +321,8 @@ impl Graph {
         self.nodes(Self::BODY).find(fails)
     }
 
-    /// Whether code that pays only on long arguments is wanted. If not, longer ones get their own.
-    pub(crate) fn is_for_long_arguments(&mut self) -> bool {
+    /// Whether the arguments are long. If not, notes that long ones should get code of their own.
+    pub(crate) fn insist_on_long_arguments(&mut self) -> bool {
         self.wants_short_arguments |= self.has_short_arguments;
         !self.has_short_arguments
     }

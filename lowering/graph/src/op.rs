@@ -95,6 +95,8 @@ pub struct LoopInfo {
     /// No trip touches memory that another writes, and each scalar that is carried is a reduction
     /// that may be reordered. Trips may also append to lists, which in the lowered stage have room.
     pub independent: bool,
+    /// It stands for several `Reduce`s.
+    pub is_reduction: bool,
     /// A pass has arranged its trips to go in lanes, in preference to those of any loop inside it.
     pub is_for_lanes: bool,
     /// If more than 1, its body is so many copies of one step, which carry like values one copy after

@@ -13,6 +13,10 @@ use smallvec::SmallVec;
 
 use super::{ACCESS, Emitter, Registers, WORD};
 
+/// Only a region's first so many nodes may wrap an index by a cold jump. All that is live has to
+/// be so in each such block too, which would make the time to allocate registers quadratic.
+const COLD_WRAP_REACH: usize = 512;
+
 type Arguments = SmallVec<[BlockArg; 8]>;
 type Jump<'a> = (ir::Block, &'a [BlockArg]);
 
@@ -122,7 +126,9 @@ impl Emitter<'_, '_> {
         let Definition::Output(id) = graph.definition(node.outputs[0]) else { return None };
         // A region lists its nodes in the order that they were made.
         let siblings = &graph[node.parent].nodes;
-        let later = siblings[siblings.partition_point(|&other| other < id)..].iter().take(8);
+        let position = siblings.partition_point(|&other| other < id);
+        (position < COLD_WRAP_REACH).then_some(())?;
+        let later = siblings[position..].iter().take(8);
         let check = later.map(|&id| &graph[id]).find(|other| !matches!(other.op, Op::Scalar(_)));
         let check = check.filter(|check| matches!(check.op, Op::Check(_))).filter(is_next_check);
 

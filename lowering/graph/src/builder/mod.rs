@@ -39,12 +39,12 @@ struct Open {
     region: RegionId,
     repeats: bool,
     /// How many operations have been moved out of it.
-    hoisted: u32,
+    hoisted: usize,
 }
 
-/// The most operations moved out of one loop. Each is live throughout it, so without a bound the
-/// time to allocate registers grows with the square of a long body.
-const MOST_HOISTED: u32 = 200;
+/// Operations move out of a loop only from among its first so many. Each is then live throughout it,
+/// so without a bound the time to allocate registers grows with the square of a long body.
+const HOISTING_REACH: usize = 512;
 
 /// Builds a [`Graph`].
 pub struct Builder {
@@ -342,8 +342,9 @@ impl Builder {
         let depths = inputs.iter().map(|&input| graph.depth(input));
         let needed = depths.fold(self.function_depth.get(), u32::max) as usize;
         let invariant_in = (needed + 1..open.len()).find(|&depth| open[depth].repeats);
+        let is_early = |open: Open| open.hoisted + graph[open.region].nodes.len() < HOISTING_REACH;
         match invariant_in {
-            Some(depth) if self.hoisting.get() && open[depth].hoisted < MOST_HOISTED => {
+            Some(depth) if self.hoisting.get() && is_early(open[depth]) => {
                 open[depth].hoisted += 1;
                 open[depth - 1].region
             }

@@ -2,16 +2,12 @@
 //!
 //! The rows of a tile are sorted by length, so that those of a group are much alike. All make as many
 //! steps as the longest. One that has ended makes its last step again and again, which reads and
-//! checks nothing new.
+//! checks nothing new. The rows of a group that is short or uneven go one by one.
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
 use crate::{
     DType, Graph, Leeway, Node, Op, RegionId, Routine, ScalarOp, Value, Values,
-    analysis::{
-        cost,
-        independence::{Versions, carries},
-        typical,
-    },
+    analysis::{cost, independence::carries, typical},
 };
 
 /// The most rows in a tile, and the tiles that there should be for threads to share.
@@ -35,7 +31,11 @@ struct Abreast<'a, 'g>(&'a Rebuild<'g>);
 
 pub(super) fn run(mut graph: Graph) -> Graph {
     let suits = graph.contains(Graph::BODY, &|node| Plan::of(&graph, node).is_some());
-    if suits && graph.is_for_long_arguments() { run_pass!(&graph, |cx| Abreast(cx)) } else { graph }
+    if suits && graph.insist_on_long_arguments() {
+        run_pass!(&graph, |cx| Abreast(cx))
+    } else {
+        graph
+    }
 }
 
 impl<'g> Pass<'g> for Abreast<'_, 'g> {
@@ -52,8 +52,9 @@ impl<'g> Pass<'g> for Abreast<'_, 'g> {
         }
         let (zero, one) = (b.int(0), b.int(1));
         let lanes = b.int(cost::lanes_to_fill(cx.old, plan.inner.regions[0]));
-        let groups = b.div(cx.get(node.inputs[0]), b.mul(lanes, b.int(TILES)));
-        let size = b.min(b.mul(b.max(groups, one), lanes), b.int(TILE));
+        let rows = cx.get(node.inputs[0]);
+        let groups = b.max(b.div(rows, b.mul(lanes, b.int(TILES))), one);
+        let size = b.select(b.lt(rows, lanes), one, b.min(b.mul(groups, lanes), b.int(TILE)));
         Some(cx.in_tiles(node, size, |first, count, carried| {
             let lengths = b.repeat(count, &[b.empty(DType::I64, &[one, count])], |row, now| {
                 cx.bind(cx.old[plan.body].params[0], b.add(first, row));
@@ -61,22 +62,27 @@ impl<'g> Pass<'g> for Abreast<'_, 'g> {
                 Values::from_slice(&[b.write(now[0], &[zero, row], cx.get(plan.inner.inputs[0]))])
             })[0];
             let order = b.kernel(Routine::ArgSort, &[lengths])[0];
-            let row = |place| b.read(order, &[zero, b.min(place, b.sub(count, one))]);
-            let is_empty = |row| b.cast(b.le(b.read(lengths, &[zero, row]), zero), DType::I64);
-            let empty = b.reduce(ScalarOp::Add, count, zero, is_empty);
-            let carried =
-                cx.repeat_like(plan.body, info.part(), empty, carried, |place, carried| {
-                    self.trip(&plan, b.add(first, row(place)), carried, zero)
-                });
-            // The last group is filled up with its last row.
-            let groups = b.div(b.add(b.sub(count, empty), b.sub(lanes, one)), lanes);
-            cx.repeat_like(plan.body, info.part(), groups, &carried, |group, carried| {
-                let start = b.add(empty, b.mul(group, lanes));
-                let longest = b.read(lengths, &[zero, row(b.add(start, b.sub(lanes, one)))]);
-
-                cx.repeat_like(plan.body, info.for_lanes(), lanes, carried, |lane, carried| {
-                    self.trip(&plan, b.add(first, row(b.add(start, lane))), carried, longest)
-                })
+            let row = |place| b.read(order, &[zero, place]);
+            let length = |place| b.read(lengths, &[zero, row(place)]);
+            let groups = b.div(b.add(count, b.sub(lanes, one)), lanes);
+            cx.repeat_like(plan.body, info.part(), groups, carried, |group, carried| {
+                let start = b.mul(group, lanes);
+                let (size, trip) =
+                    (b.min(b.sub(count, start), lanes), |k| b.add(first, row(b.add(start, k))));
+                let [shortest, longest] = [zero, b.sub(size, one)].map(|k| length(b.add(start, k)));
+                let are_alike =
+                    b.and(b.eq(size, lanes), b.gt(shortest, b.max(b.div(longest, b.int(2)), zero)));
+                let abreast = || {
+                    cx.repeat_like(plan.body, info.for_lanes(), lanes, carried, |lane, carried| {
+                        self.trip(&plan, trip(lane), carried, longest)
+                    })
+                };
+                let singly = || {
+                    cx.repeat_like(plan.body, info.part(), size, carried, |k, carried| {
+                        Copy(cx).region(plan.body, &[&[trip(k)], carried].concat())[1..].into()
+                    })
+                };
+                b.branch(are_alike, abreast, singly)
             })
         }))
     }
@@ -96,6 +102,7 @@ impl<'g> Abreast<'_, 'g> {
         let inputs = cx.all(&plan.inner.inputs);
         let (last, own) = (b.sub(inputs[0], b.int(1)), plan.inner.outputs.len());
         let outer = b.set_place(plan.inner.place);
+        // It carries what the next step starts from, which stops changing, and then the last results.
         let results =
             b.counted_loop((**info).clone(), steps, &inputs[2..].repeat(2), |step, now| {
                 let params = [&[b.min(step, last)], &now[..own]].concat();
@@ -122,21 +129,25 @@ impl<'g> Plan<'g> {
             matches!(node.op, Op::Read | Op::Slice(_))
                 || !graph.is_or_contains(node, &|own| !is_pure(own))
         };
-        // A row that is made twice must do no harm.
-        let is_output = |k: usize| {
-            Versions::of(graph, body, k).is_some_and(|own| own.only_written(graph, body))
+        // What goes lane by lane would only be slower for the steps that are added.
+        let has_lanes = |node: &Node| {
+            !matches!(node.op, Op::Scalar(ScalarOp::Div | ScalarOp::Mod))
+                || graph.dtype(node.outputs[0]).is_float()
         };
+        let is_carried = |value: &Value| graph[body].params[1..].contains(value);
         let is_scalar = |&value: &Value| !graph.ty(value).is_array();
         (graph.depth(inner.inputs[0]) >= graph[body].depth
             && typical::extent(graph, inner.inputs[0]) >= Some(SHORTEST_ROW)
             && WORK.contains(&cost::of_region(graph, inner.regions[0]))
             && inner.outputs.iter().all(is_scalar)
             && inner.outputs.iter().any(|&value| graph.dtype(value).is_float())
-            && before.iter().all(|node| node.regions.is_empty() && is_plain(node))
+            && before.iter().all(|node| {
+                node.regions.is_empty() && is_plain(node) && !node.inputs.iter().any(is_carried)
+            })
             && graph.nodes(inner.regions[0]).all(is_plain)
             && after.iter().all(|node| node.op == Op::Write || is_plain(node))
             && (graph.may_reorder_checks() || !graph.has_effect(outer))
-            && (0..outer.outputs.len()).all(is_output)
+            && !graph.contains(inner.regions[0], &|node| !has_lanes(node))
             && carries(graph, inner).is_err()
             && carries(graph, outer).is_ok())
         .then_some(Self { body, before, inner, after })

@@ -49,7 +49,7 @@ struct Bucket<'a, 'g>(&'a Rebuild<'g>);
 
 pub(super) fn run(mut graph: Graph) -> Graph {
     let suits = graph.contains(Graph::BODY, &|node| Plan::of(&graph, node).is_some());
-    if suits && graph.is_for_long_arguments() {
+    if suits && graph.insist_on_long_arguments() {
         super::simplify::run(&run_pass!(&graph, |cx| Bucket(cx)))
     } else {
         graph
@@ -72,14 +72,17 @@ impl<'g> Pass<'g> for Bucket<'_, 'g> {
         let buckets = b.product(&vec![bound; plan.lengths.len()]);
         Some(cx.in_tiles(node, b.int(TILE), |first, count, carried| {
             let [sizes, members] = self.sort(&plan, node, [first, count], [bound, buckets]);
+            // Without lengths, the rows are the long ones, which are read where they are.
             let rows = |bucket, lengths: &[Value], carried: &[Value]| {
                 let size = b.cast(b.read(sizes, &[bucket]), DType::I64);
                 let row =
                     |member| b.add(first, b.cast(b.read(members, &[bucket, member]), DType::I64));
-
                 let run = || {
-                    let tables = plan.tabulate(cx, body, size, row, lengths);
-                    cx.repeat_like(body, info.for_lanes(), size, carried, |member, carried| {
+                    let (info, tables) = match lengths {
+                        [] => (info.part(), Values::new()),
+                        _ => (info.for_lanes(), plan.tabulate(cx, body, size, row, lengths)),
+                    };
+                    cx.repeat_like(body, info, size, carried, |member, carried| {
                         plan.enter(cx, body, &[&[row(member)], carried].concat(), lengths);
                         let trip = Trip { cx, plan: &plan, tables: &tables, member };
                         plan.rest.iter().for_each(|node| trip.node(node));
@@ -91,7 +94,7 @@ impl<'g> Pass<'g> for Bucket<'_, 'g> {
             let bucketed =
                 cx.repeat_like(body, info.part(), buckets, carried, |bucket, carried| {
                     let digits = [b.modulo(bucket, bound), b.div(bucket, bound)];
-                    rows(bucket, &digits, carried)
+                    rows(bucket, &digits[..plan.lengths.len()], carried)
                 });
             rows(buckets, &[], &bucketed)
         }))
@@ -201,14 +204,14 @@ impl<'g> Plan<'g> {
         });
         let table = |&(array, k): &(Value, usize)| {
             let array = cx.get(array);
-            let shape = [&[*lengths.get(k)?], &b.shape(array)[1..], &[size]].concat();
-            Some(b.map(&shape, |at| {
+            let shape = [&[lengths[k]], &b.shape(array)[1..], &[size]].concat();
+            b.map(&shape, |at| {
                 let (member, mut index) = (&at[at.len() - 1..], at[..at.len() - 1].to_vec());
                 index[0] = b.add(b.read(starts[k], member), index[0]);
                 b.read(array, &index)
-            }))
+            })
         };
-        self.columns.iter().map_while(table).collect()
+        self.columns.iter().map(table).collect()
     }
 
     /// Whether a node reads an array at some distance from the start of a row.

@@ -20,6 +20,9 @@ use crate::{
 /// Keeping more items than this would crowd the registers.
 const MOST_READS: usize = 3;
 
+/// In a longer body a load saved would not show, and seeking one would take quadratic time.
+const MOST_NODES: usize = 300;
+
 struct Forward<'a, 'g> {
     cx: &'a Rebuild<'g>,
     /// The new values of the reads that are forwarded, and of the writes that are put off.
@@ -150,7 +153,8 @@ fn follows(graph: &Graph, read: &Node, access: &Node) -> bool {
 /// Whether a loop is an innermost one that writes items, and could not be vectorised anyway.
 fn fills_in_order(graph: &Graph, node: &Node) -> bool {
     let body = node.regions[0];
-    graph.nodes(body).any(|node| node.op == Op::Write)
+    graph[body].nodes.len() <= MOST_NODES
+        && graph.nodes(body).any(|node| node.op == Op::Write)
         && !graph.contains(body, &|node| cost::loops(graph, node))
         && carries(graph, node).is_err()
 }

@@ -86,6 +86,13 @@ impl<'g> Interchange<'_, 'g> {
 impl<'g> Nest<'g> {
     fn of(graph: &'g Graph, outer: &'g Node) -> Option<Self> {
         let Op::Reduce(op) = outer.op else { return None };
+        // The levels of one sum start from the identity; a sum of sums, whose grouping is the user's,
+        // starts from 0. Products would overflow too easily.
+        let start = graph
+            .constant(outer.inputs[1])
+            .filter(|&start| Some(start) == op.identity(start.dtype()));
+        let is_grouped = op == ScalarOp::Mul || op == ScalarOp::Add && start.is_none();
+        (!(is_grouped && graph.dtype(outer.inputs[1]).is_float())).then_some(())?;
         let (mut levels, mut inner_indices) = (vec![outer], FxHashSet::default());
         let mut varying = FxHashSet::from_iter([graph[outer.regions[0]].params[0]]);
         loop {

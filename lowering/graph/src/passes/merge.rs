@@ -68,10 +68,8 @@ impl<'g> Merge<'_, 'g> {
     fn one_loop(&self, group: &[&'g Node]) -> Values {
         let (cx, b) = (self.cx, &self.cx.b);
         let initial = |node: &&Node| cx.all(&node.inputs[node.inputs.len() - node.outputs.len()..]);
-        let info = LoopInfo {
-            independent: group.iter().all(|node| may_reorder(node)),
-            ..LoopInfo::default()
-        };
+        let independent = group.iter().all(|node| may_reorder(node));
+        let info = LoopInfo { independent, is_reduction: independent, ..LoopInfo::default() };
         b.counted_loop(
             info,
             cx.get(group[0].inputs[0]),
@@ -93,7 +91,7 @@ impl<'g> Merge<'_, 'g> {
 }
 
 fn may_reorder(node: &Node) -> bool {
-    matches!(node.op, Op::Reduce(_)) || matches!(&node.op, Op::Loop(info) if info.independent)
+    matches!(node.op, Op::Reduce(_)) || matches!(&node.op, Op::Loop(info) if info.is_reduction)
 }
 
 /// Whether a node is pure, and makes a pass that another could share.

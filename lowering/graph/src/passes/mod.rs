@@ -40,6 +40,7 @@ type NamedPass = (&'static str, fn(Graph) -> Graph);
 
 /// The passes on array values.
 const VALUE_PASSES: &[NamedPass] = &[
+    // Arrays become scalars, or vanish into their readers. Those with functions wait for `strips`.
     ("simplify", |graph| simplify::run(&graph)),
     ("unfilled", unfilled::run),
     ("unroll", |graph| unroll::run(&graph)),
@@ -48,8 +49,10 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("fuse", fuse::run_but_for_functions),
     ("interchange", interchange::run),
     ("simplify", |graph| simplify::run(&graph)),
+    // Lists become arrays, which leaves trips independent.
     ("stream", stream::run),
     ("presize", |graph| presize::run(&graph).map_or(graph, |graph| simplify::run(&graph))),
+    // Loops are cut up and put in another order.
     ("bucket", bucket::run),
     ("abreast", abreast::run),
     ("settle", settle::run),
@@ -58,10 +61,12 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("unroll", |graph| unroll::again(graph, fuse::run)),
     ("merge", merge::run),
     ("batch", |graph| batch::run(&graph)),
+    // Recurrences overlap.
     ("forward", |graph| forward::run(&graph)),
     ("speculate", speculate::run),
     ("jam", |graph| jam::run(&graph).map_or(graph, |graph| fuse::run(simplify::run(&graph)))),
     ("refill", refill::run),
+    // These add branches, which would hide loops from the others.
     ("hoist", |graph| hoist::run(&graph)),
     ("short", short::run),
     ("simplify", |graph| simplify::run(&graph)),

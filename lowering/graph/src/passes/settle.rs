@@ -29,7 +29,11 @@ struct Settle<'a, 'g>(&'a Rebuild<'g>);
 
 pub(super) fn run(mut graph: Graph) -> Graph {
     let suits = graph.contains(Graph::BODY, &|node| self_contained(&graph, node).is_some());
-    if suits && graph.is_for_long_arguments() { run_pass!(&graph, |cx| Settle(cx)) } else { graph }
+    if suits && graph.insist_on_long_arguments() {
+        run_pass!(&graph, |cx| Settle(cx))
+    } else {
+        graph
+    }
 }
 
 impl<'g> Pass<'g> for Settle<'_, 'g> {

@@ -48,7 +48,7 @@ struct Speculate<'a, 'g>(&'a Rebuild<'g>);
 
 pub(super) fn run(mut graph: Graph) -> Graph {
     if !graph.contains(Graph::BODY, &|node| may_suit(&graph, node))
-        || !graph.is_for_long_arguments()
+        || !graph.insist_on_long_arguments()
     {
         return graph;
     }
@@ -86,7 +86,7 @@ impl<'g> Pass<'g> for Speculate<'_, 'g> {
         let first = b.select(is_long, b.sub(trips, b.mul(count, length)), trips);
         let stretches = Stretches { cx, node, info, lanes, groups, first, length };
         let lead = stretches.steps((**info).clone(), b.int(0), first, &inputs[2..]);
-        Some(b.branch(is_long, || stretches.run(&lead), || lead.clone()))
+        Some(b.branch(is_long, || stretches.join(&lead), || lead.clone()))
     }
 }
 
@@ -128,7 +128,7 @@ impl Stretches<'_, '_> {
     /// Each state has a table, with a column for each stretch. Row 0 is what they start from, and
     /// the later rows are what they have at each mark. One loop makes both runs, so that the body
     /// is compiled once. The second writes over the first's rows, after comparing them.
-    fn run(&self, lead: &[Value]) -> Values {
+    fn join(&self, lead: &[Value]) -> Values {
         let (b, zero, one) = (&self.cx.b, self.cx.b.int(0), self.cx.b.int(1));
         let count = b.mul(self.groups, b.int(self.lanes));
         let mark = |row| b.min(b.apply(ScalarOp::Shl, &[b.int(FIRST_MARK), row]), self.length);
@@ -156,17 +156,17 @@ impl Stretches<'_, '_> {
                 b.read(table, &[b.select(is_shifted, last_row, row), column])
             })
         });
-        let (ends, row) = (self.advance(&starts, start, steps), b.add(row, one));
+        let (ends, next_row) = (self.advance(&starts, start, steps), b.add(row, one));
         let meet = |k: usize| {
             b.reduce(ScalarOp::And, count, b.boolean(true), |at| {
-                b.same_bits(b.read(ends[k], &[at]), b.read(tables[k], &[row, at]))
+                b.same_bits(b.read(ends[k], &[at]), b.read(tables[k], &[next_row, at]))
             })
         };
         let states = (0..lead.len()).filter(|&k| self.is_state(k));
         let have_met = b.and(is_second, b.all(states.map(meet)));
         let mut next = self.with_states(&ends, |k, ends| {
             let mut window = Window::whole(b, &shape);
-            window.starts[0] = row;
+            window.starts[0] = next_row;
             window.axes.remove(0);
             b.update(tables[k], &window, |at| b.read(ends, at))
         });

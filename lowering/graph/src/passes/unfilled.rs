@@ -74,7 +74,7 @@ fn covers(graph: &Graph, node: &Node, k: usize, outer: &[Value]) -> bool {
             }
             _ => false,
         };
-    // Whatever the trip yields must descend from that write.
+    // With no other use of the array, all its later versions descend from that write.
     let mut users = graph.nodes(node.regions[0]).filter(|user| user.inputs.contains(&array));
     shape.get(outer.len()) == Some(&node.inputs[0])
         && use_count(graph, node.regions[0], |value| value == array) == 1

@@ -37,10 +37,8 @@ impl Lowering<'_, '_> {
         let (b, old, body) = (self.b, self.old, node.regions[0]);
         let is_counted = old.int(old[body].yields[0]) == Some(1);
         // Reductions that `merge` has joined are charged for as they would have been apart.
-        let is_reduction = matches!(&node.op, Op::Loop(own) if own.independent && own.name.is_none())
-            && node.outputs.iter().all(|&value| !old.ty(value).is_array())
-            && !old.has_effect(node)
-            && old[body].depth > 1;
+        let is_reduction =
+            matches!(&node.op, Op::Loop(own) if own.is_reduction) && old[body].depth > 1;
         let is_heavy = work >= HEAVY_TRIP || old.contains(body, &|node| cost::loops(old, node));
         if is_counted && (is_reduction || !is_heavy) {
             self.charge(b.mul(count, self.excess(body)), work);

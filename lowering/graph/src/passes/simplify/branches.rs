@@ -21,6 +21,7 @@ enum Change<'g> {
 
 impl<'g> Simplify<'_, 'g> {
     /// The results of an `If`, computed from both its sides, if they are cheap and safe to run.
+    /// If not, it may still have made their reads.
     pub(super) fn without_branching(&self, node: &'g Node, condition: Value) -> Option<Values> {
         let (b, old) = (self.b, self.cx.old);
         let simple = |&side: &RegionId| old.nodes(side).all(|inner| is_simple(old, inner, side));

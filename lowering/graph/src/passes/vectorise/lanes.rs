@@ -279,6 +279,11 @@ impl<'a, 'g> Lanes<'a, 'g> {
                 let steps = self.of(|lane| b.cast(b.int(lane.wrapping_mul(step)), via));
                 b.cast(b.add(self.splat(b.cast(cx.get(inputs[0]), via)), steps), to)
             }
+            // A branch often keeps away the very operands on which a function is slow.
+            Op::Scalar(op @ ScalarOp::Math(_)) if varies && let Some(mask) = self.mask.get() => {
+                let harmless = |own| b.select(mask, own, self.splat(b.number(b.dtype(own), 1.0)));
+                b.apply(op, &self.vectors(inputs).into_iter().map(harmless).collect::<Values>())
+            }
             Op::Scalar(op) if varies => b.apply(op, &self.vectors(inputs)),
             Op::Scalar(ScalarOp::Select) => {
                 let assumed = plan.assumptions.iter().find(|assumption| assumption.0 == inputs[0]);

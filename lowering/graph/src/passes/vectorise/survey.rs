@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    DType, MOST_LANES, MachineOp, Node, Op, Overrun, PADDING_BYTES, ScalarOp,
+    DType, MOST_LANES, MachineOp, MathFn, Node, Op, Overrun, PADDING_BYTES, ScalarOp,
     ScalarOp::*,
     Value,
     analysis::{cost, typical},
@@ -101,20 +101,30 @@ impl<'g> Plan<'g> {
         } else {
             0
         });
-        // Whole vectors of the widest items must fit the padding of a slot.
-        let is_even = survey.as_vector.iter().all(|&value| {
-            !self.is_vector(value)
-                || graph.dtype(value) == DType::Bool
-                || graph.dtype(value).size() == any_size
-        });
+        // Only whole registers of one size of item can be had in any number.
+        let is_whole =
+            |value: &Value| !self.is_vector(*value) || graph.dtype(*value).size() == any_size;
+        let is_of_one_size = |node: &&Node| match node.op {
+            Op::Machine(MachineOp::Load(..)) => is_whole(&node.outputs[0]),
+            Op::Machine(MachineOp::Store(_)) => graph.dtype(node.inputs[1]).size() == any_size,
+            Op::If => self.class(node.inputs[0]) == UNIFORM,
+            _ => {
+                !node.op.is_math()
+                    && node
+                        .outputs
+                        .iter()
+                        .all(|own| graph.dtype(*own) == DType::Bool || is_whole(own))
+            }
+        };
+        let is_even = nodes.iter().all(is_of_one_size) && !diverges && !survey.is_scattered;
+        let is_unchecked = self.assumptions.is_empty() && self.checked.is_empty();
         let fitted = self
             .fitted_bytes(node, &inner_loops, &survey, any_size)
-            .filter(|_| is_even && self.assumptions.is_empty() && !calls && !survey.is_scattered);
+            .filter(|_| is_even && is_unchecked);
         self.grain = fitted.map(|_| REGISTER_BYTES / any_size);
-        self.lanes = (fitted.unwrap_or(bytes)
-            / if fitted.is_some() { any_size } else { survey.widest })
-        .min(PADDING_BYTES / any_size)
-        .min(MOST_LANES);
+        let lanes = fitted.map_or(bytes / survey.widest, |bytes| bytes / any_size);
+        // Whole vectors of the widest items must fit the padding of a slot.
+        self.lanes = lanes.min(PADDING_BYTES / any_size).min(MOST_LANES);
         Ok(())
     }
 
@@ -155,8 +165,9 @@ impl<'g> Plan<'g> {
         let size = operands.chain([&result]).map(|&v| graph.dtype(v).size()).max().unwrap_or(1);
         survey.widest = survey.widest.max(if is_deepest { size } else { 1 });
         survey.as_vector.extend(is_store.then_some(result));
-        let owner = graph[node.parent].owner.map(|owner| &graph[owner].op);
-        let in_independent_loop = matches!(owner, Some(Op::Loop(info)) if info.independent);
+        let owner = graph[node.parent].owner.map(|owner| &graph[owner]);
+        let in_independent_loop =
+            matches!(owner, Some(Node { op: Op::Loop(info), .. }) if info.independent);
         let share = size as f64 / 16.0;
         let (alone, in_lane) = match node.op {
             _ if is_counted => (1.0, share),
@@ -187,7 +198,9 @@ impl<'g> Plan<'g> {
                 (1.0, if is_store { 2.5 } else { 1.5 })
             }
         };
-        survey.scalar_work += weight * alone;
+        // A trip on its own takes one side of a branch, and lanes take both.
+        let splits = |owner: &Node| owner.op == Op::If && self.class(owner.inputs[0]) != UNIFORM;
+        survey.scalar_work += weight * alone * if owner.is_some_and(splits) { 0.5 } else { 1.0 };
         survey.vector_work += weight * in_lane;
         Ok(())
     }
@@ -265,6 +278,7 @@ impl<'g> Plan<'g> {
         let (dtype, to) = (self.graph.dtype(node.inputs[0]), self.graph.dtype(node.outputs[0]));
         let is_long = matches!(dtype, DType::I64 | DType::U64);
         match op {
+            Math(MathFn::Erfc | MathFn::Gamma | MathFn::LogGamma) => None,
             Math(_) => Some(0.5),
             Div if dtype.is_float() => Some(1.0),
             PopCount if dtype.size() == 1 => Some(4.0),
