@@ -164,3 +164,18 @@ def grouped(firsts, seconds):
 def test_a_reduction_of_reductions_keeps_its_grouping():
     row = [1e308] + [0.0] * 10 + [-1e308] + [1e90, 1e-90] * 8
     assert check(grouped, looplift.ragged([[1.0] * 4] * 5), looplift.ragged([row] * 5))[0] < 2
+
+
+def overwritten(m):
+    first, second = m.copy(), m.copy()
+    first.reshape(2, -1)[1] = 0
+    kept = second.reshape(-1)[:-3] * 2
+    second.reshape(-1)[3:] = 7
+    second.reshape(-1)[1:-5] = 5
+    return first, second, kept
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(3, 4), (4, 8), (6, 7)])
+def test_rows_written_out_in_full_keep_their_order(dtype, shape):
+    check(overwritten, np.arange(math.prod(shape), dtype=dtype).reshape(shape))

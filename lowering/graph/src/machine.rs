@@ -44,6 +44,8 @@ pub enum MachineOp {
     /// `address, items, bits`: stores the lanes whose bits are set, one after another. It may spoil
     /// up to 16 bytes after them.
     Compress,
+    /// Ends a vector of trips. The accesses of one may be made in another order, but none past this.
+    Fence,
     /// The address of the graph's constant data with this number.
     Address(u32),
     /// `bytes` → room for that many, in place of the slot's contents.
@@ -90,7 +92,7 @@ impl MachineOp {
         matches!(
             self,
             Store(_)
-                | Touch
+                | Touch | Fence
                 | Compress
                 | Reserve(_)
                 | Grow(_)

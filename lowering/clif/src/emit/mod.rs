@@ -202,7 +202,8 @@ impl<'a> Emitter<'a, '_> {
                 self.f.ins().store(ACCESS, item, address, 0);
                 return;
             }
-            Op::Machine(MachineOp::Touch) => {
+            Op::Machine(MachineOp::Fence) => return,
+Op::Machine(MachineOp::Touch) => {
                 // Cranelift has no prefetch, but keeps an unused load that it thinks may trap.
                 let address = self.get(node.inputs[0]);
                 self.f.ins().load(types::I8, MemFlagsData::new(), address, 0);

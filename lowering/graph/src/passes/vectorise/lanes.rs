@@ -79,7 +79,11 @@ impl<'a, 'g> Lanes<'a, 'g> {
                 }
             }
         };
-        (0..totals.len()).map(next).collect()
+        let next = (0..totals.len()).map(next).collect();
+        if self.plan.stores || self.plan.totals.iter().any(|total| matches!(total, Total::Tally(_))) {
+            b.machine(MachineOp::Fence, &[], None);
+        }
+        next
     }
 
     pub fn splat(&self, scalar: Value) -> Value {
