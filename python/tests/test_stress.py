@@ -292,7 +292,7 @@ def test_memory_is_flat_over_ten_thousand_failing_calls():
         return sums, sums[i]
 
     def fail(k):
-        for error, x in [(IndexError, np.ones(1000, ">f8")), (looplift.CompileError, {k})]:
+        for error, x in [(IndexError, np.ones(1000, ">f8")), (looplift.CompileError, range(k))]:
             try:
                 pick(x, 1000 + k)
             except error:
