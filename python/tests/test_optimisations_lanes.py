@@ -179,3 +179,19 @@ def overwritten(m):
 @pytest.mark.parametrize("shape", [(3, 4), (4, 8), (6, 7)])
 def test_rows_written_out_in_full_keep_their_order(dtype, shape):
     check(overwritten, np.arange(math.prod(shape), dtype=dtype).reshape(shape))
+
+
+def turned(points, z):
+    out = np.empty_like(points)
+    for i in range(len(points)):
+        out[i, 0], out[i, 1] = -points[i, 1], points[i, 0] * 2
+    z[1:] = z[1:] * z[:-1]
+    z *= z
+    return out, z * z[::-1], points[:, ::-1] + 1, points.ravel()[1::2] * 3
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float32, np.float64])
+@pytest.mark.parametrize("count", [1, 5, 8, 23, 64])
+def test_pairs_are_taken_apart_and_put_together_in_registers(dtype, count):
+    points = np.random.default_rng(0).integers(-3, 4, (count, 2)).astype(dtype)
+    check(turned, points, (points[:, 0] + 1j * points[:, 1]).astype(np.complex64))

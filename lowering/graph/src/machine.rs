@@ -92,7 +92,8 @@ impl MachineOp {
         matches!(
             self,
             Store(_)
-                | Touch | Fence
+                | Touch
+                | Fence
                 | Compress
                 | Reserve(_)
                 | Grow(_)

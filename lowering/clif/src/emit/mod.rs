@@ -203,7 +203,7 @@ impl<'a> Emitter<'a, '_> {
                 return;
             }
             Op::Machine(MachineOp::Fence) => return,
-Op::Machine(MachineOp::Touch) => {
+            Op::Machine(MachineOp::Touch) => {
                 // Cranelift has no prefetch, but keeps an unused load that it thinks may trap.
                 let address = self.get(node.inputs[0]);
                 self.f.ins().load(types::I8, MemFlagsData::new(), address, 0);

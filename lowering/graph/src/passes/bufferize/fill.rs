@@ -1,5 +1,6 @@
 //! Array expressions become nests of independent loops.
 
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
@@ -202,9 +203,50 @@ impl Lowering<'_, '_> {
             self.context.get().loop_depth == 0 || cost::repeats(node).iter().all(steady);
         let work = (cost::of_region(old, body).saturating_add(1), self.excess(body));
         let merged = self.mergeable_axes(body, targets);
+        if let ([target], 1) = (targets, merged)
+            && self.is_of_pairs(body, target)
+        {
+            let parts = [0, 1].map(|k| target.part(self.b, k));
+            return self.fill(
+                &parts,
+                Overrun::Forbidden,
+                (2 * work.0, work.1),
+                may_spread,
+                &|index| self.pair(body, index),
+            );
+        }
         let targets: SmallVec<[View; 2]> =
             targets.iter().map(|view| view.merged(self.b, merged)).collect();
         self.fill(&targets, overrun, work, may_spread, &|index| self.items(body, index));
+    }
+
+    /// Whether the last axis is the two parts of something narrow, such as a complex number. They
+    /// fill too little of a register to go in lanes themselves.
+    fn is_of_pairs(&self, body: RegionId, target: &View) -> bool {
+        self.settings.optimise
+            && matches!(target.shape[..], [.., _, last] if self.b.as_int(last) == Some(2))
+            && target.dtype.size() == 4
+            && self.old.nodes(body).all(|node| node.regions.is_empty())
+    }
+
+    /// Both items at an index of all axes but the last. They share what they load.
+    fn pair(&self, body: RegionId, index: &[Value]) -> Values {
+        let (cx, mut loaded) = (self.cx, FxHashMap::default());
+        let part = |k| {
+            cx.bind_all(&self.old[body].params, &[index, &[self.b.int(k)]].concat());
+            for &id in &self.old[body].nodes {
+                let node = &self.old[id];
+                let key =
+                    (node.op == Op::Read).then(|| (node.inputs[0], cx.all(&node.inputs[1..])));
+                match key.as_ref().and_then(|key| loaded.get(key)) {
+                    Some(&item) => cx.bind(node.outputs[0], item),
+                    None => self.node(id),
+                }
+                loaded.extend(key.map(|key| (key, cx.get(node.outputs[0]))));
+            }
+            cx.get(self.old[body].yields[0])
+        };
+        (0..2).map(part).collect()
     }
 
     /// How many of the last axes can be one long one, because every array that the region touches

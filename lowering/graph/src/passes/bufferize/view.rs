@@ -100,6 +100,14 @@ impl View {
         Self { distinct: view.is_dense(b), ..view }
     }
 
+    /// The items at one index of the last axis.
+    pub fn part(&self, b: &Builder, index: i64) -> Self {
+        let mut window = Window::whole(b, &self.shape);
+        window.starts[self.shape.len() - 1] = b.int(index);
+        window.axes.pop();
+        self.slice(b, &window)
+    }
+
     /// The number of bytes that this many items take.
     pub fn bytes(&self, b: &Builder, items: Value) -> Value {
         b.mul(items, b.int(self.dtype.size() as i64))

@@ -80,7 +80,8 @@ impl<'a, 'g> Lanes<'a, 'g> {
             }
         };
         let next = (0..totals.len()).map(next).collect();
-        if self.plan.stores || self.plan.totals.iter().any(|total| matches!(total, Total::Tally(_))) {
+        if self.plan.stores || self.plan.totals.iter().any(|total| matches!(total, Total::Tally(_)))
+        {
             b.machine(MachineOp::Fence, &[], None);
         }
         next
@@ -250,6 +251,20 @@ impl<'a, 'g> Lanes<'a, 'g> {
                     always if always.is_some() || plan.is_contiguous(node) => {
                         store(cx.get(inputs[0]), items)
                     }
+                    _ if let Some([first, second]) = plan.interleaving(node) => {
+                        for half in (0..2).filter(|_| std::ptr::eq(node, second)) {
+                            let (parts, count) =
+                                ([self.vector(first.inputs[1]), items], i64::from(self.count));
+                            let item = |at: i64| {
+                                self.extract(
+                                    parts[at as usize % 2],
+                                    ((half * count + at) / 2) as u8,
+                                )
+                            };
+                            let offset = half * count * b.dtype(items).size() as i64;
+                            store(b.add(cx.get(first.inputs[0]), b.int(offset)), self.of(item));
+                        }
+                    }
                     _ => (0..self.count).for_each(|lane| {
                         store(self.lane(inputs[0], lane), self.extract(items, lane))
                     }),
@@ -258,12 +273,20 @@ impl<'a, 'g> Lanes<'a, 'g> {
             }
             Op::Machine(MachineOp::Load(item, _)) if varies => {
                 let ty = Type::vector(item.dtype, self.count);
+                let load = |items: i64| {
+                    let address = b.add(cx.get(inputs[0]), b.int(items * item.dtype.size() as i64));
+                    b.machine_value(MachineOp::Load(ty, Overrun::Forbidden), &[address], ty)
+                };
                 if plan.is_contiguous(node) {
-                    b.machine_value(
-                        MachineOp::Load(ty, Overrun::Forbidden),
-                        &[cx.get(inputs[0])],
-                        ty,
-                    )
+                    load(0)
+                } else if plan.alternates(node) && self.span.get().last.is_none() {
+                    // The second ends with the last item that is wanted.
+                    let last = i64::from(self.count) - 1;
+                    let halves = [load(0), load(last)];
+                    self.of(|lane| match 2 * lane {
+                        at if at <= last => self.extract(halves[0], at as u8),
+                        at => self.extract(halves[1], (at - last) as u8),
+                    })
                 } else {
                     let addresses: Values =
                         (0..self.count).map(|lane| self.lane(inputs[0], lane)).collect();

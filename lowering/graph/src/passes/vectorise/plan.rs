@@ -104,6 +104,32 @@ impl<'g> Plan<'g> {
         self.class(access.inputs[0]) == Class::Stepping(self.graph.dtype(*item).size() as i64)
     }
 
+    /// Whether a load or store touches every other item, which whole registers can cover.
+    pub fn alternates(&self, access: &Node) -> bool {
+        let size =
+            self.graph.dtype(*access.outputs.first().unwrap_or_else(|| &access.inputs[1])).size();
+        size >= 4 && self.class(access.inputs[0]) == Class::Stepping(2 * size as i64)
+    }
+
+    /// Two stores, one straight after the other, that fill each other's gaps, if this is either.
+    pub fn interleaving(&self, store: &Node) -> Option<[&'g Node; 2]> {
+        let graph = self.graph;
+        let accesses = graph.nodes(store.parent).filter(|node| !matches!(node.op, Op::Scalar(_)));
+        let alternates = |node: &Node| {
+            matches!(node.op, Op::Machine(MachineOp::Store(_))) && self.alternates(node)
+        };
+        let is_pair = |&[first, second]: &[&Node; 2]| {
+            let gap = || graph.linear(second.inputs[0]).plus(-1, &graph.linear(first.inputs[0]));
+            (std::ptr::eq(first, store) || std::ptr::eq(second, store))
+                && alternates(first)
+                && alternates(second)
+                && graph.dtype(first.inputs[1]) == graph.dtype(second.inputs[1])
+                && gap() == Some(Linear::constant(graph.dtype(first.inputs[1]).size() as i64))
+        };
+        alternates(store)
+            .then(|| accesses.clone().zip(accesses.skip(1)).map(<[_; 2]>::from).find(is_pair))?
+    }
+
     /// If a store appends to a list, when it does: always, or where a condition holds.
     pub fn appends(&self, store: &Node) -> Option<Option<Value>> {
         let (graph, address) = (self.graph, self.graph.linear(store.inputs[0]));

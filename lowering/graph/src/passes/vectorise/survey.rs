@@ -195,7 +195,11 @@ impl<'g> Plan<'g> {
                 self.overruns.take_if(|_| is_store);
                 self.gathers |= !is_store;
                 survey.is_scattered = true;
-                (1.0, if is_store { 2.5 } else { 1.5 })
+                match is_store {
+                    true if self.interleaving(node).is_none() => (1.0, 2.5),
+                    false if !self.alternates(node) => (1.0, 1.5),
+                    _ => (1.0, 3.0 * share),
+                }
             }
         };
         // A trip on its own takes one side of a branch, and lanes take both.
