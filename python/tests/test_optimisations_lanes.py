@@ -195,3 +195,9 @@ def turned(points, z):
 def test_pairs_are_taken_apart_and_put_together_in_registers(dtype, count):
     points = np.random.default_rng(0).integers(-3, 4, (count, 2)).astype(dtype)
     check(turned, points, (points[:, 0] + 1j * points[:, 1]).astype(np.complex64))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_bytes_times_constants(dtype):
+    x = np.arange(256).astype(dtype)
+    check(lambda x: (x * 3, x * 7, x * 11, x * 64, x * 65, x * 127, x * np.uint8(255)), x)

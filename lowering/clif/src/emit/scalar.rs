@@ -288,29 +288,15 @@ impl Emitter<'_, '_> {
 
     /// Shifts where it can, which addressing modes and `lea` absorb.
     fn multiply(&mut self, a: ir::Value, b: ir::Value, factor: Option<Scalar>) -> ir::Value {
-        if self.type_of(a) == types::I8X16 {
-            // No processor multiplies bytes, but the even and the odd ones fit wider lanes.
-            let [a, b] = [a, b].map(|bytes| self.reinterpret(bytes, types::I16X8));
-            let eight = self.f.ins().iconst(types::I32, 8);
-            let low = self.constant_register(types::I16X8, |_| Scalar::from_int(DType::I16, 0xff));
-            let (even, odd_a, odd_b) = (
-                self.f.ins().imul(a, b),
-                self.f.ins().ushr(a, eight),
-                self.f.ins().band_not(b, low),
-            );
-            let (even, odd) = (self.f.ins().band(even, low), self.f.ins().imul(odd_a, odd_b));
-            let product = self.f.ins().bor(even, odd);
-            return self.reinterpret(product, types::I8X16);
-        }
         let shifted = |this: &mut Self, factor: i128| {
             let count = this.f.ins().iconst(types::I32, i64::from(factor.trailing_zeros()));
             this.f.ins().ishl(a, count)
         };
-        // Vectors of 64-bit lanes have no multiplication of their own.
-        let is_long_vector = self.type_of(a) == types::I64X2;
+        // Vectors of 8-bit and 64-bit lanes have no multiplication of their own.
+        let is_costly = matches!(self.type_of(a), types::I8X16 | types::I64X2);
+        let bits = self.type_of(a).lane_bits().min(62);
         let is_quicker = |power: i128| {
-            power.count_ones() == 1
-                && (2..if is_long_vector { 1 << 62 } else { 9 }).contains(&power)
+            power.count_ones() == 1 && (2..if is_costly { 1 << bits } else { 9 }).contains(&power)
         };
         match factor.and_then(Scalar::as_int) {
             Some(factor) if factor > 0 && factor.count_ones() == 1 => shifted(self, factor),
@@ -318,12 +304,25 @@ impl Emitter<'_, '_> {
                 let most = shifted(self, factor - 1);
                 self.f.ins().iadd(a, most)
             }
-            Some(factor) if is_long_vector && is_quicker(factor + 1) => {
+            Some(factor) if is_costly && is_quicker(factor + 1) => {
                 let more = shifted(self, factor + 1);
                 self.f.ins().isub(more, a)
             }
+            _ if self.type_of(a) == types::I8X16 => self.multiply_bytes(a, b),
             _ => self.f.ins().imul(a, b),
         }
+    }
+
+    /// No processor multiplies bytes, but the even and the odd ones fit wider lanes.
+    fn multiply_bytes(&mut self, a: ir::Value, b: ir::Value) -> ir::Value {
+        let [a, b] = [a, b].map(|bytes| self.reinterpret(bytes, types::I16X8));
+        let eight = self.f.ins().iconst(types::I32, 8);
+        let low = self.constant_register(types::I16X8, |_| Scalar::from_int(DType::I16, 0xff));
+        let (even, odd_a, odd_b) =
+            (self.f.ins().imul(a, b), self.f.ins().ushr(a, eight), self.f.ins().band_not(b, low));
+        let (even, odd) = (self.f.ins().band(even, low), self.f.ins().imul(odd_a, odd_b));
+        let product = self.f.ins().bor(even, odd);
+        self.reinterpret(product, types::I8X16)
     }
 
     /// Division that rounds down and never traps.
