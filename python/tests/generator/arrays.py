@@ -46,6 +46,25 @@ class ArrayShapes(StatementWriter):
             f"lines.append({name}.max(axis=0))" if is_matrix else f"lines.append({name} + 0)",
         ]
 
+    def small_windows(self):
+        """Overlapping reads and writes of a small array, which become straight-line vector code."""
+        self.widths, self.may_be_large = (2, 3, 3, 4, 4, 5), False
+        lines = [self.pick("a = q.copy()", "a = q[1:].copy()", "a = (q + z).copy()")]
+        lines.append("flat = a.reshape(-1)")
+        for _ in range(self.random.choice((1, 2, 3))):
+            size = self.random.randint(2, 9)
+            starts = self.random.choices(range(8), k=2)
+            one, other = (f"flat[{at}:{at + size}]" for at in starts)
+            steps = [
+                f"{one} = c",
+                f"flat[{size}:] = 0",
+                f"{one} *= 2",
+                f"{one} += {other}.max(initial=0)",
+            ]
+            steps += [f"flat[{size}:] = flat[:-{size}]", "a[-1] = a[0] + z", "a[:, -1] += c"]
+            lines.append(self.pick(*steps, "a[1:] += a[:-1]", "a += a[-1]"))
+        return [*lines, self.pick("lines.append(flat + 0)", "lines.append(flat)")]
+
     def arrays(self):
         """Expressions on whole arrays, which are fused, merged and hoisted."""
         self.returns_state = True

@@ -45,6 +45,7 @@ class LoopWriter(
             self.rows: 8,
             self.tables: 4,
             self.shifts: 2,
+            self.small_windows: 2,
             self.arrays: 3,
             self.small_state: 2,
             self.worklist: 1,
