@@ -147,6 +147,7 @@ fn complex_dots(b: &Builder, x: Tensor, y: Tensor, conjugate: bool) -> Tensor {
 /// The products of the conjugated vectors along the last axis of `x` with those of `y`.
 pub fn inner_products(b: &Builder, x: Tensor, y: Tensor) -> Result<Tensor> {
     let element = x.element.promote(y.element)?.computable()?;
+    ensure!(x.rank(b) > 0 && y.rank(b) > 0, of_value, "a scalar is not a vector");
     let [left, right] = [x, y].map(|it| it.extent(b, it.rank(b) - 1));
     let message = "the vectors in shapes {} and {} are not equally long";
     check_shapes(b, b.eq(left, right), message, &[&x.shape(b), &y.shape(b)]);

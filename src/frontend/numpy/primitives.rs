@@ -4,7 +4,7 @@ use super::{
     call::{Call, Function, give},
     order,
 };
-use crate::ops::{self, Result, Tensor};
+use crate::ops::{self, Result, Tensor, ensure};
 
 /// The array whose last axis is transformed.
 fn signal(c: &Call) -> Result<Tensor> {
@@ -16,7 +16,9 @@ pub const FUNCTIONS: &[Function] = &[
     ("real_fourier", "a", |c| give(ops::real_fourier(c.b, signal(c)?)?)),
     ("inverse_real_fourier", "a n scale", |c| {
         let length = ops::checked_shape(c.b, &[c.index_or("n", 0)?])[0];
-        give(ops::inverse_real_fourier(c.b, signal(c)?, length, c.array("scale")?.value)?)
+        let scale = ops::cast(c.b, c.array("scale")?, ops::Element::F64)?;
+        ensure!(scale.rank(c.b) == 0, of_value, "the scale must be a number");
+        give(ops::inverse_real_fourier(c.b, signal(c)?, length, scale.value)?)
     }),
     ("pack_bits", "a", |c| give(ops::pack_bits(c.b, signal(c)?)?)),
     ("inner_products", "a b", |c| give(ops::inner_products(c.b, c.x()?, c.array("b")?)?)),
