@@ -46,6 +46,20 @@ def check(function, *args, rtol=None, atol=0.0, **kwargs):
     return want_error or want
 
 
+class Programs:
+    """`@program(*args)` adds a function and its arguments to `program.cases`."""
+
+    def __init__(self):
+        self.cases = []
+
+    def __call__(self, *args):
+        def register(function):
+            self.cases.append(pytest.param(function, args, id=function.__name__))
+            return function
+
+        return register
+
+
 def refusal(function, *args, **kwargs):
     """The message of the `CompileError` that calling the kernel must raise."""
     with pytest.raises(looplift.CompileError) as raised:

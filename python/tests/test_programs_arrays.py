@@ -5,18 +5,10 @@ from collections import deque
 
 import numpy as np
 import pytest
-from conftest import check
+from conftest import Programs, check
 
 rng = np.random.default_rng(0)
-PROGRAMS = []
-
-
-def program(*args):
-    def register(function):
-        PROGRAMS.append(pytest.param(function, args, id=function.__name__))
-        return function
-
-    return register
+program = Programs()
 
 
 def normal(*shape):
@@ -312,6 +304,6 @@ def running_moments(samples):
     return mean, spread / (count - 1), total
 
 
-@pytest.mark.parametrize(("function", "args"), PROGRAMS)
+@pytest.mark.parametrize(("function", "args"), program.cases)
 def test_program(function, args):
     check(function, *args, rtol=1e-8, atol=1e-12)

@@ -182,7 +182,7 @@ impl<'py> Arguments<'py> {
                 false if value.is_instance_of::<PyDict>() => "pass `dict(...)` of it",
                 false if value.hasattr(intern!(py, "__array__"))? => "pass `np.asarray(...)` of it",
                 false if PyMemoryView::from(value).is_ok() => "pass `np.frombuffer(...)` of it",
-                false => "pass numbers, arrays, `Ragged`s, Arrow columns, or tuples of these",
+                false => "pass numbers, strings, arrays, `Ragged`s, or containers of these",
             };
             Err(refuse(format!("kernels cannot take this `{}`", value.get_type().name()?), help))
         }
