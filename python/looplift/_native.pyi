@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from types import FunctionType
-from typing import Any, Literal, Protocol, final
+from typing import Any, Literal, Never, Protocol, Self, final
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -82,6 +82,7 @@ class Model:
 
 @final
 class Ragged(NDArrayOperatorsMixin):
+    def __new__(cls, *_arguments: Never, **_keywords: Never) -> Self: ...
     @classmethod
     def from_row_splits(cls, values: ArrayLike | Ragged, splits: ArrayLike) -> Ragged: ...
     @classmethod
