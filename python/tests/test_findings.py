@@ -87,3 +87,18 @@ def test_a_librarys_data_is_not_taken_for_a_function():
     assert "`sys.platform` is not supported" in refusal(lambda: sys.platform == "linux")
     assert "`numpy.add.identity` is not supported" in refusal(lambda: not np.add.identity)
     assert "`numpy.__version__` is not supported" in refusal(lambda: np.__version__ == "2.0")
+
+
+def test_a_running_best_of_an_invariant_inside_a_loop_on_threads():
+    def kernel(rows, n, c):
+        out = np.zeros(len(rows), np.float32)
+        for i, row in enumerate(rows):
+            best = np.float32(1)
+            for j in range(len(row)):
+                for _ in range(j, min(j + n, len(row))):
+                    if abs(c) > best:
+                        best = abs(c)
+            out[i] = best
+        return out
+
+    check(kernel, looplift.ragged([[1.0, 2.0], [], [3.0]] * 3), 2, np.float32(-3))

@@ -77,7 +77,7 @@ impl Emitter<'_, '_> {
                 (Lt, pair) if *pair == [b, a] => Some(Shortcut::Greater([a, b])),
                 _ => None,
             },
-            (Min | Max, &[a, b]) if let Some(pair) = self.passing_over_nan(op, [a, b]) => {
+            (Min | Max, _) if let Some(pair) = self.passing_over_nan(op, node) => {
                 Some(if op == Min { Shortcut::Lesser(pair) } else { Shortcut::Greater(pair) })
             }
             // Both give their second operand when either is NaN.
@@ -98,8 +98,8 @@ impl Emitter<'_, '_> {
 
     /// The item and the other operand, if one of a `Min` or `Max` is an item whose NaN was replaced
     /// by the operation's identity.
-    pub(super) fn passing_over_nan(&self, op: ScalarOp, [a, b]: [Value; 2]) -> Option<[Value; 2]> {
-        let graph = self.graph;
+    pub(super) fn passing_over_nan(&self, op: ScalarOp, node: &Node) -> Option<[Value; 2]> {
+        let (graph, a, b) = (self.graph, node.inputs[0], node.inputs[1]);
         [(a, b), (b, a)].into_iter().find_map(|(replaced, other)| {
             let (Select, &[is_number, item, worst]) = graph.scalar_op(replaced)? else {
                 return None;
@@ -107,8 +107,9 @@ impl Emitter<'_, '_> {
             let compared = if op == Min { [item, worst] } else { [worst, item] };
             (graph.scalar_op(is_number) == Some((Lt, &compared))
                 && self.uniform_constant(worst) == op.identity(graph.dtype(item))
-                && graph.region_of(item) == graph.region_of(replaced))
-            .then_some([item, other])
+                // What was replaced elsewhere may not have come into this function.
+&& graph.region_of(replaced) == node.parent)
+                .then_some([item, other])
         })
     }
 
