@@ -8,8 +8,9 @@ HERE = Path(__file__).parent
 # The folders of workloads. Looking at `held_out` while tuning the compiler would spoil it.
 FOLDERS = {
     "workloads": "Core workloads",
-    "more": "More workloads",
     "held_out": "Held-out workloads",
+    "siblings": "Sibling workloads",
+    "more": "More workloads",
 }
 
 # Each run's heading, size and thread count.
