@@ -92,7 +92,8 @@ impl<'a> Component<'a> {
 
     /// A copy, as an array or a ragged array.
     pub fn to_value(&self) -> Value {
-        rows_of(self.values.to_owned(), self.splits.clone())
+        let (values, splits) = (self.values.to_owned(), self.splits[..].into());
+        if self.splits.is_empty() { values.into() } else { Ragged { values, splits }.into() }
     }
 
     fn ty(&self) -> ComponentType {
@@ -102,11 +103,6 @@ impl<'a> Component<'a> {
             flat_rank: self.values.shape().len(),
             ragged,
         }
-    }
-
-    /// The number of rows at a level; after the last, that of the flat values.
-    fn count(&self, level: usize) -> usize {
-        self.splits.get(level).map_or_else(|| self.values.shape()[0], |splits| splits.size() - 1)
     }
 }
 
@@ -162,7 +158,7 @@ impl Variant {
             given.extend(component);
         }
         let rows = match ComponentType::common(given.iter().map(Component::ty), element)? {
-            Some(ty) => stacked(&given, ty)?,
+            Some(_) => stacked(&given)?,
             None => Array::zeros(element.unwrap_or(Element::F64), &[0]).into(),
         };
         Ok((rows, present))
@@ -210,58 +206,29 @@ impl Variant {
         for level in 1..rows.splits.len() {
             let first = rows.split(level, start);
             let rebased = (start..=end).map(|at| rows.split(level, at) - first);
-            splits.push(splits_of(rebased, rows.splits[0].element()).expect("they have shrunk"));
+            splits.push(match rows.splits[0].element() {
+                Element::I32 => Vec::from_iter(rebased.map(|split| split as i32)).into(),
+                _ => Vec::from_iter(rebased.map(|split| split as i64)).into(),
+            });
             (start, end) = (first, rows.split(level, end));
         }
         Component { values: rows.values.view().slice(start..end), splits }
     }
 }
 
-fn rows_of(values: Array, splits: Vec<Array>) -> Value {
-    if splits.is_empty() { values.into() } else { Ragged { values, splits: splits.into() }.into() }
-}
-
-fn splits_of(splits: impl Iterator<Item = usize>, element: Element) -> Result<Array> {
-    match element {
-        Element::I32 => (splits.map(i32::try_from).collect::<Result<Vec<_>, _>>().map(Array::from))
-            .map_err(|_| Error::value("the values are too many for int32 splits")),
-        _ => Ok(splits.map(|split| split as i64).collect::<Vec<_>>().into()),
-    }
-}
-
 /// The array whose rows are these components, of which there is at least one.
-fn stacked(components: &[Component<'_>], ty: ComponentType) -> Result<Value> {
-    let trailing =
-        |component: &Component<'_>| component.values.shape().get(1..).unwrap_or(&[]).to_vec();
-    let (inner, mut bytes) = (trailing(&components[0]), Vec::new());
-    for component in components {
-        let own = trailing(component);
-        if own != inner {
-            let message = format!("components have trailing dimensions {inner:?} and {own:?}");
-            return Err(Error::value(message));
-        }
-        bytes.extend_from_slice(component.values.try_to_owned()?.bytes());
+fn stacked(components: &[Component<'_>]) -> Result<Value> {
+    let values = Ragged::of_arrays(&Vec::from_iter(components.iter().map(|it| it.values.view())))?;
+    let level = |level: usize| {
+        Ragged::of_arrays(&Vec::from_iter(components.iter().map(|it| it.splits[level].view())))
+    };
+    let levels = (0..components[0].splits.len()).map(level).collect::<Result<Vec<_>>>()?;
+    if levels.is_empty() {
+        return Ok(values);
     }
-    if ty.flat_rank == 0 {
-        return Array::from_bytes(ty.element, &[components.len()], &bytes).map(Value::Array);
-    }
-    let (ragged_rank, index) = ty.ragged.unwrap_or((0, Element::I64));
-    let (mut levels, mut end) = (Vec::new(), 0);
-    for level in 0..=ragged_rank {
-        let mut splits = vec![0];
-        end = 0;
-        for component in components {
-            match level.checked_sub(1) {
-                Some(own) => splits.extend(
-                    component.splits[own].items().skip(1).map(|it| end + it.bits() as usize),
-                ),
-                None => splits.push(end + component.count(0)),
-            }
-            end += component.count(level);
-        }
-        levels.push(splits_of(splits.into_iter(), index)?);
-    }
-    Ok(rows_of(Array::from_bytes(ty.element, &[&[end], &inner[..]].concat(), &bytes)?, levels))
+    let levels = Value::Tuple(levels);
+    let call = Call::default().keyword("values", &values)?.keyword("levels", &levels)?;
+    Operation::evaluate("prelude.stacked_components(values, levels)", call)
 }
 
 /// A variant that holds an array or a ragged array whole, or if `batched` each of its rows.
@@ -280,24 +247,19 @@ pub fn from_variant<R: FromValue>(
 ) -> Result<R> {
     let call = Call::default().keyword("variant", variant)?.keyword("splits", splits)?;
     let expression = format!("looplift.from_variant(variant, {ragged_rank}, splits)");
-    as_array(Operation::evaluate(&expression, call)?)?.into_type()
+    as_array(Operation::evaluate(&expression, call)?).into_type()
 }
 
 /// The gradient of [`to_variant`] with respect to the flat values of `forward`: those of `grads`,
 /// joined, with zeros for a missing one. A variant without axes stands for an unbatched one.
 pub fn to_variant_grad<'a>(grads: &'a Variant, forward: impl IntoArgument<'a>) -> Result<Array> {
     let call = Call::default().keyword("grads", grads)?.keyword("forward", forward)?;
-    as_array(Operation::evaluate("looplift.to_variant_grad(grads, forward)", call)?)?.into_type()
+    as_array(Operation::evaluate("looplift.to_variant_grad(grads, forward)", call)?).into_type()
 }
 
 /// Kernels give a scalar for an array without axes.
-fn as_array(value: Value) -> Result<Value> {
-    match value {
-        Value::Scalar(item) => {
-            Array::from_bytes(item.element(), &[], item.bytes()).map(Value::Array)
-        }
-        other => Ok(other),
-    }
+fn as_array(value: Value) -> Value {
+    if let Value::Scalar(item) = value { Value::Array(item.into()) } else { value }
 }
 
 impl<'a> IntoArgument<'a> for &'a Variant {

@@ -9,9 +9,10 @@ from typing import Any
 
 def own_attribute(cls: type, name: str) -> Any:
     """What the class holds under this name, unbound; `None` if that is Python's own or missing."""
-    found = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    owner = next((vars(base) for base in cls.__mro__ if name in vars(base)), vars(object))
+    found = owner.get(name)
     is_native = inspect.ismethoddescriptor(found) and hasattr(found, "__objclass__")
-    is_generated = issubclass(cls, tuple) and name in ("_replace", "_asdict", "_make")
+    is_generated = "_fields" in owner and name in ("__new__", "_replace", "_asdict", "_make")
     return None if is_native or is_generated or inspect.ismemberdescriptor(found) else found
 
 
@@ -39,12 +40,28 @@ def generated_fields(cls: Any) -> list[tuple[str, Any]] | None:
     ]
 
 
+def is_computed(attribute: Any) -> bool:
+    """Whether this attribute of a class may give its instances something else than the class."""
+    return hasattr(type(attribute), "__get__") and not isinstance(attribute, staticmethod)
+
+
 def fields(instance: Any) -> dict[str, Any] | None:
     """An object's own attributes, if it is of a kind that has any."""
-    if hasattr(instance, "__dict__"):
-        return dict(vars(instance))
-    names = [name for base in type(instance).__mro__ for name in vars(base).get("__slots__", ())]
-    return {name: getattr(instance, name) for name in names if hasattr(instance, name)} or None
+    cls = type(instance)
+    if own_attribute(cls, "__getattribute__"):
+        return None
+    names = [name for base in cls.__mro__ for name in vars(base).get("__slots__", ())]
+    names = [name for name in names if not name.startswith("__")]
+    slots = {name: getattr(instance, name) for name in names if hasattr(instance, name)}
+    if not hasattr(instance, "__dict__"):
+        return slots or None
+    # A property, or the like, comes before an entry of its name.
+    own = dict(vars(instance))
+    for base in cls.__mro__[:-1]:
+        for name in own.keys() & vars(base).keys():
+            if hasattr(vars(base)[name], "__set__"):
+                del own[name]
+    return own | slots
 
 
 def restored(cls: type, values: dict[str, Any]) -> Any:
@@ -57,4 +74,8 @@ def restored(cls: type, values: dict[str, Any]) -> Any:
 
 def is_member(value: Any) -> bool:
     """Whether it belongs to an enumeration, and is either an integer or nothing else."""
-    return isinstance(value, enum.Enum) and not isinstance(value, enum.Flag | str | float | tuple)
+    if not isinstance(value, enum.Enum) or isinstance(value, enum.Flag | str | float | tuple):
+        return False
+    own = [base for base in type(value).__mro__ if base.__module__ not in ("enum", "builtins")]
+    hooks = "__bool__", "__len__", "__eq__", "__ne__", "__index__", "__int__"
+    return not any(hook in vars(base) for base in own for hook in hooks)

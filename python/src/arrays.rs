@@ -7,7 +7,7 @@ use std::{
 
 use looplift::{
     Array, Element, Number, View,
-    call::{Loan, Locate, Strides},
+    call::{Footprint, Loan, Locate, Strides},
     signature::Placement,
 };
 use looplift_runtime::Buffer;
@@ -141,6 +141,12 @@ pub unsafe fn loan<'s, 'a>(array: &'s NumPy<'_>, element: Element) -> Loan<'s, '
         (Strides::Given(array.strides(), 1), has_flag(array, NPY_ARRAY_WRITEABLE));
     // SAFETY: the items are aligned, and NumPy keeps them for as long as the array lives.
     unsafe { Loan::new(element, data_of(array), array.shape(), strides, writable) }
+}
+
+/// The bytes that an array's items occupy.
+pub fn footprint(array: &NumPy<'_>) -> Footprint {
+    let axes = array.shape().iter().copied().zip(array.strides().iter().copied());
+    Footprint::new(data_of(array).addr(), array.dtype().itemsize(), axes)
 }
 
 #[cold]

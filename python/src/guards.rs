@@ -6,7 +6,7 @@ use pyo3::{
     types::{PyDict, PyString},
 };
 
-use crate::{arguments::python_number, arrays::scalar_of};
+use crate::objects::any_number;
 
 /// Somewhere outside a kernel that holds a value.
 pub struct Place {
@@ -129,6 +129,5 @@ impl Guard {
 
 #[cold]
 fn same_number(a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> bool {
-    let bits = |value| python_number(value).ok().flatten().or_else(|| scalar_of(value));
-    a.get_type().is(b.get_type()) && bits(a).is_some() && bits(a) == bits(b)
+    a.get_type().is(b.get_type()) && any_number(a).is_some_and(|own| Some(own) == any_number(b))
 }

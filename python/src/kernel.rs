@@ -1,15 +1,14 @@
 //! What `looplift.jit` makes: a function, and its translations so far.
 
 use std::{
-    cell::Cell,
     collections::HashSet,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
 use looplift::{
     Options,
-    call::{Compiled, contained, parse_stage},
-    frontend::{CallTypes, translate},
+    call::{Compiled, Declared, contained, parse_stage},
+    frontend::translate,
     gradient::{derive, primal_types},
     signature::ArgumentType,
 };
@@ -21,25 +20,17 @@ use pyo3::{
 };
 
 use crate::{
-    arguments::{Arguments, converted, function_of, write_back},
+    arguments::Arguments,
+    eager,
     errors::{raise, raise_among},
     gradient::{self, Spelling},
     guards::{Guard, Place, PlaceId},
+    objects::function_of,
     resolver::LiveResolver,
 };
 
 /// Beyond this many, the oldest translation is dropped.
 const MOST_VERSIONS: usize = 128;
-
-thread_local! {
-    static EAGER: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Sets whether this thread runs kernels in CPython, and returns whether it did.
-#[pyfunction]
-pub fn set_eager(eager: bool) -> bool {
-    EAGER.replace(eager)
-}
 
 /// A function that is compiled on its first call, once for each combination of dtypes and ranks.
 #[pyclass(frozen, dict, weakref, module = "looplift")]
@@ -60,7 +51,7 @@ pub struct Kernel {
 /// One translation of a kernel, and when it is valid.
 #[pyclass(frozen, module = "looplift._native")]
 struct Version {
-    types: CallTypes,
+    declared: Declared,
     guards: Vec<Guard>,
     hidden: Vec<(Place, ArgumentType)>,
     /// The places that had been seen to change when it was made.
@@ -110,8 +101,8 @@ impl Kernel {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if (self.always_eager || EAGER.get()) && self.derivatives.is_empty() {
-            return self.call_eagerly(args, kwargs);
+        if (self.always_eager || eager::is_on()) && self.derivatives.is_empty() {
+            return eager::call(&self.function, args, kwargs);
         }
         let mut arguments = Arguments::default();
         self.version(&mut arguments, args, kwargs)?.get().run(args.py(), &arguments)
@@ -251,7 +242,8 @@ impl Kernel {
         arguments: &Arguments<'py>,
         volatile: &HashSet<PlaceId>,
     ) -> looplift::Result<Version> {
-        let (mut resolver, types) = (LiveResolver::new(py, volatile), arguments.call.types());
+        let declared = arguments.call.declared().clone();
+        let (mut resolver, types) = (LiveResolver::new(py, volatile), declared.types());
         let function = resolver.handle(self.function.bind(py));
         for object in &arguments.named {
             resolver.handle(object);
@@ -271,39 +263,8 @@ impl Kernel {
         let options = if self.optimise { Options::default() } else { Options::UNOPTIMISED };
         let options = Options { threads: self.threads.unwrap_or(options.threads), ..options };
         let compiled = Compiled::new(graph, layout, options);
-        Ok(Version { types, guards, hidden, volatile: HashSet::new(), objects, compiled })
+        Ok(Version { declared, guards, hidden, volatile: HashSet::new(), objects, compiled })
     }
-
-    #[cold]
-    fn call_eagerly<'py>(
-        &self,
-        positional: &Bound<'py, PyTuple>,
-        keywords: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, mut copies) = (positional.py(), Vec::new());
-        let function = py.import("looplift._eager")?.call_method1("bounded", (&self.function,))?;
-        let positional = as_kernels_see(positional, &mut copies)?;
-        let named = PyDict::new(py);
-        for (name, value) in keywords.into_iter().flatten() {
-            named.set_item(name, as_kernels_see(&value, &mut copies)?)?;
-        }
-        let outcome = function.call(positional.cast::<PyTuple>()?, Some(&named));
-        copies.iter().try_for_each(|[original, copy]| write_back(original, copy)).and(outcome)
-    }
-}
-
-/// `value` with Arrow columns and lists of arrays converted. Each list joins `copies` with its copy.
-fn as_kernels_see<'py>(
-    value: &Bound<'py, PyAny>,
-    copies: &mut Vec<[Bound<'py, PyAny>; 2]>,
-) -> PyResult<Bound<'py, PyAny>> {
-    if let Ok(tuple) = value.cast_exact::<PyTuple>() {
-        let items = tuple.iter().map(|item| as_kernels_see(&item, copies));
-        return Ok(PyTuple::new(value.py(), items.collect::<PyResult<Vec<_>>>()?)?.into_any());
-    }
-    let Some(copy) = converted(value)? else { return Ok(value.clone()) };
-    copies.extend(value.is_instance_of::<PyList>().then(|| [value.clone(), copy.clone()]));
-    Ok(copy)
 }
 
 #[pymethods]
@@ -319,7 +280,7 @@ impl Version {
     /// Whether it is valid for a call. If so, its hidden arguments have been added.
     #[inline]
     fn takes<'py>(&self, py: Python<'py>, arguments: &mut Arguments<'py>) -> bool {
-        arguments.call.has_types(&self.types)
+        *arguments.call.declared() == self.declared
             && self.guards.iter().all(|guard| guard.holds(py))
             && (self.hidden.is_empty() || self.pass_hidden(py, arguments))
     }

@@ -7,6 +7,7 @@ mod arguments;
 mod arrays;
 #[expect(unsafe_code, reason = "uses Arrow's C interface")]
 mod arrow;
+mod eager;
 mod errors;
 #[expect(unsafe_code, reason = "gives up the GIL from inside compiled code")]
 mod gil;
@@ -14,6 +15,7 @@ mod gradient;
 mod guards;
 mod kernel;
 mod model;
+mod objects;
 mod ragged;
 mod resolver;
 mod results;
@@ -30,7 +32,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CompileError", module.py().get_type::<errors::CompileError>())?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<ragged::Ragged>()?;
-    module.add_function(wrap_pyfunction!(kernel::set_eager, module)?)?;
+    module.add_function(wrap_pyfunction!(eager::set_eager, module)?)?;
     module.add_function(wrap_pyfunction!(variant::evaluate, module)?)?;
     module.add_function(wrap_pyfunction!(variant::pack_components, module)?)?;
     let along = whole::ALONG_AN_AXIS.iter().flat_map(|row| row.1.split_whitespace());

@@ -128,9 +128,7 @@ fn converted<'py>(port: &Port, value: &Bound<'py, PyAny>) -> PyResult<arrays::Nu
 fn to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
     let array = match value {
         Value::Array(array) => array,
-        Value::Scalar(number) => {
-            Array::from_bytes(number.element(), &[], number.bytes()).map_err(raise)?
-        }
+        Value::Scalar(number) => Array::from(number),
         Value::List(items) => return list(py, items).map(Bound::into_any),
         _ => return Ok(py.None().into_bound(py)),
     };

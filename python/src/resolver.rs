@@ -16,12 +16,13 @@ use pyo3::{
 };
 
 use crate::{
-    arguments::{
-        Arguments, as_member, classes, function_of, handle_of, is_record, named_tuple_fields,
-        python_number,
-    },
+    arguments::Arguments,
     arrays::{as_dtype, scalar_of},
     guards::{Guard, Place, PlaceId},
+    objects::{
+        any_number, as_member, classes, function_of, handle_of, is_record, named_tuple_fields,
+        python_number, with_handle,
+    },
     ragged::Ragged,
     variant,
 };
@@ -82,9 +83,8 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
         handle_of(object)
     }
 
-    fn object(&self, Handle(address): Handle) -> Bound<'py, PyAny> {
-        let found = self.objects.iter().find(|object| object.as_ptr().addr() == address);
-        found.expect("handles come from this resolver").bind(self.py).clone()
+    fn object(&self, handle: Handle) -> Bound<'py, PyAny> {
+        with_handle(&self.objects, handle).bind(self.py).clone()
     }
 
     /// What a place holds, guarded.
@@ -126,16 +126,13 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
 
     /// Whether a value is better passed on each call than compiled in.
     fn is_passed(&self, place: &Place, value: &Bound<'py, PyAny>) -> bool {
-        let number = |value: &Bound<'_, PyAny>| {
-            python_number(value).ok().flatten().or_else(|| scalar_of(value))
-        };
         let is_numbers = || {
             value
                 .cast_exact::<PyList>()
-                .is_ok_and(|list| list.iter().all(|item| number(&item).is_some()))
+                .is_ok_and(|list| list.iter().all(|item| any_number(&item).is_some()))
         };
         let changes = self.volatile.contains(&place.id(self.py));
-        match number(value) {
+        match any_number(value) {
             Some(number) => {
                 changes || Element::from(number.element().storage()) != number.element()
             }
@@ -250,6 +247,9 @@ impl<'a, 'py> LiveResolver<'a, 'py> {
             (Inherited::Property, self.bind(Place::attribute(&own, "fget"), 0)?)
         } else if function_of(&own).is_some() {
             (Inherited::Method, self.bind(place, 0)?)
+        } else if classes(self.py)?.call_method1("is_computed", (&own,))?.is_truthy()? {
+            self.watch(place);
+            (Inherited::Value, Binding::Unsupported(format!("a `{}`", own.get_type().name()?)))
         } else {
             (Inherited::Value, self.bind(place, 0)?)
         })

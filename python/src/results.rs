@@ -13,8 +13,9 @@ use pyo3::{
 };
 
 use crate::{
-    arguments::{Arguments, classes},
+    arguments::Arguments,
     arrays::{self, NumPy},
+    objects::{classes, with_handle},
     ragged::Ragged,
     variant,
 };
@@ -28,9 +29,8 @@ pub struct Values<'a, 'py> {
 }
 
 impl<'py> Values<'_, 'py> {
-    fn object(&self, Handle(address): Handle) -> &Bound<'py, PyAny> {
-        let found = self.objects.iter().find(|object| object.as_ptr().addr() == address);
-        found.expect("the resolver gave the handle").bind(self.py)
+    fn object(&self, handle: Handle) -> &Bound<'py, PyAny> {
+        with_handle(self.objects, handle).bind(self.py)
     }
 }
 
@@ -91,7 +91,9 @@ impl<'py> Assembler for Values<'_, 'py> {
                 variant::class(py)?.call_method1("_of", PyTuple::new(py, parts)?)
             }
             Piece::Tuple(items) => PyTuple::new(py, items).map(Bound::into_any),
-            Piece::NamedTuple(class, items) => self.object(class).call1(PyTuple::new(py, items)?),
+            Piece::NamedTuple(class, items) => py
+                .get_type::<PyTuple>()
+                .call_method1("__new__", (self.object(class), PyTuple::new(py, items)?)),
             Piece::Object(class, fields) => {
                 classes(py)?.call_method1("restored", (self.object(class), fields))
             }

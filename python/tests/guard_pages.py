@@ -22,6 +22,7 @@ def arena(name):
 def guarded(array, name, at_end):
     """A row-major copy at the start or the end of an arena. It lasts until the arena's next use."""
     memory = arena(name)
+    assert array.nbytes <= ROOM
     copy = np.ndarray(array.shape, array.dtype, memory, ROOM - array.nbytes if at_end else 0)
     copy[...] = array
     return copy

@@ -66,6 +66,7 @@ class Arguments:
         self.extents = [values.choice((0, 1, 2, 2, 3, 3, 3, 4, 5, 5, 9, 37)) for _ in range(2)]
         self.extents.append(values.choice((1, 2, 3, 4)))
         self.shape = tuple(self.extents[: self.rank])
+        self.gives_scalars = types.random() < 0.5
 
     def item(self, dtype, special):
         draw = self.values
@@ -86,7 +87,8 @@ class Arguments:
         dtype = np.dtype(dtype or self.dtype)
         odds = self.values.choice((0, 0.1, 0.5)) if self.case.special else 0
         items = [self.item(dtype, self.values.random() < odds) for _ in range(math.prod(shape))]
-        return np.array(items, dtype).reshape(shape)[()]
+        array = np.array(items, dtype).reshape(shape)
+        return array[()] if self.gives_scalars else array
 
     def other_dtype(self):
         return self.types.choice((self.dtype, self.types.choice(self.case.dtypes)))
@@ -167,7 +169,7 @@ def relaid(value, seed):
     draw = random.Random(seed)
     step = draw.choice((1, 1, 1, -1, 2))
     room = np.zeros([n * abs(step) for n in value.shape], value.dtype, order=draw.choice("CCF"))
-    view = room[(slice(None, None, step),) * value.ndim]
+    view = room[(slice(None, None, step),) * value.ndim or ...]
     view[...] = value
     return view
 
@@ -202,6 +204,7 @@ def assert_same(got, want, exact):
             assert_same(got_item, want_item, exact)
         return
     assert isinstance(got, np.ndarray | np.generic) == isinstance(want, np.ndarray | np.generic)
+    assert isinstance(got, np.ndarray) == isinstance(want, np.ndarray), "a 0-d array and a scalar"
     got, want = np.asarray(got), np.asarray(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     if want.dtype.kind not in "fc" or exact and want.dtype.kind == "f":
@@ -222,7 +225,7 @@ def leaves(result):
 
 def sharing(result, arguments):
     """Which arrays of a result share items with which arguments, and can write them."""
-    arrays = [leaf for leaf in leaves(result) if np.ndim(leaf)]
+    arrays = [leaf for leaf in leaves(result) if isinstance(leaf, np.ndarray)]
     return [
         np.shares_memory(array, argument) and (True, array.flags.writeable)
         for array in arrays

@@ -1,5 +1,6 @@
 """Python's containers as arguments."""
 
+import functools
 from collections import namedtuple
 
 import numpy as np
@@ -78,3 +79,45 @@ def test_constructors_say_what_they_take():
         looplift.Ragged([[1.0]])
     with pytest.raises(TypeError, match="takes a path, bytes"):
         looplift.load(3)
+
+
+def test_arrays_in_lists_are_not_copied_from_under_a_write():
+    def each(rows):
+        for row in rows:
+            row += 1
+
+    def beside(x, table):
+        x[0] = 5
+        return table[0][0]
+
+    x, matrix = np.zeros(3), np.zeros((3, 4))
+    check(each, list(matrix.T))
+    check(beside, matrix[0], list(matrix[1:]))
+    check(lambda x, same, out, rows: np.add(x, rows[0], out=out), x, x, x + 1, [x])
+    assert "shares items" in refusal(each, [x, x])
+    assert "shares items" in refusal(each, [x[:2], x[1:]])
+    assert "shares items" in refusal(beside, x, [x + 1, x])
+    assert "shares items" in refusal(beside, x, {0: x})
+    assert "shares items" in refusal(lambda rows, x: each(rows), [x], x[::-1])
+
+
+def test_a_field_is_never_read_from_the_class_instead():
+    class Halved:
+        def __get__(self, instance, owner):
+            return 0.5 if instance else 1.0
+
+    class Settings:
+        seed, scale, share = 0, 2, Halved()
+        ready = functools.cached_property(lambda self: False)
+
+    class Hooked(Settings):
+        def __getattribute__(self, name):
+            return 5 if name == "scale" else object.__getattribute__(self, name)
+
+    settings = Settings()
+    settings.seed = 2**70
+    assert looplift.jit(lambda it: it.scale)(settings) == 2
+    assert "`seed` holds a value" in refusal(lambda it: it.seed, settings)
+    assert "`Halved`" in refusal(lambda it: it.share, settings)
+    assert "`cached_property`" in refusal(lambda it: bool(it.ready), settings)
+    assert "`Hooked`" in refusal(lambda it: it.scale, Hooked())

@@ -157,3 +157,70 @@ def test_what_would_differ_is_refused():
     assert "was given" in refusal(lambda state: state, State(np.ones(1), 0.5))
     assert "object" in refusal(lambda x: copy.copy(Vector(x)), 1.0)
     assert "object" in refusal(lambda x: Queue() < Queue(), 1.0)
+
+
+def test_a_subclass_on_the_right_goes_first():
+    class Base:
+        def __add__(self, other):
+            return 1
+
+        def __radd__(self, other):
+            return 2
+
+        def __lt__(self, other):
+            return 3
+
+        def __gt__(self, other):
+            return 4
+
+    class Same(Base):
+        pass
+
+    class Other(Base):
+        def __radd__(self, other):
+            return 5
+
+    assert check(lambda: (Base() + Same(), Base() + Other(), Base() < Same())) == (1, 5, 4)
+
+
+def test_named_tuples_and_enumerations_with_their_own_behaviour():
+    class Doubled(Span):
+        def __new__(cls, low, high):
+            return super().__new__(cls, 2 * low, high)
+
+    class Cyclic(Span):
+        def __getitem__(self, at):
+            return super().__getitem__(at % 2)
+
+    class Floored(Span):
+        @property
+        def low(self):
+            return 0
+
+    class Switch(enum.Enum):
+        OFF = 0
+
+        def __bool__(self):
+            return False
+
+    assert looplift.jit(lambda span: span._replace(high=7))(Doubled(1, 5)) == (2, 7)
+    assert "`__new__`" in refusal(lambda k: Doubled(k, k), 1)
+    assert "`__getitem__`" in refusal(lambda span: span[0], Cyclic(1, 2))
+    assert "`low`" in refusal(lambda span: span.low, Floored(1, 2))
+    assert "Switch" in refusal(lambda: 1 if Switch.OFF else 0)
+
+
+def test_identity_that_a_call_does_not_notice_is_refused():
+    table, missing = np.arange(3.0), object()
+    state = State(table, 0.5)
+    same = looplift.jit(lambda a, b: a is b)
+    assert same(table, table)
+    assert not same(table, table.copy())
+    assert not looplift.jit(lambda given: given is missing)(state)
+    for function, *args in [
+        (lambda a, b: a is b, table, table[:]),
+        (lambda a: a is table, table),
+        (lambda rows, a: rows[0] is a, [table], table),
+        (lambda given: given is state, state),
+    ]:
+        assert "one object" in refusal(function, *args)

@@ -341,3 +341,16 @@ def test_string_keys_that_a_loop_adds(n):
         return history, last, [sum(values) for values in history.values()], last["value"]
 
     check(kernel, X, n)
+
+
+def test_popitem_does_not_search_what_it_has_dropped():
+    def drained(n):
+        pending, total = {i: i % 3 for i in range(n)}, 0
+        while pending:
+            key, more = pending.popitem()
+            total = (total * 3 + key) % 1009
+            if more:
+                pending[key + n] = more - 1
+        return total
+
+    check(drained, 200_000)

@@ -1,6 +1,9 @@
 """What a kernel could get subtly wrong: the types of numbers in lists, identity, and views."""
 
+import copy
+import functools
 import heapq
+import itertools
 import math
 
 import numpy as np
@@ -138,3 +141,89 @@ def test_order_of_sets():
     check(with_itself, np.array([7, 3, 11, 1, 20, 9, 4]), 1, 1)
     check(lambda: [list(it) for it in ({3, 1, 2}, {-1, 1}, {12, 1, 9, 4, 0, 15})])
     assert "order" in refusal(lambda: [item for item in {7, 15}])
+
+
+def written(array):
+    array += 9
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: np.array(x, copy=None),
+        lambda x: np.ix_(x, x)[1],
+        lambda x: np.histogram([1, 2], x)[1],
+        lambda x: x[1, ...],
+        lambda x: x[..., 1].T,
+        lambda x: np.asarray(x[:1].squeeze(0))[None],
+        lambda x: x[None][np.array(0)],
+        lambda x: x[0][...],
+        lambda x: x.imag,
+        lambda x: np.broadcast_to(x[0], 2),
+    ],
+)
+def test_a_write_reaches_an_argument_only_through_what_numpy_makes_a_view(view):
+    check(lambda x, view: written(view(x)), np.arange(3), view)
+
+
+def test_arrays_without_axes_are_shared():
+    def counted(x):
+        made = [np.array(x[0]), np.copy(x[1]), np.tensordot(x, x, 1), copy.copy(np.zeros(()))]
+        for array in made:
+            written(np.asarray(array))
+            np.atleast_2d(array)[:] *= 2
+        rows, columns = np.diag_indices(2)
+        rows += 1
+        return made, columns, np.isscalar(made[0]), np.isscalar(x[0])
+
+    check(counted, np.arange(3.0))
+
+
+def test_arrays_without_axes_in_a_list_that_grows():
+    def levels(x):
+        out = [0, np.array(np.inf, x.dtype)]
+        for item in x:
+            out.append(np.where(item > 0, item, out[0]) if item != 1 else out[-1] * 2)
+        kinds = [isinstance(it, np.ndarray) for it in out]
+        return out, kinds, np.array(out), sum(out[2:]), sorted(out), max(out), out.pop()
+
+    def through_the_list(x):
+        total = np.zeros(())
+        for same in [total for _ in x]:
+            same += 1
+        return total
+
+    def through_the_name(x):
+        total = np.zeros(())
+        last = [total for _ in x][-1]
+        total += 1
+        return last
+
+    for dtype in "f4", "f8":
+        x = np.arange(-1, 3, dtype=dtype)
+        want = check(levels, x)
+        assert list(map(type, looplift.jit(levels)(x)[0])) == list(map(type, want[0]))
+    assert "share" in refusal(through_the_list, x)
+    assert "share" in refusal(through_the_name, x)
+
+
+def test_none_is_an_item_like_any_other():
+    def again(last, item):
+        return item if last is None else None
+
+    check(lambda x: functools.reduce(again, x, None), np.arange(3))
+    check(lambda x: list(itertools.accumulate(x, again)), np.arange(3))
+    check(lambda x: max([None for _ in x], key=lambda _: 1, default=3), np.arange(3))
+
+
+def test_fsum_is_exact():
+    rng = np.random.default_rng(0)
+    spread = [rng.normal(size=n) * 10.0 ** rng.integers(-30, 30, n) for n in range(30)]
+    ties = [[1e16, 1, tip] for tip in (1e-16, 0, -1e-16)]
+    special = [[1, math.inf], [math.inf, -math.inf], [math.nan, 1], [1e308, 1e308]]
+    for x in [*spread, *ties, *special, [1e100, 1, 1e-100, -1e100, -1]]:
+        check(total_exactly, np.array(x, float), rtol=0)
+
+
+def total_exactly(x):
+    return math.fsum(x)

@@ -1,5 +1,6 @@
 """`try`: what is caught, and the state that a handler finds."""
 
+import collections
 import contextlib
 import math
 
@@ -207,3 +208,28 @@ def test_what_cannot_be_caught_is_refused():
 
     assert "`finally`" in refusal(overriding, np.ones(1))
     assert "`yield`" in refusal(yielding, np.ones(1))
+
+
+def test_a_message_that_changes_a_variable_is_refused():
+    def popped(x):
+        stack = list(x)
+        with contextlib.suppress(ValueError):
+            raise ValueError("unexpected", stack.pop())
+        return stack
+
+    assert "changes `stack`" in refusal(popped, np.ones(2))
+
+
+def test_a_deque_cannot_grow_under_a_loop():
+    def grown(x, leave):
+        queue = collections.deque(x)
+        for item in queue:
+            if item > 1:
+                queue.append(0.0)
+                if leave:
+                    break
+        return len(queue)
+
+    check(grown, np.arange(2.0), False)
+    check(grown, np.arange(4.0), True)
+    assert isinstance(check(grown, np.arange(3.0), False), RuntimeError)

@@ -5,6 +5,7 @@
 
 import argparse
 import collections
+import contextlib
 import linecache
 import multiprocessing
 import signal
@@ -23,6 +24,23 @@ BUILDS = {
     "unoptimised": {"_optimise": False},
     "one thread": {"_threads": 1},
     "two threads": {"_threads": 2},
+}
+
+# The passes that only some programs reach, each with a phrase that it leaves in `explain`.
+REMARKS = {
+    "abreast": "abreast",
+    "bucket": "order of their lengths",
+    "bundle": "like scalars",
+    "interchange": "longer row first",
+    "jam": "trips at once",
+    "promote": "touches in registers",
+    "refill": "trips under way",
+    "settle": "comes to rest",
+    "short": "short rows\n",
+    "speculate": "in stretches",
+    "strips": "long strips",
+    "unfilled": "from an unfilled array",
+    "vectorise": "vectorised, up to",
 }
 
 
@@ -80,7 +98,12 @@ def compare(program, function, kernels, case):
     return want_error
 
 
-def trial(seed):
+def passes_reached(kernel, case):
+    text = kernel.explain(*case.place()[0])
+    return {name for name, phrase in REMARKS.items() if phrase in text}
+
+
+def trial(seed, counts_passes=False):
     """Checks one program, and counts what it came to."""
     program, tally = generator.program(seed), collections.Counter()
     function = define(program.source)
@@ -95,6 +118,8 @@ def trial(seed):
             failure.add_note(f"in case {number} of seed {seed}:\n{program.source}")
             raise
         tally.update({"calls": 1, "large calls": case.is_large, "calls that raise": bool(error)})
+    if counts_passes and seed % 10:
+        tally.update(passes_reached(kernels["two threads"], program.cases[-1]))
     return {"agreed": 1, **tally}
 
 
@@ -106,23 +131,32 @@ def test_random_programs():
     assert tally["agreed"] >= 140 and tally["large calls"] >= 20 and tally["calls that raise"] >= 20
 
 
-def work(seeds, pipe):
+def test_programs_reach_every_pass():
+    missed, seeds = set(REMARKS), (seed for seed in range(1000) if seed % 10)
+    while missed and (seed := next(seeds, None)):
+        program = generator.program(seed)
+        with contextlib.suppress(looplift.CompileError):
+            missed -= passes_reached(looplift.Kernel(define(program.source)), program.cases[-1])
+    assert not missed
+
+
+def work(seeds, counts_passes, pipe):
     warnings.simplefilter("ignore", RuntimeWarning)
     for seed in seeds:
         signal.setitimer(signal.ITIMER_PROF, 60)
         try:
-            pipe.send(trial(seed))
+            pipe.send(trial(seed, counts_passes))
         except Exception as failure:
             print(*traceback.format_exception_only(failure), sep="", flush=True)
             pipe.send({"failed": 1})
 
 
-def campaign(seeds, most_failures):
+def campaign(seeds, most_failures, counts_passes):
     """Runs the seeds in a child process, so that a crash or a hang is one more failure."""
     tally, context = collections.Counter(), multiprocessing.get_context("fork")
     while seeds and tally["failed"] < most_failures:
         receiver, sender = context.Pipe(duplex=False)
-        child = context.Process(target=work, args=(seeds, sender))
+        child = context.Process(target=work, args=(seeds, counts_passes, sender))
         child.start()
         sender.close()
         try:
@@ -144,7 +178,9 @@ if __name__ == "__main__":
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--most-failures", type=int, default=10)
+    parser.add_argument("--passes", action="store_true", help="count the programs that reach each")
     options = parser.parse_args()
-    tally = campaign(range(options.first, options.first + options.count), options.most_failures)
+    seeds = range(options.first, options.first + options.count)
+    tally = campaign(seeds, options.most_failures, options.passes)
     print(dict(sorted(tally.items())))
     sys.exit(tally["failed"] > 0)

@@ -12,6 +12,8 @@ from conftest import check
 from onnx_oracle import load, parse
 from test_language_random import define
 
+import looplift
+
 # For a development build. A release build takes a fraction of it.
 SECONDS, BYTES = 30, 1 << 30
 
@@ -158,3 +160,12 @@ def test_nested_loops_in_a_model_take_polynomial_time():
         body = f"y{k} = Loop (n, , x{k}) <body = {inner}>"
     model = load(f"g (float[2] x0, int64 n) => (y0) {{ {body} }}")
     assert model.run({"x0": [1, 2], "n": 1})[0].tolist() == [1, 2, 1, 2]
+
+
+def test_a_long_kernel_is_compiled_in_pieces():
+    step = "t = t * 0.5 + x[k % 7 + {0} % 3]\nx = np.maximum(x[::-1], t)\nk += int(t > {0} % 5)"
+    steps = [step.format(number) for number in range(150)]
+    long = define(kernel("t, k = 0.0, 0", *steps, "return t, k, x, x[k]"))
+    assert "the part from" in looplift.jit(long).dump(np.ones(9))
+    for size in (200, 9, 8):
+        check(long, np.arange(size) % 6.0)

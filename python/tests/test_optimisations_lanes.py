@@ -8,6 +8,7 @@ from conftest import check
 
 import looplift
 
+RNG = np.random.default_rng(0)
 ROWS = 9_000
 
 
@@ -201,3 +202,26 @@ def test_pairs_are_taken_apart_and_put_together_in_registers(dtype, count):
 def test_bytes_times_constants(dtype):
     x = np.arange(256).astype(dtype)
     check(lambda x: (x * 3, x * 7, x * 11, x * 64, x * 65, x * 127, x * np.uint8(255)), x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16, np.int8])
+@pytest.mark.parametrize("width", [5, 7, 11, 15, 23, 39])
+def test_a_last_register_may_be_filled_in_part(dtype, width):
+    def kernel(table, out):
+        count = 0
+        for t in range(1, len(table)):
+            routes = table[t, :, None] - table[t - 1] * out[t - 1, 1:-1]
+            out[t, 1:-1] = np.where(table[t] > 2, routes.argmin(axis=1), table[t] // 2)
+            count += (np.log(table[t] + np.float32(1)) > 1.5).sum()
+        return count
+
+    check(kernel, RNG.integers(0, 7, (9, width)).astype(dtype), np.ones((9, width + 2), dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_lanes_find_the_first_of_equals_and_of_unlike_nans(dtype):
+    def kernel(table):
+        return table.argmax(axis=0), table.argmin(axis=0), table.max(axis=0)
+
+    choices = np.array([0.0, -0.0, 1, np.inf, -np.inf, np.nan, -np.nan], dtype)
+    check(kernel, RNG.choice(choices, (4, 999)))

@@ -244,3 +244,19 @@ def test_unlike_operations_are_not_bundled():
         return d
 
     check(kernel, RNG.integers(0, 9, 13), RNG.integers(0, 9, 11))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_of_a_table_share_calls_to_functions(dtype):
+    def kernel(a, b):
+        table = np.zeros((len(a) + 1, len(b) + 1), a.dtype)
+        for i in range(len(a)):
+            for j in range(len(b)):
+                soft = np.log(np.exp(-table[i, j + 1]) + np.exp(-table[i + 1, j]))
+                table[i + 1, j + 1] = abs(a[i] - b[j]) - soft + table[i, j] / 8
+        return table
+
+    a, b = RNG.random(11).astype(dtype), RNG.random(300).astype(dtype)
+    kernel, plain = looplift.jit(kernel), looplift.Kernel(kernel, _optimise=False)
+    assert "like scalars" in kernel.explain(a, b)
+    assert_same(kernel(a, b), plain(a, b), 0, 0)

@@ -117,6 +117,29 @@ def test_ctrl_c_stops_an_endless_loop_within_100_ms(endless, threads):
     assert kernel(0) == before
 
 
+@posix
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda a: np.sin(a.ravel()[:, None] * a[0]).sum(),
+        lambda a: np.sin(a.ravel()[:, None] * a[0]).max(axis=1),
+        lambda a: a @ a,
+        lambda a: np.linalg.solve(a, a),
+        lambda a: np.linalg.qr(a)[0],
+        lambda a: np.linalg.eigh(a)[1],
+        lambda a: np.linalg.svd(a)[0],
+    ],
+)
+def test_ctrl_c_stops_one_long_operation(operation, threads):
+    kernel = looplift.Kernel(operation, _threads=threads)
+    a = np.random.default_rng(0).random((2500, 2500))
+    before = kernel(a[:150, :150].copy())
+    kernel(a[:151, :151].copy())
+    assert any(seconds_to_stop(lambda _: kernel(a)) < 0.1 for _ in range(10))
+    assert np.array_equal(kernel(a[:150, :150].copy()), before)
+
+
 def test_a_long_call_lets_other_threads_run():
     def spin(n):
         x = 1.0

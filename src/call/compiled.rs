@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use looplift_clif::{Options, Outputs, Program, Stage};
-use looplift_graph::Graph;
+use looplift_graph::{Graph, Op, Place};
 use looplift_runtime::{Fault, Frame};
 
 use super::{
@@ -96,7 +96,7 @@ impl Compiled {
 
     #[cold]
     fn failure(&self, fault: Fault) -> Box<Error> {
-        Box::new(crate::frontend::labelled(self.graph(), fault).into())
+        Box::new(labelled(self.graph(), fault).into())
     }
 
     #[inline]
@@ -130,6 +130,38 @@ impl Compiled {
         let help = format!("pass a copy as `{}`", name(other.unwrap_or(position)));
         Diagnostic::new(message).help(help).into()
     }
+}
+
+/// `fault`, with the `name` of the loop that its line is in, if the user gave that one.
+fn labelled(graph: &Graph, mut fault: Fault) -> Fault {
+    let (mut pending, mut labels) = (vec![(Graph::BODY, None)], Vec::new());
+    while let Some((region, outer)) = pending.pop() {
+        for node in graph.nodes(region) {
+            let own = match &node.op {
+                Op::Loop(info) => info.name.as_deref().filter(|name| {
+                    !matches!(*name, "while" | "yield from") && !name.starts_with("for ")
+                }),
+                _ => None,
+            };
+            pending.extend(node.regions.iter().map(|&inner| (inner, own.or(outer))));
+            let Place { source, line } = node.place;
+            if matches!(node.op, Op::Check(_))
+                && line == fault.line
+                && graph.sources[source as usize] == fault.source
+            {
+                labels.push(outer);
+            }
+        }
+    }
+    // A helper's line may be reached from several loops.
+    labels.dedup();
+    if let [Some(name)] = labels[..]
+        && !fault.message.contains(&format!("loop `{name}`"))
+    {
+        fault.message +=
+            &format!("{}in the loop `{name}`", if fault.message.is_empty() { "" } else { ", " });
+    }
+    fault
 }
 
 /// The stage that users know by this name.

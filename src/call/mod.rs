@@ -4,6 +4,7 @@
 //! [`Compiled`] kernel, which runs, and whose results an [`Assembler`] makes values again.
 
 mod compiled;
+mod declared;
 mod overlap;
 mod results;
 
@@ -13,14 +14,15 @@ pub use crate::value::{Loan, Strides};
 #[cfg(feature = "cli")]
 pub(crate) use compiled::catch_panic;
 pub use compiled::{Compiled, contained, parse_stage};
+pub use declared::Declared;
 pub use looplift_clif::Outputs;
-use looplift_runtime::{Argument, Frame, push_in_place};
+use looplift_runtime::{Argument, Frame};
+pub use overlap::{Footprint, any_written_is_shared};
 pub use results::{Assembler, Locate, Owner, Piece};
-use smallvec::SmallVec;
 
+use self::declared::{Kind, Role};
 use crate::{
     error::{Error, Result},
-    frontend::CallTypes,
     ops::Element,
     signature::{ArgumentType, RaggedType},
     value::{Array, Lend, Number, View},
@@ -30,83 +32,56 @@ use crate::{
 ///
 /// Start from `Call::default()`, and add to it with [`argument`](Self::argument) and
 /// [`keyword`](Self::keyword). The other methods are for bindings to other languages.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Call<'a> {
-    positional: SmallVec<[ArgumentType; 8]>,
-    keywords: Vec<(Arc<str>, ArgumentType)>,
+    declared: Declared,
     frame: Frame<'a>,
-    /// One for each argument in `frame`.
-    roles: SmallVec<[Role; 16]>,
     /// Whether arrays are passed even if they are the same as earlier ones.
     apart: bool,
 }
 
-/// What a graph's argument is to the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Role {
-    /// An array, with its dtype and rank.
-    Array(Element, u8),
-    /// The flat values of a ragged array.
-    Values(Element, u8),
-    /// A level of splits, with how many levels its ragged array has, if it is the outermost.
-    Splits(Element, Option<u8>),
-    /// Something that cannot be returned as a view.
-    Other,
+impl Default for Call<'_> {
+    #[inline(always)]
+    fn default() -> Self {
+        // In this order it is built in place. Derived, it is built and then copied.
+        let frame = Frame::default();
+        Self { declared: Declared::new(), frame, apart: false }
+    }
 }
 
 impl<'a> Call<'a> {
     /// Declares the next positional argument, of which `ty` came from flattening it.
     #[inline(always)]
     pub fn declare(&mut self, ty: ArgumentType) {
-        push_in_place(&mut self.positional, ty);
+        self.declared.add(None, ty);
     }
 
     /// Declares a keyword argument. These come after all positional ones.
     pub fn declare_keyword(&mut self, name: Arc<str>, ty: ArgumentType) {
-        self.keywords.push((name, ty));
+        self.declared.add(Some(name), ty);
     }
 
-    /// The types of what has been declared.
-    pub fn types(&self) -> CallTypes {
-        CallTypes { positional: self.positional.to_vec(), keywords: self.keywords.clone() }
-    }
-
-    /// Whether what has been declared has these types.
-    #[inline(always)]
-    pub fn has_types(&self, types: &CallTypes) -> bool {
-        use ArgumentType::{Array, Number, Ragged, ReadOnly, Scalar};
-        // The commonest are kept out of the recursive comparison, so that they inline.
-        let same = |pair| match pair {
-            (&Number(a), &Number(b)) | (&Scalar(a), &Scalar(b)) => a == b,
-            (&Array(a, m), &Array(b, n)) | (&ReadOnly(a, m), &ReadOnly(b, n)) => (a, m) == (b, n),
-            (Ragged(a), Ragged(b)) => a == b,
-            (a, b) => a == b,
-        };
-        self.positional.len() == types.positional.len()
-            && self.positional.iter().zip(&types.positional).all(same)
-            && ((self.keywords.is_empty() && types.keywords.is_empty())
-                || self.keywords == types.keywords)
-    }
-
+    /// What has been declared.
     #[inline]
-    pub(crate) fn has_keywords(&self) -> bool {
-        !self.keywords.is_empty()
+    pub fn declared(&self) -> &Declared {
+        &self.declared
     }
 
     /// Makes the call one with these positional types, by casting numbers that fit, or says why
     /// it cannot be. After them come `more` of any types.
     #[inline]
     pub(crate) fn conform(&mut self, wanted: &[ArgumentType], more: usize) -> Result<()> {
-        use ArgumentType::{Array, Number, Ragged, ReadOnly, Scalar};
-        if self.positional.len() != wanted.len() + more || self.has_keywords() {
-            let (wanted, given) = (wanted.len() + more, self.positional.len());
-            return Err(Error::wrong_type(format!(
-                "expected {wanted} positional arguments, not {given}"
-            )));
+        use ArgumentType::{Array, Number, ReadOnly, Scalar};
+        let given = self.declared.each().filter(|it| it.0.is_none()).count();
+        if given != wanted.len() + more || self.declared.has_keywords() {
+            let message =
+                format!("expected {} positional arguments, not {given}", wanted.len() + more);
+            return Err(Error::wrong_type(message));
         }
-        let mut position = 0;
-        for (index, (given, wanted)) in self.positional.iter().zip(wanted).enumerate() {
-            let fits = match (given, wanted) {
+        for ((_, given, position), (wanted, number)) in
+            self.declared.each().zip(wanted.iter().zip(1..))
+        {
+            let fits = match (&*given, wanted) {
                 (Number(given) | Scalar(given), Scalar(wanted)) if given == wanted => true,
                 (Number(given), Scalar(wanted)) if !given.is_complex() => {
                     let dtype = wanted.storage();
@@ -115,16 +90,14 @@ impl<'a> Call<'a> {
                         && (dtype.is_float() || before.as_int() == after.as_int())
                 }
                 (ReadOnly(element, rank), _) => Array(*element, *rank) == *wanted,
-                _ => given == wanted,
+                (given, _) => given == wanted,
             };
             if !fits {
-                let (wanted, given) = (describe(wanted), describe(given));
+                let (wanted, given) = (describe(wanted), describe(&given));
                 return Err(Error::wrong_type(format!(
-                    "argument {} must be {wanted}, not {given}",
-                    index + 1
+                    "argument {number} must be {wanted}, not {given}"
                 )));
             }
-            position += if let Ragged(ragged) = wanted { 1 + ragged.ragged_rank } else { 1 };
         }
         Ok(())
     }
@@ -139,7 +112,7 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn truncate(&mut self, count: usize) {
         self.frame.truncate(count);
-        self.roles.truncate(count);
+        self.declared.roles.truncate(count);
     }
 
     /// From now on, flattens each value as if it were the only one. Hidden arguments need that.
@@ -151,41 +124,41 @@ impl<'a> Call<'a> {
     /// Flattens a Python number.
     #[inline(always)]
     pub fn number(&mut self, number: Number) -> ArgumentType {
-        self.push_item(number);
+        self.push_item(Kind::Number, number);
         ArgumentType::Number(number.element())
     }
 
     /// Flattens a NumPy scalar.
     #[inline(always)]
     pub fn scalar(&mut self, number: Number) -> ArgumentType {
-        self.push_item(number);
+        self.push_item(Kind::Scalar, number);
         ArgumentType::Scalar(number.element())
     }
 
     /// Flattens a list of Python numbers, given as a 1-d array.
     pub fn numbers(&mut self, items: Array) -> ArgumentType {
-        let ty = ArgumentType::Numbers(items.element(), false);
-        self.push_kept(items);
-        ty
+        let role = self.push_role(Kind::Numbers, items.element(), 1);
+        items.pass(&mut self.frame);
+        role.ty(&[])
     }
 
     /// Adds an array to the graph's arguments. [`as_array`](Self::as_array) or
     /// [`as_ragged`](Self::as_ragged) then says what it is.
     #[inline(always)]
     pub fn lend(&mut self, array: Loan<'_, 'a>) {
-        self.roles.push(Role::Array(array.element(), array.shape().len() as u8));
+        let kind = if array.is_writable() { Kind::Array } else { Kind::ReadOnly };
+        self.push_role(kind, array.element(), array.shape().len());
         array.pass(&mut self.frame);
     }
 
     /// The type of the array that was lent last.
     #[inline(always)]
     pub fn as_array(&mut self) -> ArgumentType {
-        let last = self.roles.len() - 1;
-        let Role::Array(element, rank) = self.roles[last] else { unreachable!("one was lent") };
-        let writable = self.frame.get(last).writable;
+        let last = self.declared.roles.len() - 1;
+        let Role { kind, element, rank, .. } = self.declared.roles[last];
         match self.drop_if_repeated(last) {
             Some(earlier) => ArgumentType::SameArray(earlier),
-            None if writable => ArgumentType::Array(element, rank.into()),
+            None if kind == Kind::Array => ArgumentType::Array(element, rank.into()),
             None => ArgumentType::ReadOnly(element, rank.into()),
         }
     }
@@ -194,30 +167,25 @@ impl<'a> Call<'a> {
     /// Compiled code checks each split that it reads. `None` if they could not be its parts.
     #[inline(always)]
     pub fn as_ragged(&mut self, ragged_rank: usize) -> Option<ArgumentType> {
-        let first = self.roles.len() - ragged_rank;
-        let [Role::Array(element, flat_rank @ 1..), Role::Array(index, _), ..] =
-            self.roles[first - 1..]
-        else {
+        let first = self.declared.roles.len() - ragged_rank;
+        let (values, splits) = self.declared.roles[first - 1..].split_first_mut()?;
+        let (index, levels) = (splits.first()?.element, u8::try_from(ragged_rank).ok()?);
+        if values.rank == 0 || !matches!(index, Element::I32 | Element::I64) {
             return None;
-        };
-        self.roles[first - 1] = Role::Values(element, flat_rank);
-        for (position, role) in self.roles.iter_mut().enumerate().skip(first) {
-            if !matches!(index, Element::I32 | Element::I64)
-                || *role != Role::Array(index, 1)
-                || self.frame.get(position).words[1] == 0
-            {
+        }
+        (values.kind, values.levels) = (Kind::Values, levels);
+        for (position, role) in (first..).zip(splits) {
+            if (role.element, role.rank) != (index, 1) || self.frame.get(position).words[1] == 0 {
                 return None;
             }
-            *role = Role::Splits(index, (position == first).then_some(ragged_rank as u8));
+            (role.kind, role.levels) = (Kind::Splits, if position == first { levels } else { 0 });
         }
-        let (flat_rank, splits) = (flat_rank.into(), index.storage());
-        let same_splits = self.drop_if_repeated(first);
         Some(ArgumentType::Ragged(RaggedType {
-            element,
-            flat_rank,
+            element: values.element,
+            flat_rank: values.rank.into(),
             ragged_rank,
-            splits,
-            same_splits,
+            splits: index.storage(),
+            same_splits: self.drop_if_repeated(first),
         }))
     }
 
@@ -242,23 +210,19 @@ impl<'a> Call<'a> {
             #[inline(always)]
             |loan| self.lend(loan),
         );
-        let first = self.roles.len();
+        let first = self.frame.len();
         for level in splits {
             level.lend(
                 #[inline(always)]
                 |loan| self.lend(loan),
             )
         }
-        self.as_ragged(self.roles.len() - first).expect("it is valid")
+        self.as_ragged(self.frame.len() - first).expect("it is valid")
     }
 
     /// The array that is the graph's argument with this position.
     pub(crate) fn view(&self, position: usize) -> View<'_> {
-        let (element, rank) = match self.roles[position] {
-            Role::Array(element, rank) | Role::Values(element, rank) => (element, rank),
-            Role::Splits(element, _) => (element, 1),
-            Role::Other => unreachable!("only arrays have views"),
-        };
+        let Role { element, rank, .. } = self.declared.roles[position];
         let Argument::Array(lent) = self.frame.argument(position) else { unreachable!("an array") };
         View::from_lent(element, rank.into(), &lent)
     }
@@ -266,39 +230,36 @@ impl<'a> Call<'a> {
     /// If the arguments from `first` on repeat earlier ones, drops them, and says where those start.
     #[inline(always)]
     fn drop_if_repeated(&mut self, first: usize) -> Option<usize> {
-        let role = self.roles[first];
-        let is_alike = |&start: &usize| self.roles[start] == role && !self.apart;
-        let earlier = (0..first).filter(is_alike).find(|&start| self.repeats(start, first))?;
-        self.truncate(first);
-        Some(earlier)
-    }
-
-    #[inline]
-    fn repeats(&self, earlier: usize, first: usize) -> bool {
-        (earlier..).zip(first..self.frame.len()).all(|(a, b)| {
-            let (a, b) = (self.frame.get(a), self.frame.get(b));
-            (a.ty, a.writable) == (b.ty, b.writable) && a.words.iter().eq(b.words)
-        })
+        let (earlier, own) = self.declared.roles.split_at(first);
+        for (start, role) in earlier.iter().enumerate() {
+            if role.word() == own[0].word() && !self.apart && self.frame.repeats(start, first) {
+                self.truncate(first);
+                return Some(start);
+            }
+        }
+        None
     }
 
     #[inline(always)]
-    fn push_item(&mut self, number: Number) {
+    fn push_role(&mut self, kind: Kind, element: Element, rank: usize) -> Role {
+        let role = Role { kind, element, rank: rank as u8, levels: 0 };
+        self.declared.roles.push(role);
+        role
+    }
+
+    #[inline(always)]
+    fn push_item(&mut self, kind: Kind, number: Number) {
+        self.push_role(kind, number.element(), 0);
         if number.element().is_complex() {
             self.push_complex(number);
         } else {
-            self.roles.push(Role::Other);
             self.frame.push_scalar(number.stored());
         }
     }
 
     fn push_complex(&mut self, number: Number) {
         let pair = Array::from_bytes(number.element().storage().into(), &[2], number.bytes());
-        self.push_kept(pair.expect("a complex number is two floats"));
-    }
-
-    fn push_kept(&mut self, array: Array) {
-        self.roles.push(Role::Other);
-        array.pass(&mut self.frame);
+        pair.expect("a complex number is two floats").pass(&mut self.frame);
     }
 }
 

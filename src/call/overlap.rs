@@ -108,6 +108,23 @@ pub fn overlap(array: Passed<'_>, other: Option<Passed<'_>>) -> bool {
     }
 }
 
+/// Whether, of arrays that are each written or not, a written one shares a byte with any of them.
+pub fn any_written_is_shared(arrays: impl Iterator<Item = (Footprint, bool)>) -> bool {
+    let mut arrays: Vec<_> = arrays.collect();
+    arrays.sort_unstable_by_key(|it| it.0.start);
+    let (written, read): (Vec<_>, Vec<_>) = arrays.iter().partition(|it| it.1);
+    // An array can meet only those that start within it, or that it starts within.
+    let meets_later = |own: &Footprint, others: &[&(Footprint, bool)]| {
+        let end = own.start + own.axes.as_deref().map_or(0, reach) + own.item_size;
+        let later = others[others.partition_point(|it| it.0.start < own.start)..].iter();
+        later.take_while(|it| it.0.start < end).any(|it| own.meets(&it.0))
+    };
+    let is_shared = |(at, (own, _)): (usize, &&(Footprint, bool))| {
+        own.meets_itself() || meets_later(own, &written[at + 1..]) || meets_later(own, &read)
+    };
+    written.iter().enumerate().any(is_shared) || read.iter().any(|it| meets_later(&it.0, &written))
+}
+
 fn reach(terms: &[Term]) -> i128 {
     terms.iter().map(|term| term.step * term.most).sum()
 }

@@ -56,6 +56,14 @@ impl Input {
         if ty.is_some() && !matches!(source, Source::Json(_) | Source::JsonFile(_)) {
             fail!("`{name}` is given a type, which only JSON can be");
         }
+        let is_float = matches!(&source, Source::Json(json) if json.is_f64());
+        if is_float
+            && ty.is_none()
+            && value.parse::<i64>().is_err()
+            && !value.contains(['.', 'e', 'E'])
+        {
+            fail!("`{name}` is an integer of more than 64 bits");
+        }
         Ok(Self { name: name.into(), ty, element: None, source })
     }
 
@@ -74,11 +82,8 @@ impl Input {
             }
             Source::JsonFile(file) => about(file.display(), || {
                 let text = fs::read_to_string(file)?;
-                json::to_value(
-                    &json::parse(text.trim_start_matches('\u{feff}')).map_err(Failure::new)?,
-                    self.ty,
-                    self.element,
-                )
+                let json = json::parse(text.trim_start_matches('\u{feff}')).map_err(not_json)?;
+                json::to_value(&json, self.ty, self.element)
             })?,
             Source::Npy(file) => about(file.display(), || npy::read(fs::read(file)?))?.into(),
             Source::Type(ty) => ty.example()?,
@@ -89,7 +94,7 @@ impl Input {
 
 impl Source {
     fn parse(text: &str, name: &str) -> Outcome<Self> {
-        let not_json = match json::parse(text) {
+        let why = match json::parse(text) {
             Ok(json) => return Ok(Self::Json(json)),
             Err(why) => why,
         };
@@ -112,10 +117,11 @@ impl Source {
         match &*extension(Path::new(text)) {
             "json" => Ok(Self::JsonFile(text.into())),
             "npy" => Ok(Self::Npy(text.into())),
-            _ if text.trim_start().starts_with(['[', '{', '"']) => {
-                fail!("this is not JSON: {not_json}")
-            }
-            _ => fail!("`{text}` is not JSON, a type, or a .npy, .json, .parquet or .arrow file"),
+            _ if text.trim_start().starts_with(['[', '{', '"']) => Err(not_json(why)),
+            _ => fail!(
+                "`{text}` is not JSON, a type, or a .npy, .json, .parquet or .arrow file \
+                 (JSON has true, null, 0.5 and '\"text\"')"
+            ),
         }
     }
 }
@@ -124,6 +130,10 @@ impl Given {
     pub fn all(inputs: &[Input]) -> Outcome<Vec<Self>> {
         inputs.iter().map(Input::read).collect()
     }
+}
+
+fn not_json(why: serde_json::Error) -> Failure {
+    Failure::new(format!("this is not JSON: {why}"))
 }
 
 /// A file's extension, in lower case.

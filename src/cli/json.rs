@@ -6,23 +6,21 @@ use looplift_graph::{DType, Scalar};
 use serde_json::Value as Json;
 
 use super::{
-    failure::{Failure, Outcome, fail},
+    failure::{Failure, Outcome, about, fail},
     types::{Type, convert},
 };
 use crate::{Array, Element, Number, Ragged, Value};
 
-/// Parses text that may hold non-finite numbers, which become strings.
+/// Starts the strings that stand for non-finite numbers, which JSON does not have.
+const NOT_FINITE: char = '\u{ffff}';
+
+/// Parses text that may hold non-finite numbers, unless it holds strings.
 pub fn parse(text: &str) -> serde_json::Result<Json> {
     serde_json::from_str(text).or_else(|error| {
-        let quoted = text
-            .replace("Infinity", "\"inf\"")
-            .replace("-\"inf", "\"-inf")
-            .replace("NaN", "\"nan\"");
-        if text.contains('"') {
-            Err(error)
-        } else {
-            serde_json::from_str(&quoted).map_err(|_| error)
-        }
+        let quoted = |text: String, word| text.replace(word, &format!("\"{NOT_FINITE}{word}\""));
+        let text = (!text.contains('"')).then(|| text.replace("-Infinity", "-inf"));
+        let text = text.map(|text| ["-inf", "Infinity", "NaN"].into_iter().fold(text, quoted));
+        text.and_then(|text| serde_json::from_str(&text).ok()).ok_or(error)
     })
 }
 
@@ -34,6 +32,13 @@ pub fn to_value(json: &Json, ty: Option<Type>, element: Option<Element>) -> Outc
         Json::Null => return Ok(Value::None),
         Json::String(text) if number(json).is_none() => {
             return Ok(Value::Str(text.as_str().into()));
+        }
+        Json::Object(entries) if ty.is_none() => {
+            let entry = |(key, json): (&String, _)| {
+                let value = about(format!("`{key}`"), || to_value(json, None, element))?;
+                Ok((Value::Str(key.as_str().into()), value))
+            };
+            return entries.iter().map(entry).collect::<Outcome<_>>().map(Value::Dict);
         }
         _ => {}
     }
@@ -81,7 +86,7 @@ pub fn to_value(json: &Json, ty: Option<Type>, element: Option<Element>) -> Outc
 }
 
 /// The splits of rows with these lengths.
-pub fn splits_of(lengths: &[usize]) -> Vec<i64> {
+fn splits_of(lengths: &[usize]) -> Vec<i64> {
     let ends = lengths.iter().scan(0, |end, &length| {
         *end += length as i64;
         Some(*end)
@@ -123,9 +128,7 @@ fn expect<'j, T>(
 fn number(json: &Json) -> Option<Scalar> {
     match json {
         Json::Bool(value) => Some((*value).into()),
-        Json::String(text) if matches!(&**text, "nan" | "inf" | "-inf") => {
-            text.parse::<f64>().ok().map(Into::into)
-        }
+        Json::String(text) => text.strip_prefix(NOT_FINITE)?.parse::<f64>().ok().map(Into::into),
         _ => {
             let large = || json.as_u64().map(|bits| Scalar::from_bits(DType::U64, bits));
             json.as_i64().map(Scalar::from).or_else(large).or(json.as_f64().map(Scalar::from))

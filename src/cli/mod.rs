@@ -7,6 +7,7 @@ mod json;
 mod npy;
 mod output;
 mod stream;
+mod table;
 mod target;
 mod types;
 

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_ipc::writer::FileWriter;
 use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
 use tempfile::NamedTempFile;
@@ -16,8 +16,9 @@ use super::{
     failure::{Failure, Outcome, about, fail},
     input::extension,
     json, npy,
+    table::{as_array, table},
 };
-use crate::{Array, Ragged, Value, arrow::Column};
+use crate::Value;
 
 /// A Parquet row group stays in memory until it is this large.
 const ROW_GROUP_BYTES: usize = 4 << 20;
@@ -215,80 +216,4 @@ impl TableWriter {
             Self::Arrow(writer) => writer.finish().map_err(Failure::new),
         }
     }
-}
-
-/// A result as columns: one called `name`, a tuple's numbered after it, or a dictionary's by key.
-fn table(name: &str, value: Value) -> Outcome<RecordBatch> {
-    let named: Vec<(String, Value)> = match value {
-        Value::Tuple(items) => {
-            items.into_iter().enumerate().map(|(at, item)| (format!("{name}_{at}"), item)).collect()
-        }
-        Value::Dict(entries) => {
-            let key = |at, key| {
-                if let Value::Str(key) = key { key.to_string() } else { format!("{name}_{at}") }
-            };
-            entries
-                .into_iter()
-                .enumerate()
-                .map(|(at, (name, item))| (key(at, name), item))
-                .collect()
-        }
-        single => vec![(name.into(), single)],
-    };
-    let columns = named.into_iter().map(|(name, value)| Ok((name, column(value)?, true)));
-    let columns = columns.collect::<Outcome<Vec<_>>>()?;
-    if let Some((other, rows, _)) =
-        columns.iter().find(|column| column.1.len() != columns[0].1.len())
-    {
-        let (first, expected) = (&columns[0].0, columns[0].1.len());
-        fail!(
-            "columns must be equally long, but `{first}` has {expected} rows and `{other}` has {}",
-            rows.len()
-        );
-    }
-    RecordBatch::try_from_iter_with_nullable(columns).map_err(Failure::new)
-}
-
-fn column(value: Value) -> Outcome<ArrayRef> {
-    let column = match as_array(value)? {
-        Value::Ragged(rows) => Column::from(rows),
-        Value::Array(scalar) if scalar.shape().is_empty() => scalar.reshape(&[1])?.try_into()?,
-        Value::Array(array) => array.try_into()?,
-        _ => fail!("a column must be an array, a ragged array or a list of numbers or arrays"),
-    };
-    Ok(column.to_arrow()?)
-}
-
-/// A number or a list of numbers as an array, a list of arrays as a ragged one, and else the value.
-fn as_array(value: Value) -> Outcome<Value> {
-    let items = match value {
-        Value::Number(item) | Value::Scalar(item) => {
-            return Ok(Array::from_bytes(item.element(), &[], item.bytes())?.into());
-        }
-        Value::List(items) => items.into_iter().map(as_array).collect::<Outcome<Vec<_>>>()?,
-        other => return Ok(other),
-    };
-    let arrays =
-        items.iter().map(|item| if let Value::Array(array) = item { Some(array) } else { None });
-    let Some(arrays) = arrays.collect::<Option<Vec<_>>>() else { return Ok(Value::List(items)) };
-    // An empty list has lost its dtype, so it goes along with any.
-    let Some(&model) = arrays.iter().find(|array| array.size() > 0).or(arrays.first()) else {
-        return Ok(Array::from(Vec::<f64>::new()).into());
-    };
-    let alike = |array: &&Array| {
-        array.shape() == [0]
-            || (array.element(), array.shape().get(1..))
-                == (model.element(), model.shape().get(1..))
-    };
-    if !arrays.iter().all(alike) {
-        return Ok(Value::List(items));
-    }
-    let bytes = Vec::from_iter(arrays.iter().flat_map(|array| array.bytes()).copied());
-    let Some(inner) = model.shape().get(1..) else {
-        return Ok(Array::from_bytes(model.element(), &[arrays.len()], &bytes)?.into());
-    };
-    let lengths = Vec::from_iter(arrays.iter().map(|array| array.shape()[0]));
-    let values =
-        Array::from_bytes(model.element(), &[&[lengths.iter().sum()], inner].concat(), &bytes)?;
-    Ok(Ragged::from_row_splits(values, json::splits_of(&lengths))?.into())
 }

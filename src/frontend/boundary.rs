@@ -72,6 +72,7 @@ impl<'a> Translator<'a> {
         Ok(code)
     }
 
+    /// Spares [`external`](Self::external) reading a function whose code is at hand.
     pub fn remember(&mut self, function: Handle, code: Rc<Code<'a>>) {
         self.outside.functions.insert(function, code);
     }
@@ -198,10 +199,17 @@ impl<'a> Translator<'a> {
                 let positional = each(self, arguments)?;
                 self.call_library(function, Arguments { positional, keywords: Vec::new() })?
             }
-            Binding::Computed(handle) => {
+            Binding::Computed(handle, changed) => {
                 let code = self.external(*handle)?;
                 let value =
                     self.invoke(&Closure { code, parent: None, defaults: Vec::new() }, [].into())?;
+                if let Some(line) = changed.filter(|_| value.has_part(&|it| it.cell().is_some())) {
+                    let message = format!(
+                        "`{name}` may be changed by code on line {line} that only Python can run"
+                    );
+                    let help = "have a function make it, or put that code under `if __name__ == \"__main__\":`";
+                    return refuse(message, help);
+                }
                 self.frozen(value)
             }
             Binding::Hidden(handle, ty) => {
@@ -268,7 +276,9 @@ impl<'a> Translator<'a> {
             }
             ArgumentType::Member(handle, value) => Object::Atom(Atom::Member(handle, value)),
             ArgumentType::NamedTuple(class, ref fields) => {
-                let kind = Kind::Named(class, fields.iter().map(|it| it.0.clone()).collect());
+                let names: Vec<_> = fields.iter().map(|it| it.0.clone()).collect();
+                self.check_named_tuple(class, &names, &[])?;
+                let kind = Kind::Named(class, names.into());
                 Object::record(kind, self.field_arguments(name, fields)?.into_iter().map(|it| it.1))
             }
             ArgumentType::Record(_, ref fields) | ArgumentType::Dictionary(ref fields) => {

@@ -189,6 +189,7 @@ impl<'a> Translator<'a> {
                 this.call_method(&receiver[0], name, arguments.clone())
             }
             Object::Atom(Atom::NamedTuple(class, fields)) => {
+                this.check_named_tuple(*class, fields, &["__new__", "__init__"])?;
                 let names: Vec<_> = fields.iter().map(|it| &**it).collect();
                 let mut items = Vec::new();
                 for (item, name) in

@@ -118,6 +118,23 @@ impl Translator<'_> {
         Ok(object)
     }
 
+    /// Refuses a named tuple whose class has its own say in what its items are, or has `hooks`.
+    pub fn check_named_tuple(
+        &mut self,
+        class: Handle,
+        fields: &[Arc<str>],
+        hooks: &[&str],
+    ) -> Flow<()> {
+        let mut methods = ["__getitem__", "__iter__", "__len__"].iter().chain(hooks).copied();
+        let mut own = |name: &str| self.resolver.inherited(class, name);
+        let replaced = methods
+            .find(|name| own(name).1 != Binding::Missing)
+            .or_else(|| fields.iter().map(|it| &**it).find(|it| own(it).0 != Inherited::Value));
+        replaced.map_or(Ok(()), |name| {
+            refuse(format!("this named tuple's class replaces `{name}`"), "use a dataclass")
+        })
+    }
+
     /// `dataclasses.replace`, of the instance in the cell `id`.
     pub fn replaced(
         &mut self,
@@ -161,6 +178,18 @@ impl Translator<'_> {
         let Some((own, swapped)) = special_names(operator) else {
             return self.call_inherited(right, "__contains__", [left.clone()].into());
         };
+        let swapped = format!("__{swapped}__");
+        // A subclass on the right goes first: in arithmetic, only with a method of its own.
+        if let (Some(base), Some(class)) = (left.user_class(), right.user_class())
+            && class != base
+            && self.resolver.derives_from(class, base)
+            && (!swapped.starts_with("__r")
+                || self.resolver.inherited(class, &swapped)
+                    != self.resolver.inherited(base, &swapped))
+            && let Some(value) = self.call_inherited(right, &swapped, [left.clone()].into())?
+        {
+            return Ok(Some(value));
+        }
         if let Some(value) =
             self.call_inherited(left, &format!("__{own}__"), [right.clone()].into())?
         {
@@ -176,7 +205,7 @@ impl Translator<'_> {
         if left.as_array().is_some() {
             return Ok(None);
         }
-        self.call_inherited(right, &format!("__{swapped}__"), [left.clone()].into())
+        self.call_inherited(right, &swapped, [left.clone()].into())
     }
 
     /// `left operator= right`, if the class of `left` has a method for it.

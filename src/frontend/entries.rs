@@ -133,7 +133,11 @@ impl Translator<'_> {
                 let mut fields = fields.iter().enumerate();
                 return fields.try_for_each(|(k, field)| self.adopt(list, &inside(k), field));
             }
-            Object::Array(ref view) if matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) => {
+            // A column keeps a 0-d array as a number.
+            Object::Array(ref view)
+                if view.rank() > 0
+                    && matches!(self.peek(view.root), Object::Buffer(all) if *view.window == all.whole(b)) =>
+            {
                 view.root
             }
             Object::Ref(Class::List | Class::Dict | Class::Object(_), id)

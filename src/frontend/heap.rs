@@ -12,20 +12,16 @@ use std::{
     ops::Range,
 };
 
-use looplift_graph::{ErrorKind, Value, Window};
+use looplift_graph::{ErrorKind, Value};
 use rustc_hash::FxHashMap;
 
 use super::{
     contents::Contents,
     numpy::Steps,
-    object::{Object, View},
+    object::Object,
     translator::{Flow, Stop, Translator, refuse},
 };
-use crate::{
-    error::Diagnostic,
-    ops::{self, Element, Tensor},
-    signature::Step,
-};
+use crate::{error::Diagnostic, ops::Element};
 
 /// A cell. Translating the same code again, as loops do, gives its cells the same ids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -72,7 +68,7 @@ pub struct Cell<'a> {
     /// Whether it stands for a view of another array, and so is never that array itself.
     pub is_view: bool,
     /// Whether it stands for a view that NumPy does not let be written.
-    read_only: bool,
+    pub read_only: bool,
     /// `None` for one that outlives everything.
     born: Option<Mark>,
 }
@@ -306,58 +302,6 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// The whole of a cell that holds `tensor`.
-    pub fn whole_view(&self, root: Id, tensor: Tensor) -> View {
-        View { root, element: tensor.element, window: tensor.whole(self.b).into() }
-    }
-
-    /// An array that nothing else shares.
-    pub fn new_array(&mut self, tensor: Tensor) -> View {
-        let root = self.allocate(Role::Local, Object::Buffer(tensor));
-        self.whole_view(root, tensor)
-    }
-
-    /// A new array whose items are stored along one axis, so that reshaping it gives a view.
-    pub fn new_row_major(&mut self, tensor: Tensor) -> View {
-        let b = self.b;
-        self.new_array(ops::flatten(b, tensor))
-            .select(b, &Window::packed(b, b.int(0), &tensor.shape(b)))
-    }
-
-    /// The array of `items`, which `steps` make of `source`. No window describes how they share.
-    pub fn alias(&mut self, source: &View, items: Tensor, steps: Steps) -> View {
-        let (b, window) = (self.b, &source.window);
-        let is_own = matches!(self.peek(source.root), Object::Buffer(_))
-            && self.heap.cell(source.root).role == Role::Local
-            && self.state.links.of(source.root).is_empty();
-        if let ([Step::Reshape { .. }], &[start]) = (&steps[..], &window.starts[..])
-            && is_own
-            && **window == Window::packed(b, start, &window.shape())
-        {
-            return View { window: Window::packed(b, start, &items.shape(b)).into(), ..*source };
-        }
-        let (alias, original) = (self.new_array(items), self.standing_for(source.root));
-        self.state.links.same(alias.root, original);
-        let may_copy = steps.iter().any(|step| matches!(step, Step::Reshape { .. }));
-        let read_only =
-            steps.contains(&Step::ReadOnly) || self.heap.cell(source.root).read_only && !may_copy;
-        let derives =
-            self.derivation(source).map(|(position, way)| (position, [way, steps].concat()));
-        let cell = self.heap.cell_mut(alias.root);
-        (cell.derives, cell.is_view, cell.read_only) = (derives, true, read_only);
-        alias
-    }
-
-    /// The position of the argument that an array is a view of, and the way from it.
-    pub fn derivation(&self, view: &View) -> Option<(usize, Steps)> {
-        let (position, mut steps) = match self.heap.cell(view.root) {
-            Cell { role: Role::Argument { position, .. }, .. } => (*position, Vec::new()),
-            cell => cell.derives.clone()?,
-        };
-        steps.push(Step::Select((*view.window).clone()));
-        Some((position, steps))
-    }
-
     /// The cell in which the items of an array or a list are stored.
     pub fn owner(&self, id: Id) -> Id {
         match self.peek(id) {
@@ -375,42 +319,5 @@ impl<'a> Translator<'a> {
         let snapshot = self.allocate(Role::Local, Object::Dead);
         self.state.links.taken(snapshot, owner, false);
         snapshot
-    }
-
-    /// The present items of an array.
-    pub fn read(&self, view: &View) -> Flow<Tensor> {
-        let (root, window) = match self.content(view.root)? {
-            Object::Buffer(root) => return Ok(ops::view(self.b, root, &view.window)),
-            Object::Entry(entry) => self.entry_storage(&entry)?,
-            _ => return Err(Stop::Reported),
-        };
-        Ok(ops::view(self.b, root, &window.compose(self.b, &view.window)))
-    }
-
-    /// Writes through a view: `change` takes its owner's items and its window onto those.
-    pub fn write(
-        &mut self,
-        view: &View,
-        change: impl FnOnce(Tensor, &Window) -> ops::Result<Tensor>,
-    ) -> Flow<()> {
-        match self.content(view.root)? {
-            Object::Buffer(root) => {
-                self.prepare_change(view.root, false)?;
-                self.set(view.root, Object::Buffer(change(root, &view.window)?));
-                Ok(())
-            }
-            Object::Entry(entry) => {
-                let (root, window) = self.entry_storage(&entry)?;
-                let changed = change(root, &window.compose(self.b, &view.window))?;
-                self.set_entry_storage(&entry, changed)
-            }
-            _ => Err(Stop::Reported),
-        }
-    }
-
-    /// `view[...] = items`.
-    pub fn overwrite(&mut self, view: &View, items: Tensor) -> Flow<()> {
-        let b = self.b;
-        self.write(view, |root, window| ops::assign(b, root, window, items))
     }
 }

@@ -79,7 +79,8 @@ impl Translator<'_> {
                 ItemType::Array(view.element, view.rank(), views)
             }
             Object::Array(view) => {
-                ItemType::Scalar(ScalarType { element: view.element, weak: false })
+                let number = ScalarType { element: view.element, weak: false };
+                ItemType::flagged(Kind::Bare, ItemType::Scalar(number))
             }
             Object::Atom(atom) => self.constant_item(atom).ty(self.b),
             Object::Record(Kind::Tuple, fields) if fields.is_empty() => {
@@ -157,7 +158,10 @@ impl Translator<'_> {
             Object::Array(view) if view.rank() > 0 => {
                 (Item::Array(self.read(&view)?, self.origins(&view)), view.root)
             }
-            Object::Array(view) => (Item::Scalar(Scalar::new(self.read(&view)?, false)), view.root),
+            Object::Array(view) => {
+                let number = Item::Scalar(Scalar::new(self.read(&view)?, false));
+                (Item::Tuple(Kind::Bare, vec![Item::flag(b.boolean(false)), number]), view.root)
+            }
             Object::Atom(atom) => return Ok(self.constant_item(atom)),
             Object::Ref(Class::List | Class::Dict | Class::Object(_), id)
                 if let Some((_, item)) = self.record_at(id) =>
@@ -296,6 +300,16 @@ impl Translator<'_> {
                 let mut options = vec![(b.not(present), other)];
                 if !matches!(value, Item::Blank) {
                     options.extend(self.object_of(value.clone(), place)?.options_where(b, present));
+                }
+                options
+            }
+            (Kind::Bare, [Item::Scalar(bare), number]) => {
+                let bare = bare.tensor.value;
+                let mut options = self.object_of(number.clone(), None)?.options_where(b, bare);
+                for (holds, own) in number.numbers(b).into_iter().filter(|it| !it.1.weak) {
+                    let copy = self.new_array(own.tensor);
+                    place.iter().for_each(|it| self.state.links.taken(copy.root, it.owner, false));
+                    options.push((b.and(b.not(bare), holds), Object::Array(copy)));
                 }
                 options
             }

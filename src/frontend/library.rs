@@ -41,6 +41,7 @@ pub fn is_function(name: &str) -> bool {
 fn takes_only_numbers(name: &str) -> bool {
     numpy::is_function(name)
         && !name.starts_with("numpy.")
+        && !name.starts_with("prelude.")
         && !matches!(name, "builtins.min" | "builtins.max" | "math.dist")
 }
 
@@ -330,7 +331,9 @@ impl<'a> Translator<'a> {
         );
         self.ensure(b.gt(run.length, b.int(0)), ErrorKind::Value, message, &[])?;
         let rank = match run.column.ty() {
-            ItemType::Unknown | ItemType::Scalar(_) | ItemType::Tuple(Kind::Mixed(_), _) => 0,
+            ItemType::Unknown
+            | ItemType::Scalar(_)
+            | ItemType::Tuple(Kind::Mixed(_) | Kind::Bare, _) => 0,
             ItemType::Array(_, rank, _) => rank,
             _ => 1,
         };

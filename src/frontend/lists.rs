@@ -111,16 +111,15 @@ impl Translator<'_> {
     pub fn packed(&mut self, holder: Id, content: &Object) -> Flow<(Column, Value)> {
         match content {
             Object::Packed(column, start) => Ok((column.clone(), *start)),
-            _ => {
-                let ty = self.common_type(content.as_record())?;
-                let items = content
-                    .as_record()
-                    .iter()
-                    .map(|it| self.item(it, Some(holder)))
-                    .collect::<Flow<Vec<_>>>()?;
-                Ok((Column::of(self.b, &ty, &items)?, self.b.int(0)))
-            }
+            _ => Ok((self.column_of(content.as_record(), Some(holder))?, self.b.int(0))),
         }
+    }
+
+    /// The values of objects, which are about to be stored in the list `holder`, if any.
+    pub fn column_of(&mut self, objects: &[Object], holder: Option<Id>) -> Flow<Column> {
+        let ty = self.common_type(objects)?;
+        let items = objects.iter().map(|it| self.item(it, holder)).collect::<Flow<Vec<_>>>()?;
+        Ok(Column::of(self.b, &ty, &items)?)
     }
 
     fn pack(&mut self, list: Id) -> Flow<()> {
@@ -138,12 +137,7 @@ impl Translator<'_> {
     pub fn run_of(&mut self, list: Id, holder: Option<Id>) -> Flow<Run> {
         match self.listed(list)? {
             Listed::Packed { run, .. } => Ok(run),
-            Listed::Known(items) => {
-                let ty = self.common_type(&items)?;
-                let items =
-                    items.iter().map(|it| self.item(it, holder)).collect::<Flow<Vec<_>>>()?;
-                Ok(Column::of(self.b, &ty, &items)?.whole(self.b))
-            }
+            Listed::Known(items) => Ok(self.column_of(&items, holder)?.whole(self.b)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which variables each loop of a function must keep.
 
-use ruff_python_ast::{ExceptHandler, Expr, Stmt};
+use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtFor, StmtWhile};
 use ruff_text_size::Ranged;
 
 use super::scope::{Names, Scope};
@@ -122,24 +122,15 @@ impl Scope<'_> {
                 let inside = self.block(&it.body, live, Jumps { caught, ..jumps }, record);
                 return it.items.iter().fold(inside, |live, it| self.read(live, &it.context_expr));
             }
-            Stmt::For(it) => {
-                let done = self.block(&it.orelse, live.clone(), jumps, record);
+            Stmt::For(StmtFor { body, orelse, .. })
+            | Stmt::While(StmtWhile { body, orelse, .. }) => {
+                let done = self.block(orelse, live.clone(), jumps, record);
+                let test =
+                    statement.as_while_stmt().and_then(|it| it.test.as_boolean_literal_expr());
+                let done = if test.is_some_and(|it| it.value) { Live::default() } else { done };
                 return self.looping(
                     statement,
-                    &it.body,
-                    done,
-                    Jumps { after: &live, ..jumps },
-                    record,
-                );
-            }
-            Stmt::While(it) => {
-                let mut done = self.block(&it.orelse, live.clone(), jumps, record);
-                if it.test.as_boolean_literal_expr().is_some_and(|test| test.value) {
-                    done = Live::default();
-                }
-                return self.looping(
-                    statement,
-                    &it.body,
+                    body,
                     done,
                     Jumps { after: &live, ..jumps },
                     record,

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use looplift_graph::{LoopInfo, Value};
+use looplift_graph::{ErrorKind, LoopInfo, Value};
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
@@ -271,7 +271,15 @@ impl<'a> Translator<'a> {
             each(this, item)?;
             // A list that changes its length meanwhile is followed to its end.
             let now = this.length(sequence)?;
-            if now != length && !std::mem::replace(&mut resized, true) {
+            if now != length && matches!(sequence, Object::Ref(Class::Deque, _)) {
+                let holds = b.or(b.eq(now, length), this.stopped());
+                this.check_as_user(
+                    holds,
+                    ErrorKind::Runtime,
+                    "deque mutated during iteration",
+                    &[],
+                );
+            } else if now != length && !std::mem::replace(&mut resized, true) {
                 header.trips = pace.limit.unwrap_or(b.unlimited());
                 header.enter = has_items;
             }

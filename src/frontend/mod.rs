@@ -5,6 +5,7 @@
 //! aliasing end in the `heap`, and jumps in `statements`; `control` joins paths, and `column` packs
 //! the lists whose length depends on the run. All arithmetic is [numpy]'s.
 
+mod arrays;
 mod assignment;
 mod boundary;
 mod calls;
@@ -56,7 +57,6 @@ use std::{rc::Rc, sync::Arc};
 
 use looplift_graph::{Builder, Graph};
 pub use module::ModuleResolver;
-pub(crate) use options::labelled;
 pub use resolver::{Binding, Constructor, Field, Inherited, Resolver, Source};
 
 use self::{

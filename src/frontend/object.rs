@@ -155,6 +155,8 @@ pub enum Kind {
     Finite {
         negative: bool,
     },
+    /// Only in columns: whether the number is a scalar rather than a 0-d array, then the number.
+    Bare,
     /// Only in columns: a number of one of these types. `column::mixed` gives the fields.
     Mixed(Rc<[ScalarType]>),
     /// Only in columns: which of these constants it is.

@@ -10,25 +10,16 @@ use super::{
     numpy::{self, Operand, Outcome},
     object::{Atom, Class, Kind, Object, Scalar},
     translator::{Flow, Stop, Translator, refuse, type_error},
+    whole::is_among,
 };
-use crate::{ops, signature::Step};
+use crate::{
+    ops::{self, Tensor},
+    signature::Step,
+};
 
 /// NumPy's functions that give a 0-d array where the others give a scalar.
-const ALWAYS_ARRAYS: [&str; 13] = [
-    "array",
-    "asanyarray",
-    "asarray",
-    "empty",
-    "empty_like",
-    "full",
-    "full_like",
-    "ndarray",
-    "ones",
-    "ones_like",
-    "where",
-    "zeros",
-    "zeros_like",
-];
+const ALWAYS_ARRAYS: &str = "array asanyarray asarray broadcast_to copy cov cross empty empty_like \
+    full full_like isin ndarray ones ones_like pad roll select tensordot tile where zeros zeros_like";
 
 impl Translator<'_> {
     pub fn call_numpy(
@@ -51,33 +42,27 @@ impl Translator<'_> {
             let values = positional.split_off(arguments.positional.len());
             let keywords: Vec<_> = arguments.keywords.iter().map(|it| &*it.0).zip(values).collect();
             let outcome = call(this.b, name, &positional, &keywords)?;
-            match (outcome, name.trim_start_matches("numpy."), all.first()) {
-                (Outcome::New(Operand::Array(items)), short, _)
-                    if this.strategy.exact
-                        && is_row_major(name, short, &keywords, &positional)
-                        && items.rank(this.b) > 1 =>
-                {
-                    Ok(Object::Array(this.new_row_major(items)))
-                }
-                (Outcome::New(Operand::Array(item)), short, first)
-                    if this.frame.code.globals.is_some() && item.rank(this.b) == 0 =>
-                {
-                    Ok(match (short, first) {
-                        ("reshape" | "squeeze", Some(Object::Array(source))) => {
-                            let (extents, size) = (Vec::new(), item.element.size());
-                            let step =
-                                Step::Reshape { extents, item: size, needs_contiguous: false };
-                            Object::Array(this.alias(source, item, vec![step]))
-                        }
-                        ("astype" | "copy", Some(Object::Array(_))) => {
-                            Object::Array(this.new_array(item))
-                        }
-                        _ if ALWAYS_ARRAYS.contains(&short) => Object::Array(this.new_array(item)),
-                        _ => this.object(Operand::Array(item)),
-                    })
-                }
-                (outcome, ..) => this.outcome(outcome, &all),
+            let short = name.trim_start_matches("numpy.");
+            if let Outcome::New(Operand::Array(items)) = outcome
+                && this.strategy.exact
+                && is_row_major(name, short, &keywords, &positional)
+                && items.rank(this.b) > 1
+            {
+                return Ok(Object::Array(this.new_row_major(items)));
             }
+            let gives_array = match short {
+                "astype" | "copy" if all.first().is_some_and(|it| it.as_array().is_some()) => true,
+                // A scalar serves the prelude as well, and costs less.
+                _ => {
+                    short != name
+                        && this.frame.code.globals.is_some()
+                        && is_among(short, ALWAYS_ARRAYS)
+                }
+            };
+            Ok(match this.outcome(outcome, &all)? {
+                Object::Scalar(item) if gives_array => Object::Array(this.new_array(item.tensor)),
+                result => result,
+            })
         })
     }
 
@@ -222,7 +207,7 @@ impl Translator<'_> {
     /// Carries out what the numeric library says that a call on these objects does.
     pub fn outcome(&mut self, outcome: Outcome, operands: &[Object]) -> Flow<Object> {
         let b = self.b;
-        Ok(match (outcome, operands.first()) {
+        Ok(match (outcome, operands.iter().find(|it| it.as_str().is_none())) {
             (Outcome::New(operand), _) => self.object(operand),
             (Outcome::Tuple(parts), _) => Object::tuple(
                 parts.into_iter().map(|it| self.outcome(it, operands)).collect::<Flow<Vec<_>>>()?,
@@ -230,10 +215,8 @@ impl Translator<'_> {
             (Outcome::View(window), Some(Object::Array(view))) => {
                 Object::Array(view.select(b, &window))
             }
-            (Outcome::Alias(tensor, steps), _)
-                if let Some(view) = operands.iter().find_map(Object::as_array) =>
-            {
-                Object::Array(self.alias(view, tensor, steps))
+            (Outcome::Alias(items, steps), Some(Object::Array(view))) => {
+                Object::Array(self.alias(view, items, steps))
             }
             (Outcome::Changed(tensor), Some(Object::Array(view))) => {
                 self.write(view, |root, window| match *window == root.whole(b) {
@@ -248,14 +231,27 @@ impl Translator<'_> {
                 self.overwrite(view, items)?;
                 operands[target].clone()
             }
-            // A list stood for an array, which was a new one.
-            (Outcome::View(window), Some(list)) => {
-                let array = self.operand(list)?.to_array(b)?;
-                self.object(Operand::Array(ops::view(b, array, &window)))
+            // A list or a number stood for an array, which was a new one.
+            (Outcome::View(window), Some(source)) => {
+                let array = self.operand(source)?.to_array(b)?;
+                self.new_view(source, ops::view(b, array, &window), false)
             }
-            (Outcome::Alias(tensor, _), _) => self.object(Operand::Array(tensor)),
+            (Outcome::Alias(items, steps), Some(source)) => {
+                self.new_view(source, items, steps.contains(&Step::ReadOnly))
+            }
+            (Outcome::ReadOnly(items), Some(source)) => self.new_view(source, items, true),
             _ => return type_error("only an array can be written in place"),
         })
+    }
+
+    /// What a function that gives views makes of `source`, where `items` are shared with nothing.
+    fn new_view(&mut self, source: &Object, items: Tensor, read_only: bool) -> Object {
+        if matches!(source, Object::Scalar(_)) && items.rank(self.b) == 0 {
+            return Object::Scalar(Scalar::new(items, false));
+        }
+        let view = self.new_array(items);
+        self.heap.cell_mut(view.root).read_only = read_only;
+        Object::Array(view)
     }
 }
 

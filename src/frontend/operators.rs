@@ -4,12 +4,17 @@ use looplift_graph::{Builder, ErrorKind, Value};
 use ruff_python_ast::{self as ast, CmpOp, Expr};
 
 use super::{
+    Binding,
     heap::Role,
     numpy::{self, Operator},
-    object::{Atom, Class, Kind, Object, Scalar},
+    object::{Atom, Class, Kind, Object, Scalar, View},
     translator::{Flow, REWRITE, Translator, refuse, type_error},
 };
 use crate::ops::Tensor;
+
+fn unknown_identity<T>() -> Flow<T> {
+    refuse("whether these are one object is not known", "compare their values with `==`")
+}
 
 pub fn operator(operator: ast::Operator) -> Operator {
     use ast::Operator::*;
@@ -69,6 +74,11 @@ impl<'a> Translator<'a> {
             (operand, _) => self.evaluate(operand)?,
         };
         let result = match ops[0] {
+            CmpOp::Is | CmpOp::IsNot
+                if self.may_be_global(left, &right) || self.may_be_global(&right, left) =>
+            {
+                return unknown_identity();
+            }
             CmpOp::Is => Object::number(b, self.identical(left, &right)?),
             CmpOp::IsNot => Object::number(b, b.not(self.identical(left, &right)?)),
             CmpOp::Eq => self.binary(Operator::Eq, left, &right)?,
@@ -123,7 +133,9 @@ impl<'a> Translator<'a> {
             {
                 b.boolean(true)
             }
-            (Object::Array(first), Object::Array(second)) if apart(first.root, second.root) => {
+            (Object::Array(first), Object::Array(second))
+                if apart(first.root, second.root) && !self.may_be_one_outside(first, second) =>
+            {
                 b.boolean(false)
             }
             (Object::Ref(_, first), Object::Ref(_, second))
@@ -144,13 +156,33 @@ impl<'a> Translator<'a> {
                 b.boolean(first == second)
             }
             (first, second) if first.type_name() != second.type_name() => b.boolean(false),
-            _ => {
-                return refuse(
-                    "whether these are one object is not known",
-                    "compare their values with `==`",
-                );
-            }
+            _ => return unknown_identity(),
         })
+    }
+
+    /// Whether `passed` is an instance from the caller, and `global` one of the same class.
+    fn may_be_global(&mut self, passed: &Object, global: &Object) -> bool {
+        matches!(
+            (self.narrow(passed), self.narrow(global)),
+            (Object::Ref(Class::Object(class), id), Object::Atom(Atom::Namespace(global)))
+                if self.heap.cell(id).role != Role::Local
+                    && self.resolver.attribute(global, "__class__") == Binding::Namespace(class)
+        )
+    }
+
+    /// Whether two arrays with different roots may stand for one of the caller's. A call notices
+    /// that of its own arguments, but not of globals, defaults and the rows of a list.
+    fn may_be_one_outside(&self, first: &View, second: &View) -> bool {
+        let is_argument = |view: &View| {
+            let has_root = |it: &Object| it.as_array().is_some_and(|it| it.root == view.root);
+            self.outside.arrays.values().any(|it| it.root == view.root && it.window == view.window)
+                && !self.outside.hidden.iter().any(|it| it.2.has_part(&has_root))
+        };
+        let is_outside = |view: &View| self.heap.cell(self.owner(view.root)).role != Role::Local;
+        first.rank() == second.rank()
+            && is_outside(first)
+            && is_outside(second)
+            && !(is_argument(first) && is_argument(second))
     }
 
     pub fn binary(&mut self, operator: Operator, left: &Object, right: &Object) -> Flow<Object> {

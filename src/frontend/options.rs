@@ -2,9 +2,8 @@
 //! are claims, which are checked against what the translator infers anyway.
 
 use looplift_graph::{
-    ErrorKind, Graph, LoopInfo, Op, Place, Remark, Template, Value, unmet_parallel_demands,
+    ErrorKind, Graph, LoopInfo, Place, Remark, Template, Value, unmet_parallel_demands,
 };
-use looplift_runtime::Fault;
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
@@ -339,38 +338,4 @@ pub fn check_demands(graph: &Graph, demands: &[(Place, Location)]) -> Result<(),
     };
     let blockers: Vec<_> = unmet.into_iter().map(blocker).collect();
     if blockers.is_empty() { Ok(()) } else { Err(CompileError { blockers }) }
-}
-
-/// `fault`, with the `name` of the loop that its line is in, if the user gave that one.
-#[cold]
-pub fn labelled(graph: &Graph, mut fault: Fault) -> Fault {
-    let (mut pending, mut labels) = (vec![(Graph::BODY, None)], Vec::new());
-    while let Some((region, outer)) = pending.pop() {
-        for node in graph.nodes(region) {
-            let own = match &node.op {
-                Op::Loop(info) => info
-                    .name
-                    .as_deref()
-                    .filter(|name| *name != "while" && !name.starts_with("for ")),
-                _ => None,
-            };
-            pending.extend(node.regions.iter().map(|&inner| (inner, own.or(outer))));
-            let Place { source, line } = node.place;
-            if matches!(node.op, Op::Check(_))
-                && line == fault.line
-                && graph.sources[source as usize] == fault.source
-            {
-                labels.push(outer);
-            }
-        }
-    }
-    // A helper's line may be reached from several loops.
-    labels.dedup();
-    if let [Some(name)] = labels[..]
-        && !fault.message.contains(&format!("loop `{name}`"))
-    {
-        fault.message +=
-            &format!("{}in the loop `{name}`", if fault.message.is_empty() { "" } else { ", " });
-    }
-    fault
 }

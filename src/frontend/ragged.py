@@ -109,23 +109,30 @@ def looplift__Ragged__from_row_splits(values, splits):
     values, splits = array_or_rows(values), np.asarray(splits)
     if values.ndim == 0:
         raise ValueError("the values of a ragged array need at least one axis")
+    return rows_in(values, prelude.checked_splits(splits, len(values), "row splits"))
+
+
+def prelude__checked_splits(splits, count, what):
+    """The splits as 32 or 64 bits, if they cut `count` values into rows."""
     if splits.ndim != 1:
-        raise ValueError(f"row splits are {splits.ndim}-d, not 1-d")
+        raise ValueError(f"{what} are {splits.ndim}-d, not 1-d")
     if len(splits) == 0:
-        raise ValueError("row splits are empty: even no rows need the split 0")
-    splits = as_positions(splits, "row splits")
+        raise ValueError(f"{what} are empty: even no rows need the split 0")
+    splits = as_positions(splits, what)
     if splits[0] != 0:
-        raise ValueError(f"row splits must start at 0, but position 0 holds {splits[0]}")
-    for at in range(1, len(splits)):
-        if splits[at] < splits[at - 1]:
-            earlier, later = splits[at - 1], splits[at]
-            raise ValueError(f"row splits fall from {earlier} to {later} at position {at}")
-    if splits[-1] != len(values):
+        raise ValueError(f"{what} must start at 0, but position 0 holds {splits[0]}")
+    # A fall makes a split or a step negative. Gathering sign bits needs no comparison.
+    if np.bitwise_or.reduce(splits[1:] | (splits[1:] - splits[:-1])) < 0:
+        at = 1
+        while splits[at] >= splits[at - 1]:
+            at += 1
+        raise ValueError(f"{what} fall from {splits[at - 1]} to {splits[at]} at position {at}")
+    if splits[-1] != count:
         raise ValueError(
-            f"row splits must end at {len(values)}, the number of values, "
+            f"{what} must end at {count}, the number of values, "
             f"but position {len(splits) - 1} holds {splits[-1]}"
         )
-    return rows_in(values, splits)
+    return splits
 
 
 def rows_in(values, splits):

@@ -40,6 +40,10 @@ impl Object {
     }
 }
 
+fn undecided_values<T>() -> Flow<T> {
+    refuse("which values this ragged array has is chosen at run time", "give them one dtype")
+}
+
 impl Translator<'_> {
     /// The positions in the values at which rows `first` and `end` start.
     fn ragged_bounds(
@@ -72,10 +76,7 @@ impl Translator<'_> {
                 let splits = self.rows(&parts[1], first, b.add(count, b.int(1)))?;
                 Ok(Object::record(Kind::Ragged { whole: false }, [parts[0].clone(), splits]))
             }
-            _ => refuse(
-                "which values this ragged array has is chosen at run time",
-                "give them one dtype",
-            ),
+            _ => undecided_values(),
         }
     }
 
@@ -108,12 +109,7 @@ impl Translator<'_> {
             (values, splits) = match values {
                 Object::Array(flat) => return Ok((flat, levels)),
                 Object::Record(..) => self.ragged_parts(&values)?,
-                _ => {
-                    return refuse(
-                        "which values this ragged array has is chosen at run time",
-                        "give them one dtype",
-                    );
-                }
+                _ => return undecided_values(),
             };
             levels.push(splits);
         }

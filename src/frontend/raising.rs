@@ -6,6 +6,7 @@ use ruff_text_size::Ranged;
 
 use super::{
     object::{Atom, Kind, Object},
+    scope::Names,
     translator::{Flow, Stop, Translator, refuse},
 };
 
@@ -16,6 +17,7 @@ impl<'a> Translator<'a> {
         }
         let (class, message) = match (raise.exc.as_deref(), self.handling.last()) {
             (Some(Expr::Call(call)), _) => {
+                call.arguments.args.iter().skip(1).try_for_each(|it| self.check_idle(it))?;
                 (self.evaluate(&call.func)?, call.arguments.args.first())
             }
             (Some(class), _) => (self.evaluate(class)?, None),
@@ -54,7 +56,7 @@ impl<'a> Translator<'a> {
         kind: ErrorKind,
         message: Option<&'a Expr>,
     ) -> Flow<()> {
-        let pieces = self.pieces(message);
+        let pieces = self.pieces(message)?;
         let is_scalar = |piece: &Result<_, &Expr>| match piece {
             Err(Expr::Name(name)) => {
                 self.variable(&name.id).is_some_and(|id| matches!(self.peek(id), Object::Scalar(_)))
@@ -93,8 +95,8 @@ impl<'a> Translator<'a> {
     }
 
     /// The literal text of a message, and the expressions between.
-    fn pieces(&self, message: Option<&'a Expr>) -> Vec<Result<String, &'a Expr>> {
-        match message {
+    fn pieces(&self, message: Option<&'a Expr>) -> Flow<Vec<Result<String, &'a Expr>>> {
+        Ok(match message {
             None => Vec::new(),
             Some(Expr::StringLiteral(text)) => vec![Ok(text.value.to_str().into())],
             Some(Expr::FString(text)) => {
@@ -110,7 +112,22 @@ impl<'a> Translator<'a> {
             }
             Some(name @ Expr::Name(_)) => vec![Err(name)],
             // Kernels cannot build strings, so the code that would stands for its result.
-            Some(other) => vec![Ok(self.frame.code.unit.text(other.range()).into())],
+            Some(other) => {
+                self.check_idle(other)?;
+                vec![Ok(self.frame.code.unit.text(other.range()).into())]
+            }
+        })
+    }
+
+    /// Refuses a part of an exception that is not evaluated, if it would change a variable.
+    fn check_idle(&self, part: &'a Expr) -> Flow<()> {
+        let names = Names::in_expression(part);
+        match names.bound.iter().chain(&names.updated).find(|it| self.variable(it).is_some()) {
+            Some(name) => refuse(
+                format!("this message changes `{name}`"),
+                "do that before, or use an f-string",
+            ),
+            None => Ok(()),
         }
     }
 

@@ -129,8 +129,9 @@ pub enum Binding {
     Dict(Vec<(Binding, Binding)>),
     /// What the library function with this dotted name makes of these arguments.
     Made(Arc<str>, Vec<Binding>),
-    /// The value of calling this function without arguments, which the kernel may only read.
-    Computed(Handle),
+    /// The value of calling this function without arguments, which the kernel may only read. If it
+    /// can be changed, and code on this line may do that, it cannot be used.
+    Computed(Handle, Option<u32>),
     /// A value that is passed on every call, after the declared arguments.
     Hidden(Handle, ArgumentType),
 }

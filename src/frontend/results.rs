@@ -127,35 +127,20 @@ impl Translator<'_> {
                 let steps = steps.into_iter().map(|step| step_layout(step, results)).collect();
                 Layout::Derived(position, steps, self.array_layout(view, results)?)
             }
-            Object::Array(view) => {
-                let mut layout = None;
-                for (holds, origin) in options(self.narrow(&self.origin(view))).iter().rev() {
-                    let own = Layout::Array(
-                        self.array_layout(origin.as_array().unwrap_or(view), results)?,
-                    );
-                    layout = Some(either(*holds, own, layout, results));
-                }
-                layout.unwrap_or(Layout::None)
-            }
+            Object::Array(view) => self.by_origin(view, results, Layout::Array)?,
             Object::OneOf(options) => {
-                let mut layout = None;
-                for (holds, option) in options.iter().rev() {
-                    let own = self.as_option(*holds, |this| this.layout(option, results))?;
-                    layout = Some(either(*holds, own, layout, results));
-                }
-                layout.unwrap_or(Layout::None)
+                first_of(options.to_vec(), results, |holds, option, results| {
+                    self.as_option(holds, |this| this.layout(&option, results))
+                })?
             }
             ragged @ Object::Record(Kind::Ragged { .. }, _) => {
                 let (values, levels) = self.ragged_levels(ragged)?;
                 let splits = levels.iter().map(|it| self.array_layout(it, results));
-                let (splits, mut layout) = (splits.collect::<Flow<Vec<_>>>()?, None);
-                for (holds, origin) in options(self.narrow(&self.origin(&values))).iter().rev() {
-                    let values =
-                        self.array_layout(origin.as_array().unwrap_or(&values), results)?;
-                    let own = Layout::Ragged { values, splits: splits.clone() };
-                    layout = Some(either(*holds, own, layout, results));
-                }
-                layout.unwrap_or(Layout::None)
+                let splits = splits.collect::<Flow<Vec<_>>>()?;
+                self.by_origin(&values, results, |values| Layout::Ragged {
+                    values,
+                    splits: splits.clone(),
+                })?
             }
             components @ Object::Record(Kind::Components, _) => {
                 let list = self.list_of(components)?;
@@ -202,6 +187,19 @@ impl Translator<'_> {
         })
     }
 
+    /// What `wrap` makes of the view of an argument that an array is, or else of the array.
+    fn by_origin(
+        &mut self,
+        view: &View,
+        results: &mut Results,
+        wrap: impl Fn(ArrayLayout) -> Layout,
+    ) -> Flow<Layout> {
+        let origins = self.narrow(&self.origin(view)).options_where(self.b, self.b.boolean(true));
+        first_of(origins, results, |_, origin, results| {
+            self.array_layout(origin.as_array().unwrap_or(view), results).map(&wrap)
+        })
+    }
+
     fn array_layout(&mut self, view: &View, results: &mut Results) -> Flow<ArrayLayout> {
         let (b, element, cell) = (self.b, view.element, self.heap.cell(view.root));
         let (root, window): (Tensor, Window) = match (self.content(view.root)?, cell.role) {
@@ -240,40 +238,31 @@ impl Translator<'_> {
             Column::Scalars(ty, _) => {
                 results.scalar(*ty, run.column.tensor(b, run.start, &[run.length]).value)
             }
-            Column::Tuple(Kind::Optional, fields) => {
-                let present = results.add(fields[0].tensor(b, run.start, &[run.length]).value);
-                Layout::Either(
-                    present,
-                    [self.items_layout(&run.of(&fields[1]), results)?, Layout::None].into(),
-                )
-            }
-            &Column::Tuple(Kind::Finite { negative }, ref fields) => {
-                let finite = results.add(fields[0].tensor(b, run.start, &[run.length]).value);
-                let infinity =
-                    results.scalar(ScalarType::FLOAT, Scalar::infinite(b, negative).tensor.value);
-                Layout::Either(
-                    finite,
-                    [self.items_layout(&run.of(&fields[1]), results)?, infinity].into(),
-                )
+            Column::Tuple(kind @ (Kind::Optional | Kind::Finite { .. } | Kind::Bare), fields) => {
+                let flag = results.add(fields[0].tensor(b, run.start, &[run.length]).value);
+                let usual = self.items_layout(&run.of(&fields[1]), results)?;
+                let other = match *kind {
+                    Kind::Finite { negative } => results
+                        .scalar(ScalarType::FLOAT, Scalar::infinite(b, negative).tensor.value),
+                    Kind::Bare => {
+                        Layout::Call(vec![Layout::Library("numpy.array".into()), usual.clone()])
+                    }
+                    _ => Layout::None,
+                };
+                Layout::Either(flag, [usual, other].into())
             }
             Column::Tuple(Kind::Mixed(types), _) => {
-                let mut layout = None;
-                for (holds, values) in run.by_type(b, types) {
-                    layout =
-                        Some(either(holds, self.items_layout(&values, results)?, layout, results));
-                }
-                layout.unwrap_or(Layout::None)
+                first_of(run.by_type(b, types), results, |_, own, results| {
+                    self.items_layout(&own, results)
+                })?
             }
             Column::Tuple(Kind::Constant(all), codes) => {
-                let mut layout = None;
-                for (code, constant) in (0..).zip(&**all) {
-                    let Some(text) = constant.as_str() else {
-                        return unreturnable(&format!("a {}", constant.type_name()));
-                    };
-                    let holds = run.of(&codes[0]).equals(b, b.int(code));
-                    layout = Some(either(holds, Layout::Str(text.clone()), layout, results));
-                }
-                layout.unwrap_or(Layout::None)
+                let holds = (0..).map(|code| run.of(&codes[0]).equals(b, b.int(code)));
+                let options = all.iter().zip(holds).map(|(constant, holds)| (holds, constant));
+                first_of(options.collect(), results, |_, constant, _| match constant.as_str() {
+                    Some(text) => Ok(Layout::Str(text.clone())),
+                    None => unreturnable(&format!("a {}", constant.type_name())),
+                })?
             }
             &Column::Tuple(
                 Kind::Fields(class @ (Class::Dict | Class::Object(_)), ref keys),
@@ -341,7 +330,7 @@ impl Translator<'_> {
                         base: Base::Parameter(position),
                         window,
                     };
-                    either(holds, Layout::Array(own), Some(other), results)
+                    Layout::Either(results.add(holds), [Layout::Array(own), other].into())
                 })
             }
         })
@@ -371,26 +360,21 @@ impl Translator<'_> {
     }
 }
 
-fn options(object: Object) -> Vec<(Option<Value>, Object)> {
-    match object {
-        Object::OneOf(options) => {
-            options.iter().map(|(holds, it)| (Some(*holds), it.clone())).collect()
-        }
-        only => vec![(None, only)],
-    }
-}
-
-/// `own` if `holds`, else what the options after it give, if there are any.
-fn either(
-    holds: impl Into<Option<Value>>,
-    own: Layout,
-    others: Option<Layout>,
+/// The `layout` of the first of `options` whose condition holds, or else of the last.
+fn first_of<T>(
+    options: Vec<(Value, T)>,
     results: &mut Results,
-) -> Layout {
-    match (holds.into(), others) {
-        (Some(holds), Some(others)) => Layout::Either(results.add(holds), [own, others].into()),
-        _ => own,
+    mut layout: impl FnMut(Value, T, &mut Results) -> Flow<Layout>,
+) -> Flow<Layout> {
+    let mut later = None;
+    for (holds, option) in options.into_iter().rev() {
+        let own = layout(holds, option, results)?;
+        later = Some(match later {
+            Some(later) => Layout::Either(results.add(holds), [own, later].into()),
+            None => own,
+        });
     }
+    Ok(later.unwrap_or(Layout::None))
 }
 
 fn step_layout(step: Step<Window, Value>, results: &mut Results) -> Step<WindowLayout, usize> {

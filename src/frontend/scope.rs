@@ -1,7 +1,7 @@
 //! Which names a function binds and reads.
 
 use ruff_python_ast::{
-    ExceptHandler, Expr, ExprContext, Pattern, Stmt,
+    Alias, ExceptHandler, Expr, ExprContext, Pattern, Stmt,
     visitor::{self, Visitor},
 };
 use ruff_text_size::{Ranged, TextSize};
@@ -15,10 +15,32 @@ use super::{
 /// Builtins that are done with a generator when they return.
 const CONSUMERS: [&str; 8] = ["sum", "min", "max", "any", "all", "list", "tuple", "sorted"];
 
-const UPDATES: [&str; 12] = [
-    "append", "extend", "insert", "pop", "popleft", "remove", "clear", "reverse", "sort", "fill",
-    "write", "unstack",
-];
+/// Whether the methods of this name change their list, set, dictionary or array.
+pub fn changes_receiver(method: &str) -> bool {
+    const METHODS: &str = "add append appendleft clear discard extend extendleft fill insert \
+        move_to_end partition pop popitem popleft put remove resize reverse rotate setdefault sort \
+        subtract unstack write";
+    super::whole::is_among(method, METHODS) || method.ends_with("update")
+}
+
+/// If it is an absolute import, the names that it binds, each with the dotted name of its value.
+pub fn imported(statement: &Stmt) -> Option<Vec<(&str, String)>> {
+    let (module, aliases) = match statement {
+        Stmt::Import(it) => (None, &it.names),
+        Stmt::ImportFrom(it) if it.level == 0 => (it.module.as_ref(), &it.names),
+        _ => return None,
+    };
+    let path = |alias: &Alias| match (module, &alias.asname) {
+        (Some(module), _) => format!("{module}.{}", alias.name),
+        (None, Some(_)) => alias.name.to_string(),
+        (None, None) => bound_by(alias).into(),
+    };
+    Some(aliases.iter().map(|alias| (bound_by(alias), path(alias))).collect())
+}
+
+fn bound_by(alias: &Alias) -> &str {
+    alias.asname.as_ref().unwrap_or(&alias.name).split('.').next().unwrap_or_default()
+}
 
 /// The names in some code, by what it does with them.
 #[derive(Default)]
@@ -118,7 +140,7 @@ impl<'a> Names<'a> {
                 self.item_written.extend(container.as_name_expr().map(|name| name.id.as_str()));
             }
             Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
-            Expr::Attribute(method) if UPDATES.contains(&method.attr.as_str()) => {
+            Expr::Attribute(method) if changes_receiver(&method.attr) => {
                 self.updated.extend(method.value.as_name_expr().map(|name| name.id.as_str()));
             }
             Expr::Call(call) if call.arguments.keywords.is_empty() => {
@@ -175,8 +197,8 @@ impl<'a> Visitor<'a> for Names<'a> {
 
     fn visit_annotation(&mut self, _: &'a Expr) {}
 
-    fn visit_alias(&mut self, alias: &'a ruff_python_ast::Alias) {
-        self.bound.extend(alias.asname.as_ref().unwrap_or(&alias.name).split('.').next());
+    fn visit_alias(&mut self, alias: &'a Alias) {
+        self.bound.push(bound_by(alias));
     }
 }
 

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use looplift_graph::{ErrorKind, ScalarOp, Value};
 
 use super::{
-    column::{Column, Item, ItemType},
     heap::{Id, Role},
     lists::Listed,
     object::{Atom, Class, Kind, Object, Scalar},
@@ -113,11 +112,9 @@ impl Translator<'_> {
             .transpose()
     }
 
-    /// The type of `items`, if they are made of scalars and all have one form.
-    fn plain_type(&self, items: &[Object]) -> Option<ItemType> {
-        self.common_type(items)
-            .ok()
-            .filter(|ty| ty.is_plain() && items.iter().all(Object::is_plain))
+    /// Whether `items` are made of scalars, and all have one form.
+    fn are_plain(&self, items: &[Object]) -> bool {
+        items.iter().all(Object::is_plain) && self.common_type(items).is_ok_and(|ty| ty.is_plain())
     }
 
     /// Whether a loop over a sequence of `count` items needs, or deserves, a body for each.
@@ -126,7 +123,7 @@ impl Translator<'_> {
             (Object::Record(..), Some(_)) if count.saturating_mul(self.copies) <= FEW => true,
             (Object::Record(Kind::Listing(_), _), _) => true,
             (Object::Ref(_, list), None) => self.record_at(*list).is_some(),
-            (_, Some(items)) => self.plain_type(&items).is_none(),
+            (_, Some(items)) => !self.are_plain(&items),
             (Object::Record(Kind::Zip | Kind::Enumerate | Kind::Reversed, parts), _) => {
                 parts.iter().any(|part| self.is_mixed(part, count))
             }
@@ -241,10 +238,9 @@ impl Translator<'_> {
             let out_of_range = || Stop::raise(ErrorKind::Index, "index out of range");
             return items.get(position as usize).cloned().ok_or_else(out_of_range);
         }
-        if let Some(ty) = self.plain_type(items) {
-            let items =
-                items.iter().map(|item| self.item(item, None)).collect::<Flow<Vec<Item>>>()?;
-            return self.object_of(Column::of(b, &ty, &items)?.get(b, position), None);
+        if self.are_plain(items) {
+            let column = self.column_of(items, None)?;
+            return self.object_of(column.get(b, position), None);
         }
         let mut options = Vec::new();
         for (at, item) in items.iter().enumerate() {

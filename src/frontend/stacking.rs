@@ -26,6 +26,7 @@ impl Run {
         let fields = match &self.column {
             Column::Tuple(Kind::Optional, fields) => fields,
             Column::Tuple(Kind::Sequence(_), list) => return self.of(&list[0]),
+            Column::Tuple(Kind::Bare, fields) => return self.of(&fields[1]).present(b),
             Column::Tuple(Kind::Finite { .. }, _) => {
                 let mut floats = self.column.clone();
                 let ty = ScalarType { element: Element::F64, weak: false };

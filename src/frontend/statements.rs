@@ -11,7 +11,7 @@ use ruff_text_size::Ranged;
 use super::{
     heap::Id,
     object::Object,
-    scope::Names,
+    scope::{Names, imported},
     syntax::Definition,
     translator::{Flow, REWRITE, Translator, refuse},
 };
@@ -145,21 +145,10 @@ impl<'a> Translator<'a> {
                 let function = self.closure(definition)?;
                 self.store(definition.name, function)?;
             }
-            Stmt::Import(it) => {
-                for alias in &it.names {
-                    let first = alias.name.split('.').next().unwrap_or_default();
-                    let (name, module) =
-                        alias.asname.as_ref().map_or((first, first), |it| (it, &alias.name));
-                    let module = self.library(module)?;
-                    self.store(name, module)?;
-                }
-            }
-            Stmt::ImportFrom(ast::StmtImportFrom {
-                module: Some(module), names, level: 0, ..
-            }) => {
-                for alias in names {
-                    let value = self.library(&format!("{module}.{}", alias.name))?;
-                    self.store(alias.asname.as_ref().unwrap_or(&alias.name), value)?;
+            _ if let Some(imports) = imported(statement) => {
+                for (name, path) in imports {
+                    let value = self.library(&path)?;
+                    self.store(name, value)?;
                 }
             }
             Stmt::With(it)

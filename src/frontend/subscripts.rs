@@ -3,7 +3,7 @@
 use looplift_graph::{ErrorKind, Value};
 
 use super::{
-    numpy,
+    numpy::{self, Outcome},
     object::{Atom, Class, Kind, Object, Scalar},
     sequences::characters,
     translator::{Flow, Translator, refuse, type_error},
@@ -97,6 +97,11 @@ impl Translator<'_> {
         ))
     }
 
+    fn has_array_part(&self, index: &Object) -> bool {
+        let parts = index.as_tuple().map_or(std::slice::from_ref(index), |parts| parts);
+        parts.iter().any(|it| self.narrow(it).as_array().is_some())
+    }
+
     fn subscript(&mut self, container: &Object, index: &Object) -> Flow<Object> {
         let b = self.b;
         match (container, index) {
@@ -106,9 +111,16 @@ impl Translator<'_> {
                 Object::Array(_) | Object::Scalar(_) | Object::Atom(Atom::None | Atom::Library(_)),
                 _,
             ) => {
-                let outcome =
-                    numpy::subscript(b, &self.operand(container)?, &self.operand(index)?)?;
-                self.outcome(outcome, std::slice::from_ref(container))
+                let array = self.operand(container)?;
+                match numpy::subscript(b, &array, &self.operand(index)?)? {
+                    // A 0-d array indexes as an integer does, but gives a copy.
+                    Outcome::View(window)
+                        if container.as_array().is_none() || self.has_array_part(index) =>
+                    {
+                        Ok(Object::Array(self.new_array(ops::view(b, array.to_array(b)?, &window))))
+                    }
+                    outcome => self.outcome(outcome, std::slice::from_ref(container)),
+                }
             }
             (Object::Atom(Atom::Str(text)), Object::Record(Kind::Slice, bounds)) => {
                 let positions = self.range_of(container, bounds)?;

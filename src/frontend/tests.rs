@@ -20,6 +20,45 @@ fn refusal(text: &str) -> String {
 }
 
 #[test]
+fn a_value_that_the_module_may_change_cannot_be_used() {
+    let module = |statements: &str| {
+        format!(
+            "import numpy as np
+TABLE = np.ones(3)
+COUNT = 2
+def kernel(x):
+    total, out = COUNT, np.zeros_like(TABLE)
+    total += 1
+    out[0] = total
+    x[0] = TABLE[0]
+    return out
+def rows():
+    return TABLE.reshape(1, 3)
+def reset():
+    global COUNT
+    COUNT = 0
+{statements}"
+        )
+    };
+    for harmless in ["print(kernel(np.ones(3)), rows())", "other = np.sort(TABLE)\nother[0] = 0"] {
+        translated(&module(harmless)).unwrap();
+    }
+    for change in [
+        "TABLE[0] = 5",
+        "TABLE.shape = 3, 1",
+        "np.random.shuffle(TABLE)",
+        "np.sqrt(TABLE, TABLE)",
+        "same = np.add(TABLE, 1, out=TABLE[::-1])",
+        "part = TABLE[1:]\npart += 1",
+        "for row in rows():\n    row.fill(0)",
+        "kernel(x=TABLE)",
+        "reset()",
+    ] {
+        assert!(refusal(&module(change)).contains("only Python can run"), "{change}");
+    }
+}
+
+#[test]
 fn every_blocker_is_listed() {
     insta::assert_snapshot!(refusal(
         "import numpy as np

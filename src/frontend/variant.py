@@ -34,6 +34,18 @@ def looplift__Variant(components, shape=None, dtype=None):
     return prelude.variant_of(rows, slots, shape)
 
 
+def prelude__stacked_components(values, levels):
+    """The rows of a variant, from each component's flat values and its splits at every level."""
+    components = [component_from(values, levels, at) for at in range(len(values))]
+    return looplift.Variant(components)._rows
+
+
+def component_from(values, levels, at):
+    if not levels:
+        return values[at]
+    return prelude.rows_of(component_from(values, levels[1:], at), levels[0][at])
+
+
 def prelude__variant_shape(shape, count):
     """The shape of a variant of `count` components."""
     shape = (count,) if shape is None else tuple([int(extent) for extent in shape])

@@ -35,7 +35,7 @@ fn component_type(ty: &ItemType) -> Flow<Option<ComponentType>> {
         ItemType::Unknown => None,
         _ if let Some(scalar) = ty.promoted() => Some(plain(scalar.element, 0)),
         &ItemType::Array(element, rank, _) => Some(plain(element, rank)),
-        ItemType::Tuple(Kind::Optional, fields) => component_type(&fields[1])?,
+        ItemType::Tuple(Kind::Optional | Kind::Bare, fields) => component_type(&fields[1])?,
         ItemType::Tuple(Kind::Ragged { .. }, fields)
             if let ItemType::Array(splits, ..) = fields[1] =>
         {

@@ -33,7 +33,7 @@ pub fn parameters(ty: &ArgumentType) -> Vec<Type> {
 /// Whether an argument shares a parameter, and so a gradient, with another.
 pub fn repeats_an_array(ty: &ArgumentType) -> bool {
     match ty {
-        ArgumentType::Tuple(items) | ArgumentType::List(items) => {
+        ArgumentType::Tuple(items) | ArgumentType::List(items) | ArgumentType::Made(_, items) => {
             items.iter().any(repeats_an_array)
         }
         ArgumentType::Record(_, fields)

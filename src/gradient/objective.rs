@@ -58,9 +58,7 @@ impl Objective<'_> {
             }
             Layout::Array(array) => Some((array.element, self.array(array))),
             Layout::Items { count, item } => {
-                let (Layout::Number(element, at) | Layout::Scalar(element, at)) = **item else {
-                    return None;
-                };
+                let (element, at) = number(item)?;
                 let mut shape = b.shape(self.results[at]);
                 shape[0] = self.results[*count];
                 Some((element, b.slice(self.results[at], &Window::whole(b, &shape))))
@@ -174,5 +172,16 @@ impl Objective<'_> {
         let differs = |at| b.ne(split(own, at), split(given, at));
         let any = b.reduce(ScalarOp::Or, b.extent(own, 0), b.boolean(false), differs);
         b.check(b.not(any), ErrorKind::Value, message, &[]);
+    }
+}
+
+/// The element and the result of a list's entries, if they are numbers or arrays without axes.
+fn number(entry: &Layout) -> Option<(Element, usize)> {
+    match entry {
+        &Layout::Number(element, at) | &Layout::Scalar(element, at) => Some((element, at)),
+        Layout::Either(_, sides) if let [bare, Layout::Call(parts)] = &**sides => {
+            number(bare).filter(|_| parts.last() == Some(bare))
+        }
+        _ => None,
     }
 }

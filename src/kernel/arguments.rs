@@ -36,7 +36,7 @@ pub trait IntoArguments<'a> {
 impl<'a> Call<'a> {
     /// The call with one more positional argument.
     pub fn argument(mut self, value: impl IntoArgument<'a>) -> Result<Self> {
-        if self.has_keywords() {
+        if self.declared().has_keywords() {
             return Err(Error::wrong_type("a positional argument follows a keyword argument"));
         }
         (value,).declare(&mut self).map(|()| self)
@@ -159,7 +159,7 @@ impl<'a> IntoArgument<'a> for &'a Value {
                     ArgumentType::Tuple(types)
                 })
             }
-            Value::Dict(_) => Err(Error::wrong_type("kernels cannot take a dictionary")),
+            Value::Dict(entries) => dictionary(entries.iter().map(|it| (&it.0, &it.1)), call),
         }
     }
 }
@@ -174,9 +174,23 @@ impl<'a> IntoArgument<'a> for &'a mut Value {
                 .map(|item| item.flatten(call))
                 .collect::<Result<_>>()
                 .map(ArgumentType::Tuple),
+            Value::Dict(entries) => {
+                dictionary(entries.iter_mut().map(|(key, value)| (&*key, value)), call)
+            }
             other => (&*other).flatten(call),
         }
     }
+}
+
+fn dictionary<'a>(
+    entries: impl Iterator<Item = (&'a Value, impl IntoArgument<'a>)>,
+    call: &mut Call<'a>,
+) -> Result<ArgumentType> {
+    let entries = entries.map(|(key, value)| match key {
+        Value::Str(key) => Ok((key[..].into(), value.flatten(call)?)),
+        _ => Err(Error::wrong_type("a dictionary that is passed from Rust needs strings as keys")),
+    });
+    entries.collect::<Result<_>>().map(ArgumentType::Dictionary)
 }
 
 fn is_python(element: Element) -> bool {

@@ -19,7 +19,7 @@ pub use operations::Operation;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
-    call::{Call, Compiled, contained},
+    call::{Call, Compiled, Declared, contained},
     error::{Diagnostic, Result},
     frontend::{CallTypes, ModuleResolver, translate},
     gradient::{By, Derivative, Form, cotangents, derive, primal_types},
@@ -56,7 +56,7 @@ enum Origin {
 type Versions = OnceLock<Box<Version>>;
 
 struct Version {
-    types: CallTypes,
+    declared: Declared,
     compiled: Compiled,
     next: Versions,
 }
@@ -234,7 +234,7 @@ impl Kernel {
     fn find(&self, call: &Call<'_>) -> Result<&Compiled, &Versions> {
         let mut rest = &self.versions;
         while let Some(version) = rest.get() {
-            if call.has_types(&version.types) {
+            if *call.declared() == version.declared {
                 return Ok(&version.compiled);
             }
             rest = &version.next;
@@ -244,11 +244,15 @@ impl Kernel {
 
     #[cold]
     fn compile(&self, call: &Call<'_>) -> Result<&Compiled> {
-        let mut types = call.types();
+        let mut types = call.declared().types();
         let version = |types: &CallTypes, primal| {
             let (graph, layout) = contained(|| derive(&self.derivatives, types, primal))?;
             let compiled = Compiled::new(graph, layout, self.options);
-            Ok(Box::new(Version { types: call.types(), compiled, next: Versions::new() }))
+            Ok(Box::new(Version {
+                declared: call.declared().clone(),
+                compiled,
+                next: Versions::new(),
+            }))
         };
         // Another thread may add a version for other types first.
         let keep = |made: Box<Version>| {

@@ -12,7 +12,7 @@ use super::{Kernel, results::Values};
 use crate::{
     call::{Call, Compiled, Outputs},
     error::{Error, Result},
-    value::{FromValue, Value},
+    value::{FromValue, Value, View},
 };
 
 /// An expression over the keyword arguments of a call.
@@ -22,7 +22,7 @@ impl Operation {
     /// The operation for `expression`, in which `np`, `looplift` and `prelude` are imported.
     pub fn new(expression: &str, call: &Call<'_>) -> Result<Self> {
         static KERNELS: LazyLock<Mutex<FxHashMap<String, &Kernel>>> = LazyLock::new(Mutex::default);
-        let names: Vec<_> = call.types().keywords.into_iter().map(|it| it.0).collect();
+        let names: Vec<_> = call.declared().types().keywords.into_iter().map(|it| it.0).collect();
         let source = format!(
             "import looplift, numpy as np, prelude\ndef operation({}): return {expression}",
             names.join(", ")
@@ -63,6 +63,17 @@ impl Operation {
         };
         let parts: Vec<_> = parts.into_iter().map(|part| Cell::new(Some(part))).collect();
         compiled.assemble(&mut outputs, &Values::Taking(&parts), R::from_value)
+    }
+
+    /// The number of rows that `splits` cut `count` values into, or a `ValueError` about `what`.
+    pub(crate) fn count_rows(splits: View<'_>, count: usize, what: &str) -> Result<usize> {
+        // Every ragged array comes this way, so it is spared the search for its operation.
+        static KERNEL: LazyLock<Kernel> = LazyLock::new(|| {
+            let source =
+                "import prelude\ndef rows(*given): return len(prelude.checked_splits(*given)) - 1";
+            Kernel::from_source(source, "rows").expect("it is Python")
+        });
+        KERNEL.call((splits, count, what)).map(|rows: i64| rows as usize).map_err(Self::unplaced)
     }
 
     /// An error without its place in an operation's source, which the user has never seen.

@@ -62,6 +62,9 @@ impl Assembler for Values<'_, '_> {
             Piece::Object(_, fields) => fields,
             Piece::Tuple(items) | Piece::NamedTuple(_, items) => Value::Tuple(items),
             Piece::Variant(parts) => Value::Variant(Variant::from_parts(parts)?.into()),
+            Piece::Call(parts) if let [_, Value::Scalar(item)] = parts[..] => {
+                Value::Array(item.into())
+            }
             Piece::Call(parts) => container(parts),
             Piece::List(items) => Value::List(items),
             Piece::Dict(entries) => Value::Dict(entries),

@@ -9,7 +9,7 @@ use super::{
     fold::SMALL,
     net::{Attribute, Node},
     problem::{Result, mismatch, refuse, unknown},
-    translate::Translator,
+    translator::Translator,
 };
 use crate::{
     limits::model::RANK,

@@ -57,6 +57,10 @@ impl Unroller<'_> {
         self.scalars(values)?.iter().map(|&value| self.b.as_int(value)).collect()
     }
 
+    fn extents(&mut self, values: &[Value]) -> Option<Vec<usize>> {
+        self.constants(values)?.into_iter().map(|extent| extent.try_into().ok()).collect()
+    }
+
     fn scalar(&mut self, value: Value) -> Option<Value> {
         let b = self.b;
         if let Some(&known) = self.known.get(&value) {
@@ -134,8 +138,7 @@ impl Unroller<'_> {
                 let Some(added) = position.checked_sub(before) else {
                     return self.item(node.inputs[0], index);
                 };
-                let shape = self.constants(&node.inputs[1..])?;
-                let shape: Vec<_> = shape.into_iter().map(|extent| extent as usize).collect();
+                let shape = self.extents(&node.inputs[1..])?;
                 self.visit(node.regions[0], &b.unravel(&shape, added), 0)
             }
             Op::Write => {
@@ -148,8 +151,7 @@ impl Unroller<'_> {
             Op::Update(sources) => {
                 let (inputs, wanted) = (self.scalars(&node.inputs[1..])?, self.constants(index)?);
                 let window = Window::from_inputs(&sources, &inputs);
-                let shape = self.constants(&window.shape())?;
-                let shape: Vec<_> = shape.into_iter().map(|extent| extent as usize).collect();
+                let shape = self.extents(&window.shape())?;
                 for position in 0..small_size(&shape)? {
                     let inner = b.unravel(&shape, position);
                     if self.constants(&window.locate(b, &inner))? == wanted {

@@ -5,8 +5,9 @@ use looplift_graph::{Builder, DType, ErrorKind, Type, Value, passes};
 
 use super::{
     datum::{Content, Kind},
-    given::{Given, Translation},
+    given::Given,
     net::Port,
+    translation::Translation,
 };
 use crate::{
     error::{Error, Result},

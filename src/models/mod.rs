@@ -1,24 +1,27 @@
 //! ONNX and OpenVINO models, compiled whole.
 //!
 //! A reader turns a file into a [`net::Definition`]. Each combination of input types and ranks is
-//! then [translated](translate) onto the op library, once, into a [version].
+//! then [translated](translation) onto the op library, once, into a [version].
 
+mod branch;
 mod call;
-mod control;
 mod datum;
 mod fold;
 mod given;
 mod gradient;
 mod input;
+mod loops;
 mod model;
 mod net;
 mod onnx;
 mod openvino;
 mod operators;
 mod problem;
+mod reading;
 mod sequence;
 mod source;
-mod translate;
+mod translation;
+mod translator;
 mod version;
 mod weights;
 

@@ -11,14 +11,15 @@ use looplift_runtime::Argument;
 use prost::Message;
 
 use super::{
-    given::{Given, Translation, translate, translate_for},
+    given::Given,
     gradient,
     input::{Input, check},
     net::{Definition, Port},
     onnx, openvino,
     problem::Cause,
     source::{Files, Source},
-    translate::Purpose,
+    translation::{Translation, translate, translate_for},
+    translator::Purpose,
     version::Version,
 };
 use crate::{

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::{
     Input,
     datum::{Content, Kind},
-    given::{Given, Translation},
+    given::Given,
     sequence::{ABSENT, Items, varying_axes},
+    translation::Translation,
 };
 use crate::{Array, Number, Value, View, error::Result, ops::Element};
 

@@ -67,6 +67,7 @@ impl Element {
         [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, C64, C128, F16, BF16, Str]
     };
 
+    #[inline]
     const fn row(self) -> (&'static str, Kind, DType) {
         match self {
             Self::Bool => ("bool", Kind::Bool, DType::Bool),
@@ -99,6 +100,7 @@ impl Element {
     }
 
     /// Its family.
+    #[inline]
     pub const fn kind(self) -> Kind {
         self.row().1
     }
@@ -110,6 +112,7 @@ impl Element {
     }
 
     /// How many of the IR's scalars make one item.
+    #[inline]
     pub const fn parts(self) -> usize {
         1 + self.is_complex() as usize
     }
@@ -131,6 +134,7 @@ impl Element {
     }
 
     /// Whether this is `C64` or `C128`.
+    #[inline]
     pub const fn is_complex(self) -> bool {
         matches!(self.kind(), Kind::Complex)
     }

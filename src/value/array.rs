@@ -106,13 +106,8 @@ impl Array {
     #[inline(always)]
     pub fn from_buffer(element: Element, buffer: Buffer) -> Self {
         assert!(buffer.dtype() == element.storage(), "the dtype is the layout's");
-        // Complex items are a last axis of pairs or, if there is no other axis, lie flat.
-        let (mut shape, data, capacity) = buffer.into_raw_parts();
-        match &mut shape[..] {
-            _ if !element.is_complex() => {}
-            [floats] => *floats /= 2,
-            _ => assert_eq!(shape.pop(), Some(2), "complex items are pairs"),
-        }
+        let (shape, data, capacity) = buffer.into_raw_parts();
+        let shape = if element.is_complex() { of_pairs(shape) } else { shape };
         Self { element, shape, data, capacity }
     }
 
@@ -191,15 +186,33 @@ impl Array {
     #[inline(always)]
     pub fn into_ndarray<T: Item, D: Dimension>(mut self) -> Result<ndarray::Array<T, D>> {
         let shape = typed_shape::<T, D>(self.element, &self.shape)?;
-        let items = if self.capacity > 0 && self.capacity.is_multiple_of(size_of::<T>()) {
-            let capacity = std::mem::take(&mut self.capacity) / size_of::<T>();
-            // SAFETY: the allocation has the layout of that many `T`, and is no longer the array's.
-            unsafe { Vec::from_raw_parts(self.data.cast().as_ptr(), self.size(), capacity) }
-        } else {
-            self.as_slice()?.to_vec()
-        };
+        let size = shape.size();
+        if size == 0 || !self.capacity.is_multiple_of(size_of::<T>()) {
+            return self.copied(shape);
+        }
+        let capacity = std::mem::take(&mut self.capacity) / size_of::<T>();
+        // SAFETY: the allocation has the layout of that many `T`, starts with the items of `shape`,
+        // and is no longer the array's.
+        Ok(unsafe {
+            let items = Vec::from_raw_parts(self.data.cast().as_ptr(), size, capacity);
+            ndarray::Array::from_shape_vec_unchecked(shape, items)
+        })
+    }
+
+    #[cold]
+    fn copied<T: Item, D: Dimension>(self, shape: D) -> Result<ndarray::Array<T, D>> {
+        let items = self.as_slice()?.to_vec();
         ndarray::Array::from_shape_vec(shape, items).map_err(|why| Error::value(why.to_string()))
     }
+}
+
+/// The extents of complex items, which are a last axis of pairs or, if there is no other, lie flat.
+fn of_pairs(mut shape: Dims<usize>) -> Dims<usize> {
+    match &mut shape[..] {
+        [floats] => *floats /= 2,
+        _ => assert_eq!(shape.pop(), Some(2), "complex items are pairs"),
+    }
+    shape
 }
 
 impl<'a> Lend<'a> for &'a Array {
@@ -250,6 +263,13 @@ impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?} ", self.element.name(), self.shape)?;
         f.debug_list().entries(self.items()).finish()
+    }
+}
+
+/// The array without axes that holds the item.
+impl From<Number> for Array {
+    fn from(item: Number) -> Self {
+        Self::from_bytes(item.element(), &[], item.bytes()).expect("it is one item")
     }
 }
 

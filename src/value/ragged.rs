@@ -1,12 +1,12 @@
 //! Ragged arrays: flat values, and for each ragged level the positions at which its rows split.
 
-use looplift_runtime::splits::{Splits, never_fall};
-use ndarray::Ix1;
 use smallvec::SmallVec;
 
-use super::{Array, Item, View};
+use super::{Array, Item, Value, View};
 use crate::{
     error::{Error, Result},
+    kernel::Operation,
+    limits::KERNEL_RANK,
     ops::Element,
 };
 
@@ -84,6 +84,7 @@ impl Ragged {
     /// Why a ragged array of booleans, which is what `a == b` gives, is neither true nor false.
     pub const AMBIGUOUS_TRUTH: &str =
         "the truth value of a Ragged of booleans is ambiguous; use .any() or .all()";
+
     /// The rows that `i32` or `i64` splits cut from `values`. Bad splits are a `ValueError`.
     pub fn from_row_splits(values: impl Into<Array>, splits: impl Into<Array>) -> Result<Self> {
         Self::from_nested_row_splits(values, [splits])
@@ -108,6 +109,29 @@ impl Ragged {
             splits.push(values.len() as i64);
         }
         Self { values: values.into(), splits: [splits.into()].into() }
+    }
+
+    /// Copies of arrays of one dtype and rank as rows, or as a vector if they have no axes. There
+    /// must be at least one. It is a `ValueError` if their extents differ after the first.
+    pub(crate) fn of_arrays(arrays: &[View<'_>]) -> Result<Value> {
+        let (element, inner) = (arrays[0].element(), arrays[0].shape().get(1..));
+        let (mut bytes, mut splits, mut end) = (Vec::new(), vec![0], 0);
+        for array in arrays {
+            if let (Some(inner), Some(own)) = (inner, array.shape().get(1..))
+                && own != inner
+            {
+                let message = format!("arrays have trailing dimensions {inner:?} and {own:?}");
+                return Err(Error::value(message));
+            }
+            bytes.extend_from_slice(array.try_to_owned()?.bytes());
+            end += array.shape().first().unwrap_or(&1);
+            splits.push(end as i64);
+        }
+        let values = Array::from_bytes(element, &[&[end], inner.unwrap_or(&[])].concat(), &bytes)?;
+        Ok(match inner {
+            Some(_) => Self { values, splits: [splits.into()].into() }.into(),
+            None => values.into(),
+        })
     }
 
     /// The number of rows.
@@ -164,48 +188,21 @@ pub fn check_splits(flat_shape: &[usize], levels: &[View<'_>]) -> Result<()> {
     let Some(outermost) = levels.first() else {
         return Err(Error::value("a ragged array needs at least one level of row splits"));
     };
+    if levels.len() > KERNEL_RANK {
+        return Err(Error::value(format!("a ragged array has at most {KERNEL_RANK} levels")));
+    }
+    let index = outermost.element();
     for (level, splits) in levels.iter().enumerate().rev() {
-        let problem = match (splits.element(), splits.shape()) {
-            (element, _) if element != outermost.element() => {
-                Some(format!("are {}, not {}", element.name(), outermost.element().name()))
-            }
-            (_, [0]) => Some("are empty: even no rows need the split 0".into()),
-            (Element::I32, [_]) => {
-                problem_in(splits, length, |all| never_fall(Splits::Narrow(all)))?
-            }
-            (Element::I64, [_]) => problem_in(splits, length, |all| never_fall(Splits::Wide(all)))?,
-            (element, [_]) => Some(format!("are {}, not int32 or int64", element.name())),
-            (_, shape) => Some(format!("are {}-d, not 1-d", shape.len())),
-        };
-        if let Some(problem) = problem {
-            let which = if levels.len() > 1 { format!(" of level {level}") } else { String::new() };
-            return Err(Error::value(format!("row splits{which} {problem}")));
+        let (element, numbered) = (splits.element(), (levels.len() > 1).then_some(level));
+        let what =
+            numbered.map_or("row splits".into(), |level| format!("row splits of level {level}"));
+        let is_fit = element == index && matches!(element, Element::I32 | Element::I64);
+        // That they are empty says more than the dtype that an empty list has.
+        if !is_fit && splits.shape() != [0] {
+            let wanted = if element == index { "int32 or int64" } else { index.name() };
+            return Err(Error::value(format!("{what} are {element}, not {wanted}")));
         }
-        length = splits.shape()[0] - 1;
+        length = Operation::count_rows(splits.view(), length, &what)?;
     }
     Ok(())
-}
-
-/// `rises` is a quick way to tell that no split falls.
-fn problem_in<T: Item + Into<i64>>(
-    splits: &View<'_>,
-    length: usize,
-    rises: impl Fn(&[T]) -> bool,
-) -> Result<Option<String>> {
-    let splits = splits.as_ndarray::<T, Ix1>()?;
-    let (at, last) = (|position: usize| -> i64 { splits[position].into() }, splits.len() - 1);
-    Ok(if at(0) != 0 {
-        Some(format!("must start at 0, but position 0 holds {}", at(0)))
-    } else if !splits.as_slice().is_some_and(rises)
-        && let Some(position) = (1..=last).find(|&position| at(position) < at(position - 1))
-    {
-        Some(format!("fall from {} to {} at position {position}", at(position - 1), at(position)))
-    } else if at(last) != length as i64 {
-        Some(format!(
-            "must end at {length}, the number of values, but position {last} holds {}",
-            at(last)
-        ))
-    } else {
-        None
-    })
 }

@@ -40,6 +40,16 @@ fn json_goes_in_and_comes_out() {
 }
 
 #[test]
+fn a_json_object_is_a_dictionary_in_its_own_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("kernels.py");
+    fs::write(&file, "def doubled(d):\n    return [2 * value for value in d.values()]\n").unwrap();
+    let mut run = Command::new(env!("CARGO_BIN_EXE_looplift"));
+    run.args(["run", &format!("{}:doubled", file.display()), r#"d={"z": 0.5, "a": [1, 2]}"#]);
+    assert_eq!(String::from_utf8_lossy(&run.output().unwrap().stdout), "[1.0, [2, 4]]\n");
+}
+
+#[test]
 fn gradients_are_run_and_explained() {
     let arguments = ["target=1", "rows=[[1.0, 2.0], [4.0]]", "--grad", "rows,target"];
     let floats = arguments.map(|argument| argument.replace("target=1", "target=1.0"));
@@ -73,13 +83,15 @@ fn a_failed_run_leaves_the_output_as_it_was() {
 
 #[test]
 fn mistakes_are_explained() {
-    let mistakes: [(&str, &[&str]); 13] = [
+    let mistakes: [(&str, &[&str]); 15] = [
         ("run smooth", &["x=[]"]),
         ("run smooth", &[]),
         ("run smooth", &["y=1"]),
         ("run smooth", &["x=[1]", "x=[2]"]),
         ("run smooth", &["[1]"]),
         ("run smooth", &["x=[1, 2"]),
+        ("run smooth", &["x=True"]),
+        ("run fibonacci", &["n=100000000000000000000"]),
         ("run smooth", &["x=[[1], [2, null]]"]),
         ("run smooth", &["x:u8[:]=[1, 256]"]),
         ("run smooth", &["x:f32[:, :]=[[1], []]"]),

@@ -1,8 +1,11 @@
 //! A graph, and the code compiled for it so far.
 
-use std::sync::{
-    Arc, Mutex, MutexGuard, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    cell::UnsafeCell,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use looplift_graph::{
@@ -78,21 +81,30 @@ struct Variant {
 }
 
 /// A list of contexts that only grows, to one for each call that has run at the same time. Their
-/// slots stay warm. No call waits for a lock, which a fork could have left held.
+/// slots stay warm. No call waits for one, which a fork could have left taken, so a flag does what a
+/// mutex would, for half the atomic exchanges.
 #[derive(Default)]
-struct Contexts(OnceLock<Box<(Mutex<Context>, Contexts)>>);
+struct Contexts(OnceLock<Box<(AtomicBool, UnsafeCell<Context>, Contexts)>>);
+
+// SAFETY: a context is `Send`, and only the thread that has set its flag reaches it.
+unsafe impl Sync for Contexts where Context: Send {}
 
 impl Contexts {
-    #[inline]
-    fn idle(&self, plan: &Arc<Plan>) -> MutexGuard<'_, Context> {
+    /// Lends `work` a context that no other call has. One that it panics with is not lent again.
+    #[inline(always)]
+    fn with_idle<T>(&self, plan: &Arc<Plan>, work: impl FnOnce(&mut Context) -> T) -> T {
         let mut rest = self;
         loop {
-            let new = || Box::new((Mutex::new(Context::new(plan.clone())), Self::default()));
-            let (context, next) = &**rest.0.get_or_init(new);
-            match context.try_lock() {
-                Ok(context) => return context,
-                Err(_) => rest = next,
+            let new =
+                || Box::new((false.into(), Context::new(plan.clone()).into(), Self::default()));
+            let (is_taken, context, next) = &**rest.0.get_or_init(new);
+            if !is_taken.swap(true, Ordering::Acquire) {
+                // SAFETY: this thread has set the flag, and the borrow ends before it is cleared.
+                let outcome = work(unsafe { &mut *context.get() });
+                is_taken.store(false, Ordering::Release);
+                return outcome;
             }
+            rest = next;
         }
     }
 }
@@ -191,23 +203,28 @@ impl Program {
         interrupt: &dyn Fn() -> bool,
         outputs: &mut Outputs,
     ) -> Result<(), Box<Fault>> {
-        let mut context = variant.contexts.idle(&variant.plan);
         let (mut few, mut many) = ([0; 12], Vec::new());
         let results = few.get_mut(..self.result_words).unwrap_or_else(|| {
             many.resize(self.result_words, 0);
             &mut many
         });
-        let ran = context.run(interrupt, |context| {
-            // SAFETY: the code was compiled as an `Entry` for arguments of these types and layouts,
-            // whose memory their makers vouch for, and `results` has room for all that it yields.
-            unsafe {
-                let entry = std::mem::transmute::<usize, Entry>(variant.code.entry);
-                entry(context, frame.words().as_ptr(), results.as_mut_ptr())
-            }
-        });
-        let outcome = ran.and_then(|()| self.decode(results, &mut context, outputs));
-        context.trim();
-        outcome
+        variant.contexts.with_idle(
+            &variant.plan,
+            #[inline(always)]
+            |context| {
+                let ran = context.run(interrupt, |context| {
+                    // SAFETY: the code was compiled as an `Entry` for arguments of these types and layouts,
+                    // whose memory their makers vouch for, and `results` has room for all that it yields.
+                    unsafe {
+                        let entry = std::mem::transmute::<usize, Entry>(variant.code.entry);
+                        entry(context, frame.words().as_ptr(), results.as_mut_ptr())
+                    }
+                });
+                let outcome = ran.and_then(|()| self.decode(results, context, outputs));
+                context.trim();
+                outcome
+            },
+        )
     }
 
     /// Refuses arguments that are not those of the parameters.

@@ -132,6 +132,10 @@ impl Guard {
     #[inline]
     pub(crate) fn admits(&self, words: &[u64]) -> bool {
         let is_fit = |&(start, rank, dense): &(usize, usize, usize)| {
+            // Most arrays are vectors without gaps, for which the loops cost more than the test.
+            if let (1, &[extent, 1]) = (rank, &words[start..start + 2]) {
+                return extent <= self.longest;
+            }
             let (extents, strides) = words[start..][..2 * rank].split_at(rank);
             let axes = extents.iter().zip(strides).map(|(&n, &step)| (n as usize, step as isize));
             extents.iter().all(|&extent| extent <= self.longest) && dense_axes(axes) >= dense

@@ -266,6 +266,12 @@ impl Graph {
         (is_index && self.sign_tested(is_negative) == Some(index)).then_some([index, extent])
     }
 
+    /// Whether a value is a list that has just been made, and is empty.
+    pub(crate) fn is_new_list(&self, value: Value) -> bool {
+        self.producer(value).is_some_and(|node| matches!(node.op, Op::Empty(_)))
+            && matches!(self.shape(value), &[length] if self.int(length) == Some(0))
+    }
+
     /// The array, if `value` is its own extent and so is defined with it; otherwise `value`.
     pub fn defined_with(&self, value: Value) -> Value {
         if let Definition::Extent(array, _) = self.definition(value) { array } else { value }
@@ -334,16 +340,30 @@ impl Graph {
 
     /// Whether the node itself may fail, be seen or never end, so that its turn matters.
     pub(crate) fn is_ordered(&self, node: &Node) -> bool {
-        let is_endless =
-            matches!(node.op, Op::Loop(_)) && self.int(node.inputs[0]) == Some(i64::MAX);
-        node.op.has_effect() || is_endless
+        node.op.has_effect() || self.is_endless(node)
+    }
+
+    /// Whether a node is a loop without a trip limit.
+    pub(crate) fn is_endless(&self, node: &Node) -> bool {
+        matches!(node.op, Op::Loop(_)) && self.int(node.inputs[0]) == Some(i64::MAX)
     }
 
     /// Whether a node is, or lies inside, a loop that is [meant for lanes](crate::LoopInfo::is_for_lanes).
     pub(crate) fn is_in_lanes(&self, node: &Node) -> bool {
-        let owner = |node: &&Node| self[node.parent].owner.map(|owner| &self[owner]);
-        std::iter::successors(Some(node), owner)
-            .any(|node| matches!(&node.op, Op::Loop(info) if info.is_for_lanes))
+        let is_for_lanes = |node: &Node| matches!(&node.op, Op::Loop(info) if info.is_for_lanes);
+        is_for_lanes(node) || self.around(node).any(is_for_lanes)
+    }
+
+    /// The nodes that a node lies inside, from the nearest outwards.
+    pub(crate) fn around(&self, node: &Node) -> impl Iterator<Item = &Node> {
+        let owner = |node: &Node| self[node.parent].owner.map(|owner| &self[owner]);
+        std::iter::successors(owner(node), move |node| owner(node))
+    }
+
+    /// Whether a region is another, or lies around it.
+    pub(crate) fn encloses(&self, outer: RegionId, inner: RegionId) -> bool {
+        let parent = |&region: &RegionId| self[region].owner.map(|owner| self[owner].parent);
+        std::iter::successors(Some(inner), parent).any(|region| region == outer)
     }
 
     /// Whether a node is a loop that is always entered and makes all its trips.
@@ -371,6 +391,26 @@ impl Graph {
                 visit(value);
             }
         });
+    }
+
+    /// Visits what a node needs from outside itself: its inputs, and its regions' free values.
+    pub fn needs(&self, node: &Node, visit: &mut impl FnMut(Value)) {
+        node.inputs.iter().for_each(|&input| visit(input));
+        node.regions.iter().for_each(|&inner| self.free_values(inner, visit));
+    }
+
+    /// Whether anything that a node [`needs`](Self::needs) passes `test`. An extent stands for its array.
+    pub(crate) fn needs_any(&self, node: &Node, test: impl Fn(Value) -> bool) -> bool {
+        let mut any = false;
+        self.needs(node, &mut |value| any |= test(self.defined_with(value)));
+        any
+    }
+
+    /// The number of nodes in a region, at any depth.
+    pub fn size(&self, region: RegionId) -> usize {
+        let mut size = 0;
+        self.walk(region, &mut |_| size += 1);
+        size
     }
 
     /// A place as users know it, such as `kernels.py:12`.

@@ -28,7 +28,7 @@ pub use graph::{
     Value, Values,
 };
 pub use integers::{Interval, Linear, MAX_EXTENT};
-pub use machine::{MOST_LANES, MachineOp, Overrun, PADDING_BYTES, Slot};
+pub use machine::{MOST_LANES, MachineOp, Overrun, PADDING_BYTES, REGISTER_BYTES, Slot};
 pub use op::{Data, LoopInfo, Op, Routine, Vectors};
 pub use passes::unmet_parallel_demands;
 pub use scalar::{MathFn, ScalarOp};

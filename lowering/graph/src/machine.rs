@@ -7,6 +7,9 @@ use crate::{DType, MathFn, Routine, ScalarOp, Type};
 /// Spare bytes after the contents of every slot, which vector code may read and write.
 pub const PADDING_BYTES: usize = 256;
 
+/// The bytes in one of the registers that a vector is spread over.
+pub const REGISTER_BYTES: usize = 16;
+
 /// The most lanes in a vector.
 pub const MOST_LANES: usize = 64;
 

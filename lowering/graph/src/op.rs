@@ -106,6 +106,8 @@ pub struct LoopInfo {
     pub repeatable: bool,
     /// Lowered stage: it polls after every so many trips, a power of two, of this much work each.
     pub pace: Option<(u32, u32)>,
+    /// Lowered stage: it polls as it starts, for trips of this much work each.
+    pub toll: Option<u32>,
     /// Lowered stage: the number of trips that it is likely to make, where anything suggests one.
     pub typical_trips: Option<i64>,
 }

@@ -37,6 +37,14 @@ impl Window {
         }
     }
 
+    /// What is at one index along the first axis of an array with these extents.
+    pub fn row(b: &Builder, shape: &[Value], index: Value) -> Self {
+        let mut row = Self::whole(b, shape);
+        row.starts[0] = index;
+        row.axes.remove(0);
+        row
+    }
+
     /// The items of a rank-1 array from `start` on, in row-major order with these extents.
     pub fn packed(b: &Builder, start: Value, shape: &[Value]) -> Self {
         let along = |(step, &extent)| WindowAxis { source: Some(0), step, extent };

@@ -66,7 +66,7 @@ pub struct Context {
     storage: Slots,
     reported: Vec<Cell<u64>>,
     pub(crate) plan: Arc<Plan>,
-    pub(crate) scratch: matrix::Scratch,
+    scratch: matrix::Scratch,
     /// The contexts of the threads that run this one's parallel loops.
     pub(crate) workers: Vec<Mutex<Option<Box<Context>>>>,
     /// For the site of each parallel loop, the seconds that a unit of its work last took.
@@ -154,6 +154,24 @@ impl Context {
         (self.fuelled, self.fuel) = (self.work_done().saturating_add(FUEL), FUEL);
         self.interrupted |= self.interrupt.is_wanted();
         self.interrupted
+    }
+
+    /// Lends a routine working memory, and a question to put as it works: whether to stop.
+    #[inline]
+    pub(crate) fn with_scratch<R>(
+        &mut self,
+        routine: impl FnOnce(&mut matrix::Scratch, &dyn Fn(usize) -> bool) -> R,
+    ) -> R {
+        self.may_hold_large_memory();
+        let (fuel, interrupted) = (Cell::new(FUEL), Cell::from_mut(&mut self.interrupted));
+        routine(&mut self.scratch, &|work| {
+            fuel.set(fuel.get().saturating_sub_unsigned(work as u64));
+            if fuel.get() < 0 && !interrupted.get() {
+                fuel.set(FUEL);
+                interrupted.set(self.interrupt.is_wanted());
+            }
+            interrupted.get()
+        })
     }
 
     /// Gives a slot room for at least `least` bytes, and for `wanted` unless the last result shows

@@ -8,7 +8,7 @@ use std::{io::Write, ops::Range, ptr::NonNull};
 pub use crate::parallel::List;
 use crate::{
     Context,
-    matrix::{Matrix, MatrixFn},
+    matrix::{Crew, Matrix, MatrixFn},
     parallel,
 };
 
@@ -46,7 +46,8 @@ pub extern "C" fn trace(context: &mut Context, site: usize, _: usize, _: usize, 
     let _ = std::io::stderr().write_all(context.message(&context.plan.sites[site]).as_bytes());
 }
 
-/// Runs a matrix routine, on all threads if `spread`. `false` if memory runs out.
+/// Runs a matrix routine, on all threads if `spread`. `false` if memory runs out, or if the caller
+/// wants the call stopped.
 ///
 /// # Safety
 /// The matrices are those that the routine takes.
@@ -57,9 +58,10 @@ pub unsafe extern "C" fn invoke(
     spread: bool,
 ) -> bool {
     let threads = if spread { context.plan.threads } else { 1 };
-    context.may_hold_large_memory();
-    // SAFETY: the caller's promise.
-    unsafe { routine(matrices, &mut context.scratch, threads) }
+    context.with_scratch(|scratch, should_stop| {
+        // SAFETY: the caller's promise.
+        unsafe { routine(matrices, scratch, &Crew { threads, should_stop }) }
+    })
 }
 
 /// Makes `count` trips from `first` on, appending to the lists, and returns a status.

@@ -16,7 +16,6 @@ mod memory;
 mod parallel;
 #[expect(unsafe_code, reason = "lends a closure to threads that outlive it")]
 pub mod pool;
-pub mod splits;
 mod values;
 
 pub use context::{Context, Plan, Site};

@@ -26,12 +26,17 @@ pub fn default_threads() -> usize {
     })
 }
 
-/// Runs `work(0)` on this thread and offers `work(1..threads)` to the pool. Returns when all that
-/// started have ended. Offers still open when `work(0)` ends are withdrawn, so the calls should
+/// Runs `work(0)` on this thread, [with the help](with_help) of the others.
+pub(crate) fn broadcast(threads: usize, work: &Work) {
+    with_help(threads, work, || work(0));
+}
+
+/// Runs `own` on this thread and offers `work(1..threads)` to the pool. Returns when all that
+/// started have ended. Offers still open when `own` ends are withdrawn, so the calls should
 /// draw tasks from a shared counter.
-pub fn broadcast(threads: usize, work: &(dyn Fn(usize) + Sync)) {
+pub(crate) fn with_help(threads: usize, work: &Work, own: impl FnOnce()) {
     let helpers = threads.clamp(1, MAX_THREADS) - 1;
-    let Some(pool) = (helpers > 0).then(|| pool(helpers)).flatten() else { return work(0) };
+    let Some(pool) = (helpers > 0).then(|| pool(helpers)).flatten() else { return own() };
     // SAFETY: only the lifetime changes, and `Withdrawal` outwaits every use.
     let lent = unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) };
     let offer =
@@ -44,7 +49,7 @@ pub fn broadcast(threads: usize, work: &(dyn Fn(usize) + Sync)) {
             linger();
         });
     }
-    work(0);
+    own();
 }
 
 /// Keeps a helper awake for a moment, since one job is often followed by another and waking takes

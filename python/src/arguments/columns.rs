@@ -6,8 +6,12 @@ use pyo3::{
     types::{PyDict, PyList, PyString, PyTuple},
 };
 
-use super::{Arguments, MAX_DEPTH, converted, named_tuple_fields, python_number};
-use crate::{arrays, errors::refuse};
+use super::{Arguments, MAX_DEPTH, converted};
+use crate::{
+    arrays,
+    errors::refuse,
+    objects::{named_tuple_fields, python_number},
+};
 
 /// How many classes and strings one column may mix.
 const MOST_KINDS: usize = 32;
@@ -84,6 +88,7 @@ impl<'py> Arguments<'py> {
             let array = py.import("numpy")?.call_method1("array", (items,))?;
             made("builtins.list", [self.flatten(&array, depth)?])
         } else if let Some(rows) = converted(PyList::new(py, items)?.as_any())? {
+            items.iter().for_each(|item| self.note_rows(self.call.frame().len(), item));
             made("builtins.list", [self.flatten(&rows, depth)?])
         } else {
             let class = first.get_type().name()?;

@@ -1,6 +1,6 @@
 //! Lends NumPy's arrays to a call, or copies of those that compiled code cannot reach.
 
-use looplift::{Array, signature::ArgumentType};
+use looplift::{Array, call::any_written_is_shared, signature::ArgumentType};
 use pyo3::{prelude::*, types::PyList};
 
 use super::{Arguments, Copied, write_back};
@@ -50,7 +50,6 @@ impl<'py> Arguments<'py> {
     }
 
     /// Refuses a call that writes one copy of a list and has another, as among its `constants`.
-    #[inline]
     pub fn check_lists(
         &self,
         writes: impl Fn(usize) -> bool,
@@ -75,32 +74,32 @@ impl<'py> Arguments<'py> {
     pub fn truncate(&mut self, count: usize) {
         self.call.truncate(count);
         self.origins.retain(|origin| origin.0 < count);
+        self.rows.retain(|row| row.0 < count);
         self.copies.retain(|copied| copied.position < count);
     }
 
     /// The array that the graph's argument with this position stands for.
     pub fn origin(&self, position: usize) -> &NumPy<'py> {
-        // An array that was the same as an earlier one left its position to the next.
-        let found = self.origins.iter().rfind(|origin| origin.0 == position);
+        let found = self.origins.iter().find(|origin| origin.0 == position);
         &found.expect("only arrays have views").1
     }
 
+    /// Notes the arrays in nested lists, whose items the argument with this position has copies of.
+    pub(super) fn note_rows(&mut self, position: usize, rows: &Bound<'py, PyAny>) {
+        match rows.cast::<PyList>() {
+            Ok(list) => list.iter().for_each(|row| self.note_rows(position, &row)),
+            Err(_) => self.rows.extend(arrays::as_plain(rows).map(|row| (position, row.clone()))),
+        }
+    }
+
     /// Refuses a call in which a copy would hide that a written array shares items with another.
-    #[inline]
-    pub fn check_copies(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
-        for copied in
-            self.copies.iter().filter(|copied| !copied.original.is_instance_of::<PyList>())
+    pub fn check_arrays(&self, writes: impl Fn(usize) -> bool) -> PyResult<()> {
+        let all = self.origins.iter().chain(&self.rows);
+        if self.origins.iter().any(|origin| writes(origin.0))
+            && any_written_is_shared(all.map(|it| (arrays::footprint(&it.1), writes(it.0))))
         {
-            let shares = copied.original.py().import("numpy")?.getattr("shares_memory")?;
-            for (other, array) in &self.origins {
-                if *other != copied.position
-                    && (writes(*other) || writes(copied.position))
-                    && shares.call1((&copied.original, array))?.is_truthy()?
-                {
-                    let message = "a written argument shares items with another".into();
-                    return Err(refuse(message, "pass a copy of one of them"));
-                }
-            }
+            let message = "a written argument shares items with another, or holds some twice";
+            return Err(refuse(message.into(), "pass a copy of one of the arrays"));
         }
         Ok(())
     }

@@ -7,18 +7,15 @@ mod lending;
 use looplift::{
     Array, Number,
     call::{Call, Compiled, Outputs},
-    num_complex::Complex64,
-    signature::{ArgumentType, Handle},
+    signature::{ArgumentType, Handle, RaggedType},
 };
 use numpy::PyUntypedArray;
 use pyo3::{
-    exceptions::{PyOverflowError, PyValueError},
+    exceptions::PyValueError,
     intern,
     prelude::*,
-    sync::PyOnceLock,
     types::{
-        PyBool, PyBytes, PyComplex, PyDict, PyFloat, PyFrozenSet, PyFunction, PyInt, PyList,
-        PyMemoryView, PySet, PyString, PyTuple, PyType,
+        PyBytes, PyDict, PyFrozenSet, PyInt, PyList, PyMemoryView, PySet, PyString, PyTuple, PyType,
     },
 };
 use smallvec::SmallVec;
@@ -28,7 +25,9 @@ use crate::{
     arrays::{self, NumPy},
     errors::refuse,
     gil::polling,
-    kernel::Kernel,
+    objects::{
+        as_member, classes, function_of, handle_of, is_record, named_tuple_fields, python_number,
+    },
     ragged::Ragged,
     results::Values,
     strings::Strings,
@@ -52,6 +51,8 @@ pub struct Arguments<'py> {
     /// The array that each of the graph's array arguments stands for, by position.
     origins: SmallVec<[(usize, NumPy<'py>); 8]>,
     copies: Vec<Copied<'py>>,
+    /// The arrays in lists, each with the position of the argument that has a copy of its items.
+    rows: Vec<(usize, NumPy<'py>)>,
     /// The lists inside long lists, whose items are copied into columns.
     in_columns: Vec<Bound<'py, PyAny>>,
     /// The functions, classes and members of enumerations that their types name.
@@ -149,6 +150,7 @@ impl<'py> Arguments<'py> {
             let position = self.call.frame().len();
             let ty = self.flatten(&converted, depth)?;
             if value.is_instance_of::<PyList>() {
+                self.note_rows(position, value);
                 self.copies.push(Copied { position, original: value.clone(), copy: converted });
             }
             Ok(ty)
@@ -174,7 +176,7 @@ impl<'py> Arguments<'py> {
         } else if is_record(value)
             && let Ok(fields) = classes(py)?.call_method1("fields", (value,))?.cast_into()
         {
-            let fields = self.fields(&fields, depth)?;
+            let fields = self.fields(&value.get_type(), &fields, depth)?;
             Ok(self.record(value, fields))
         } else {
             let help = match value.is_instance_of::<PyList>() {
@@ -239,15 +241,28 @@ impl<'py> Arguments<'py> {
         entries.copy()?.iter().map(entry).collect::<PyResult<_>>().map(ArgumentType::Dictionary)
     }
 
-    /// A field that cannot be passed is left out: the kernel may never read it.
-    fn fields(&mut self, fields: &Bound<'py, PyDict>, depth: usize) -> PyResult<Fields> {
+    /// A field that cannot be passed is left out, since the kernel may never read it. If the class
+    /// has a value that would be read in its place, that reading is refused.
+    fn fields(
+        &mut self,
+        class: &Bound<'py, PyType>,
+        fields: &Bound<'py, PyDict>,
+        depth: usize,
+    ) -> PyResult<Fields> {
         let mut types = Vec::new();
         for (name, value) in fields {
-            let before = self.call.frame().len();
+            let (name, before) = (name.str()?, self.call.frame().len());
             // Objects may refer to each other in many circles, so they count for more depth.
-            match self.flatten(&value, depth + 4) {
-                Ok(ty) => types.push((name.str()?.to_str()?.into(), ty)),
-                Err(_) => self.truncate(before),
+            if let Ok(ty) = self.flatten(&value, depth + 4) {
+                types.push((name.to_str()?.into(), ty));
+                continue;
+            }
+            self.truncate(before);
+            if class.hasattr(&name)? {
+                let message = format!("the field `{name}` holds a value that kernels cannot take");
+                let why = [&message, "give it numbers, arrays or containers of them"];
+                let refusal = made("prelude.refuse", why.map(|it| ArgumentType::Str(it.into())));
+                types.push((name.to_str()?.into(), refusal));
             }
         }
         Ok(types)
@@ -256,7 +271,23 @@ impl<'py> Arguments<'py> {
     #[inline(always)]
     fn array(&mut self, array: &NumPy<'py>) -> PyResult<ArgumentType> {
         self.lend(array)?;
-        Ok(self.call.as_array())
+        let ty = self.call.as_array();
+        Ok(if let ArgumentType::SameArray(earlier) = ty {
+            self.repeated(array, earlier)
+        } else {
+            ty
+        })
+    }
+
+    /// The type of an array that has the very items of an earlier one.
+    #[cold]
+    fn repeated(&mut self, array: &NumPy<'py>, earlier: usize) -> ArgumentType {
+        self.truncate(self.call.frame().len());
+        let ty = ArgumentType::SameArray(earlier);
+        match self.origins.iter().any(|it| it.0 == earlier && it.1.is(array)) {
+            true => ty,
+            false => made("passed_view", [ty]),
+        }
     }
 
     #[inline(always)]
@@ -268,7 +299,11 @@ impl<'py> Arguments<'py> {
         // NumPy lets an array's shape and dtype be assigned.
         let changed =
             || PyValueError::new_err("a ragged array's parts have changed shape or dtype");
-        self.call.as_ragged(ragged.splits.len()).ok_or_else(changed)
+        let ty = self.call.as_ragged(ragged.splits.len()).ok_or_else(changed)?;
+        if let ArgumentType::Ragged(RaggedType { same_splits: Some(_), .. }) = ty {
+            self.truncate(self.call.frame().len());
+        }
+        Ok(ty)
     }
 
     /// Runs compiled code, whose handles stand for `objects`, and makes its value.
@@ -282,8 +317,10 @@ impl<'py> Arguments<'py> {
     ) -> PyResult<Bound<'py, PyAny>> {
         let writes = |position| compiled.writes(position);
         let mut outputs = Outputs::new();
-        self.check_copies(writes)?;
-        self.check_lists(writes, objects)?;
+        if !self.copies.is_empty() || !self.rows.is_empty() {
+            self.check_arrays(writes)?;
+            self.check_lists(writes, objects)?;
+        }
         let outcome = polling(py, |poll| compiled.run(&self.call, poll, &mut outputs));
         self.write_back(writes)?;
         outcome?.map_err(|error| raise(*error))?;
@@ -312,23 +349,6 @@ pub fn converted<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, P
         .map_err(Into::into)
 }
 
-/// The value of a `float`, `int`, `bool` or `complex` that is not of a subclass.
-#[inline(always)]
-pub fn python_number(value: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
-    Ok(Some(if let Ok(float) = value.cast_exact::<PyFloat>() {
-        float.value().into()
-    } else if value.is_exact_instance_of::<PyInt>() {
-        let too_large = |_| PyOverflowError::new_err(format!("{value} does not fit in 64 bits"));
-        value.extract::<i64>().map_err(too_large)?.into()
-    } else if let Ok(boolean) = value.cast_exact::<PyBool>() {
-        boolean.is_true().into()
-    } else if let Ok(complex) = value.cast_exact::<PyComplex>() {
-        Complex64::new(complex.real(), complex.imag()).into()
-    } else {
-        return Ok(None);
-    }))
-}
-
 /// The items of a list of Python numbers, if they have one type.
 fn numbers_in(list: &Bound<'_, PyList>) -> PyResult<Option<Array>> {
     let numbers = list.iter().map(|item| python_number(&item).transpose());
@@ -339,46 +359,4 @@ fn numbers_in(list: &Bound<'_, PyList>) -> PyResult<Option<Array>> {
 
 fn too_deep() -> PyErr {
     refuse("an argument is nested too deeply".into(), "pass its parts one by one")
-}
-
-/// The module that looks into the user's classes.
-pub fn classes(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
-    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    Ok(MODULE.get_or_try_init(py, || py.import("looplift._classes").map(Bound::unbind))?.bind(py))
-}
-
-/// For a member of an enumeration, its value if that is what it stands for.
-pub fn as_member(value: &Bound<'_, PyAny>) -> PyResult<Option<Option<i64>>> {
-    let is_member = classes(value.py())?.call_method1("is_member", (value,))?.is_truthy()?;
-    is_member
-        .then(|| value.is_instance_of::<PyInt>().then(|| value.extract()).transpose())
-        .transpose()
-}
-
-/// The Python function that `value` is, or that it is the kernel of. A gradient is neither.
-pub fn function_of<'py>(value: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
-    match value.cast_exact::<Kernel>() {
-        Ok(kernel) if !kernel.get().derivatives.is_empty() => None,
-        Ok(kernel) => Some(kernel.get().function.bind(value.py()).clone()),
-        Err(_) => value.is_instance_of::<PyFunction>().then(|| value.clone()),
-    }
-}
-
-/// The handle of an object, which is its own for as long as it lives.
-pub fn handle_of(object: &Bound<'_, PyAny>) -> Handle {
-    Handle(object.as_ptr().addr())
-}
-
-/// The fields of a named tuple's class.
-pub fn named_tuple_fields(class: &Bound<'_, PyType>) -> Option<Vec<String>> {
-    class.is_subclass_of::<PyTuple>().ok().filter(|&is_tuple| is_tuple)?;
-    class.getattr("_fields").ok()?.extract().ok()
-}
-
-/// Whether `value` is an object that offers nothing but attributes.
-pub fn is_record(value: &Bound<'_, PyAny>) -> bool {
-    let class = value.get_type();
-    let has = |name: &&str| class.hasattr(*name).unwrap_or(true);
-    let protocols = ["__getitem__", "__iter__", "__len__", "__bool__", "__array__", "__float__"];
-    !protocols.iter().any(has) && !value.is_callable() && !value.is_instance_of::<PyModule>()
 }

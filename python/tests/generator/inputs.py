@@ -12,7 +12,7 @@ from looplift import Ragged
 # Enough items that the runtime finds threads worth waking.
 LARGE = 160_000
 
-WIDTHS = (1, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12, 16, 17, 19, 24, 33)
+WIDTHS = (1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 11, 12, 15, 16, 17, 19, 23, 24, 33, 39)
 
 # The lengths that ragged rows may have at most.
 LONGEST = (3, 8, 12, 24, 50, 50)
@@ -98,14 +98,14 @@ class Inputs:
 
     NAMES = ("x", "y", "out", "ids", "m", "z", "t", "q", "r", "s", "w", "picks", "g", "n", "c")
 
-    def __init__(self, random, names, dtype, other_dtype, widths, longest):
+    def __init__(self, random, names, dtype, other_dtype, widths, longest, stretches):
         self.random, self.names, self.widths = random, names, widths
         self.dtypes = dict.fromkeys(names, dtype) | dict.fromkeys("ys", other_dtype)
         self.dtypes |= dict.fromkeys(("ids", "picks"), random.choice(("int64", "int32")))
         self.splits_dtype = random.choice(("int64", "int64", "int32"))
         self.longest = random.choice(longest)
         # How much longer the rows of `g` are.
-        self.stretch = random.choice((1, 3)) if self.longest < 20 else 1
+        self.stretch = random.choice(stretches) if self.longest < 20 else 1
         self.choose_layouts()
 
     def choose_layouts(self):
@@ -135,6 +135,7 @@ class Inputs:
         if random.random() < large_share:
             across = self.width if names & {"m", "t", "z"} else 1
             across = max(across, self.longest // 2 if names & {"r", "s", "w", "g", "picks"} else 1)
+            across *= self.stretch if "g" in names else 1
             cases.append(self.case(LARGE // across + random.randrange(64), aliases, is_large=True))
         return cases
 

@@ -129,36 +129,3 @@ class LookupShapes(StatementWriter):
             return ["a = x", *loops]
         keep = self.pick("res[i] = u + v + {T}(k % 100)", "res[i] = u", "places.append(k)")
         return ["for i, a in enumerate(r):", *indented([*self.restart(), *loops, keep])]
-
-    def many_rows(self):
-        """Very many rows, mostly short, each gone through in loops or all pairs at once."""
-        self.leading, self.large_share, self.longest = "r", 1, (3, 5, 8, 12)
-        if self.chance(0.35):
-            return self.pairs()
-        if self.chance(0.4):
-            self.longest += (50,)
-            other = self.pick("g[i]", "g[i]", "z")
-            pairs = self.random.choice((("a[:, None]", other), ("a", f"{other}[:, None]")))
-            rows = ["({} - {})".format(*pairs), "({} * {})".format(*pairs)]
-            with self.seeing(row=rows, other_row=["c"]):
-                whole = self.pick(
-                    *(
-                        "{T}(np.count_nonzero({mask}))",
-                        "{T}({vector}.sum())",
-                        "{vector}.max(initial=0)",
-                    ),
-                    *("{T}(np.any({mask}))", "{vector}.min(axis=1, initial=9).max(initial=0)"),
-                )
-            return ["for i, a in enumerate(r):", f"    res[i] = {whole}"]
-        items = ["a[j]", "a[j]", "u", "v", "x[i]"] + [
-            self.pick("a[j - 1]", "a[n % 3]", "x[picks[i][j]]")
-        ] * self.chance(0.3)
-        layer = {"item": items, "reading": ["a[j]"], "other": ["s[i][j]"], "counter": ["j", "i"]}
-        with self.seeing(**layer, sink=["u = u * 3 - {value}", "v = max(v, u)"], jump=JUMPS):
-            body = self.block() * self.chance(0.6) + self.lines("u = u * 3 + {value}")
-            if self.chance(0.4):
-                self.longest = (50,)
-                body += self.lines(*["u, v = v + {value}, u * {item} - {value}"] * 3)
-        keep = self.pick("res[i] = u + v", "found.append(u)", "out[i] = u", "places.append(k)")
-        loop = ["for j in range(len(a)):", *indented(body)]
-        return ["for i, a in enumerate(r):", *indented([*self.restart(), *loop, keep])]

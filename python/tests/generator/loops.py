@@ -4,10 +4,11 @@ import re
 
 from .arrays import ArrayShapes
 from .conversions import ConversionShapes
+from .crowds import CrowdShapes
 from .filters import FilterShapes
 from .inputs import Inputs, Program
-from .lookups import LookupShapes
 from .recurrences import RecurrenceShapes
+from .registers import RegisterShapes
 from .sweeps import SweepShapes
 from .tables import TableShapes
 from .templates import indented, words
@@ -33,7 +34,8 @@ class LoopWriter(
     TableShapes,
     ArrayShapes,
     RecurrenceShapes,
-    LookupShapes,
+    CrowdShapes,
+    RegisterShapes,
     FilterShapes,
     ConversionShapes,
 ):
@@ -52,8 +54,14 @@ class LoopWriter(
             self.iterations: 3,
             self.failing: 3,
             self.integrators: 2,
-            self.long_filters: 9 if self.is_float else 1,
-            self.many_rows: 6,
+            self.long_filters: 7 if self.is_float else 1,
+            self.many_rows: 4,
+            self.heavy_rows: 7 if self.is_float else 1,
+            self.crossings: 4,
+            self.resting: 5 * self.is_float,
+            self.totals: 5,
+            self.digits: 7 * (not self.is_float),
+            self.small_systems: 2 * self.is_float,
             self.gathers: 4,
             self.searches: 3,
             self.pairs: 3,
@@ -75,7 +83,8 @@ class LoopWriter(
         names = [name for name in Inputs.NAMES if name in words(lines)]
         head = ["import numpy as np", "import looplift", "", f"def kernel({', '.join(names)}):"]
         adds_up = self.is_float and re.search(r"sum|dot|@|mean|std", "".join(lines))
-        inputs = Inputs(self.random, names, self.dtype, self.other_dtype, self.widths, self.longest)
+        sizes = self.widths, self.longest, self.stretches
+        inputs = Inputs(self.random, names, self.dtype, self.other_dtype, *sizes)
         cases = inputs.cases(not adds_up, self.large_share * self.may_be_large)
         return Program("\n".join([*head, *indented(lines), ""]), cases, self.rounds)
 

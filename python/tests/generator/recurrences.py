@@ -89,8 +89,16 @@ class RecurrenceShapes(StatementWriter):
                 "        found.append({value})",
             )
 
-    def long_filters(self):
-        """A recurrence that forgets its past, or partly comes to rest, or nearly does."""
+    def resting(self):
+        """A filter whose gain needs no data, and so comes to rest, or nearly does."""
+        steps = [[gain, "u += ({item} - u) * np.sqrt(v) / (1 + v)"] for gain in RESTING]
+        steps += [
+            [gain, "u = (u {decay}) + {item} / (v + 1)", "k += int(u > v)"] for gain in RESTING
+        ]
+        return self.long_filters(steps)
+
+    def long_filters(self, steps=None):
+        """A recurrence that forgets its past, or nearly does."""
         self.leading, self.large_share, self.returns_state = "x", 1, self.chance(0.5)
         decays = (
             ("* 0.5", "* 0.9", "* -0.25", "* 0.999", "/ (abs(c) + 1)")
@@ -100,7 +108,7 @@ class RecurrenceShapes(StatementWriter):
         head, at = self.random.choice(SWEEPS)
         layer = {"item": [f"x[{at}]"] * 3 + ["c"], "reading": [f"x[{at}]"], "other": [f"y[{at}]"]}
         with self.seeing(**layer, counter=[at], decay=decays):
-            steps = (
+            steps = steps or (
                 ["u = (u {decay}) + {value}"],
                 ["u = (u {decay}) + {value}", "v = (v {decay}) + u"],
                 ["u, v = (u {decay}) + (v {decay}) + {item}, -(u {decay})"],
@@ -112,8 +120,6 @@ class RecurrenceShapes(StatementWriter):
                 ["v = (v {decay}) + c", "u = (u {decay}) + {item} // (v * v + abs(v) // 3 + 1)"],
                 ["v = max(v {decay}, c) // (v * v + 1) + 1", "u += ({value} - u) * v // 7"],
             )
-            if self.is_float and self.chance(0.35):
-                steps = [[own, "u += ({item} - u) * np.sqrt(v) / (1 + v)"] for own in RESTING]
             self.richness = self.random.choice((0.2, 0.5))
             body = self.lines(*self.random.choice(steps))
             keeps = (

@@ -32,7 +32,7 @@ class StatementWriter(ExpressionWriter):
     def __init__(self, seed):
         super().__init__(seed)
         self.leading, self.widths, self.may_be_large = "x", WIDTHS, True
-        self.longest, self.large_share = LONGEST, 0.3
+        self.longest, self.stretches, self.large_share = LONGEST, (1, 3), 0.3
         self.returns_state, self.further_results = False, []
 
     def state(self):

@@ -43,7 +43,7 @@ class TableShapes(StatementWriter):
         first = self.pick("np.full(len(b) + 1, {digit}, {T})", "np.arange(len(b) + 1).astype({T})")
         rows, columns = "for i in range(len(a)):", "    for j in range(len(b)):"
         edge = self.pick("{T}(i % 100)", "a[i]", "{T}({digit})")
-        match self.random.choice((0, 1, 2, 2, 3)):
+        match self.random.choice((0, 1, 2, 2, 3, 4)):
             case 0:
                 up, left, diagonal, cell = (
                     "d[i, j + 1]",
@@ -68,6 +68,11 @@ class TableShapes(StatementWriter):
                 up, left, diagonal, cell = "last[j + 1]", "new[j]", "last[j]", "new[j + 1]"
                 before = [f"last, new = {first}, {first}", rows, f"    new[0] = {edge}", columns]
                 after, further = indented(self.random.choice(ROW_CHANGES)), "new[j + 1]"
+            case 3:
+                up, left, diagonal, cell = "old[j + 1]", "last[j]", "old[j]", "last[j + 1]"
+                before = [f"last = {first}", rows, "    old = last.copy()"]
+                before += [f"    last[0] = {edge}"] * self.chance(0.8) + [columns]
+                after, further = [], self.pick("last[j + 1]", "last[-1]", "old[j - 1]")
             case _:
                 up, left, diagonal, cell = "up", "last[j]", "corner", "last[j + 1]"
                 before = [

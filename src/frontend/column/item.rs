@@ -64,7 +64,10 @@ impl ItemType {
                 Tuple(kind.clone(), fields.collect::<Result<_>>()?)
             }
             (Tuple(Kind::Optional, fields), it) | (it, Tuple(Kind::Optional, fields)) => {
-                Tuple(Kind::Optional, vec![Scalar(ScalarType::BOOL), fields[1].join(b, it)?])
+                Self::flagged(Kind::Optional, fields[1].join(b, it)?)
+            }
+            (Tuple(Kind::Bare, fields), it) | (it, Tuple(Kind::Bare, fields)) => {
+                Self::flagged(Kind::Bare, fields[1].join(b, it)?)
             }
             (Tuple(Kind::Constant(first), code), Tuple(Kind::Constant(second), _)) => {
                 let new = second.iter().filter(|it| !first.contains(it));
@@ -77,7 +80,7 @@ impl ItemType {
             {
                 match fields[1].join(b, it)? {
                     numbers if numbers.promoted().is_some_and(|it| it.element.is_integer()) => {
-                        Tuple(kind.clone(), vec![fields[0].clone(), numbers])
+                        Self::flagged(kind.clone(), numbers)
                     }
                     Tuple(Kind::Finite { .. }, fields) => {
                         fields[1].join(b, &Scalar(ScalarType::FLOAT))?
@@ -104,6 +107,11 @@ impl ItemType {
                 )));
             }
         })
+    }
+
+    /// The type of entries that have a flag, which `kind` explains, before their value.
+    pub fn flagged(kind: Kind, value: Self) -> Self {
+        Self::Tuple(kind, vec![Self::Scalar(ScalarType::BOOL), value])
     }
 
     pub fn common(b: &Builder, types: &[Self]) -> Result<Self> {
@@ -146,7 +154,7 @@ impl ItemType {
             Self::Tuple(Kind::Ragged { .. }, fields) => {
                 format!("{} under {} as splits", fields[0].describe(), fields[1].describe())
             }
-            Self::Tuple(Kind::Finite { .. } | Kind::Mixed(_), _) => "numbers".into(),
+            Self::Tuple(Kind::Finite { .. } | Kind::Mixed(_) | Kind::Bare, _) => "numbers".into(),
             Self::Tuple(Kind::List, fields) => format!("lists of {}", fields.len()),
             Self::Tuple(Kind::Range, _) => "ranges".into(),
             Self::Tuple(Kind::Slice, _) => "slices".into(),
@@ -168,7 +176,7 @@ impl ItemType {
     pub fn is_plain(&self) -> bool {
         match self {
             Self::Unknown | Self::Scalar(_) => true,
-            Self::Tuple(Kind::Fields(..) | Kind::List, _) => false,
+            Self::Tuple(Kind::Fields(..) | Kind::List | Kind::Bare, _) => false,
             Self::Tuple(_, fields) => fields.iter().all(Self::is_plain),
             Self::Array(..) | Self::List(_) => false,
         }
@@ -191,11 +199,14 @@ impl Item {
     pub fn ty(&self, b: &Builder) -> ItemType {
         match self {
             Self::Blank => ItemType::Unknown,
-            Self::Scalar(scalar) if let Some(negative) = scalar.infinity(b) => ItemType::Tuple(
-                Kind::Finite { negative },
-                vec![ItemType::Scalar(ScalarType::BOOL), ItemType::Unknown],
-            ),
+            Self::Scalar(scalar) if let Some(negative) = scalar.infinity(b) => {
+                ItemType::flagged(Kind::Finite { negative }, ItemType::Unknown)
+            }
             Self::Scalar(scalar) => ItemType::Scalar(scalar.ty()),
+            // An array is no sentinel, even if it holds an infinity.
+            Self::Tuple(Kind::Bare, fields) if let Self::Scalar(number) = fields[1] => {
+                ItemType::flagged(Kind::Bare, ItemType::Scalar(number.ty()))
+            }
             Self::Tuple(kind, fields) => {
                 ItemType::Tuple(kind.clone(), fields.iter().map(|field| field.ty(b)).collect())
             }

@@ -179,6 +179,7 @@ impl Run {
             Column::Tuple(Kind::Finite { .. }, fields) if fields[1].ty().numbers().is_some() => {
                 Some((every(&|at| read(&fields[0], at)), self.of(&fields[1])))
             }
+            Column::Tuple(Kind::Bare, fields) => self.of(&fields[1]).narrowed(b)?,
             Column::Tuple(Kind::Mixed(types), fields) => {
                 let widest = array_element(types)?;
                 // Python's numbers alone keep the type that the others give them, as variables do.

@@ -246,7 +246,10 @@ impl Column {
             (Self::Tuple(own, fields), ItemType::Tuple(kind, to)) if own == kind => {
                 fields.iter_mut().zip(to).try_for_each(|(field, to)| field.widen(b, to))?;
             }
-            (_, ItemType::Tuple(kind @ (Kind::Optional | Kind::Finite { .. }), to)) => {
+            (
+                _,
+                ItemType::Tuple(kind @ (Kind::Optional | Kind::Finite { .. } | Kind::Bare), to),
+            ) => {
                 self.widen(b, &to[1])?;
                 let present = b.map(&[self.length(b)], |_| b.boolean(true));
                 let fields = vec![Self::Scalars(ScalarType::BOOL, present), self.clone()];

@@ -59,6 +59,27 @@ def numpy__broadcast_shapes(*shapes):
     return np.shape(joint)
 
 
+def numpy__ix_(*vectors):
+    return crossed(vectors, 0)
+
+
+def crossed(vectors, axis):
+    """Views of the vectors that lie along the axes from `axis` on."""
+    if not vectors:
+        return ()
+    vector = np.asarray(vectors[0])
+    if vector.ndim != 1:
+        raise ValueError("Cross index must be 1 dimensional")
+    if vector.dtype == np.bool:
+        vector = np.flatnonzero(vector)
+    laid = vector[(None,) * axis + (slice(None),) + (None,) * (len(vectors) - 1)]
+    return (laid, *crossed(vectors[1:], axis + 1))
+
+
+def numpy__diag_indices(n, ndim=2):
+    return (np.arange(n),) * ndim
+
+
 def numpy__diag_indices_from(arr):
     if arr.ndim < 2 or min(arr.shape) != max(arr.shape):
         raise ValueError("input array must be at least 2-d, with all dimensions of equal length")
@@ -105,7 +126,7 @@ def numpy__choose(a, choices):
     if isinstance(choices, np.ndarray):
         shape = np.broadcast_shapes(a.shape, choices.shape[1:])
         options = np.broadcast_to(np.moveaxis(choices, 0, -1), (*shape, len(choices)))
-        return np.take_along_axis(options, np.broadcast_to(a + 0, shape)[..., None], -1)[..., 0]
+        return np.take_along_axis(options, np.broadcast_to(a + 0, shape)[..., None], -1)[..., 0][()]
     options = tuple(choices)
     return np.select([a == k for k in range(len(options))], options, options[0])
 
@@ -229,6 +250,10 @@ def numpy__unpackbits(a, /, axis=None):
 
 
 # Kinds of numbers
+
+
+def numpy__isscalar(element):
+    return isinstance(element, (int, float, complex, str, np.generic))
 
 
 def numpy__isreal(x):

@@ -78,14 +78,18 @@ fn real(b: &Builder, x: Tensor) -> Outcome {
 }
 
 fn imaginary(b: &Builder, x: Tensor) -> Outcome {
-    if x.element.is_complex() { views::part(b, x, 1) } else { ops::imaginary(b, x).into() }
+    if x.element.is_complex() {
+        views::part(b, x, 1)
+    } else {
+        Outcome::ReadOnly(ops::imaginary(b, x))
+    }
 }
 
 /// `operand.name`.
 pub fn attribute(b: &Builder, operand: &Operand, name: &str) -> Result<Outcome> {
     let found = match (operand, name) {
         (Operand::Array(x), _) => match OF_ARRAYS.iter().find(|known| known.0 == name) {
-            Some((_, get)) => return get(b, *x).map(|outcome| settle(b, *x, outcome)),
+            Some((_, get)) => return get(b, *x),
             None => None,
         },
         (Operand::Number(x), "real" | "imag") => {
@@ -107,17 +111,6 @@ pub fn attribute(b: &Builder, operand: &Operand, name: &str) -> Result<Outcome> 
     };
     let missing = || format!("the attribute `{name}` of {} is not supported", operand.describe());
     found.map(Outcome::New).ok_or_else(|| Error::unsupported(missing()))
-}
-
-/// Scalars share nothing.
-pub(super) fn settle(b: &Builder, x: Tensor, outcome: Outcome) -> Outcome {
-    match outcome {
-        Outcome::View(window) if x.rank(b) == 0 || window.axes.is_empty() => {
-            ops::view(b, x, &window).into()
-        }
-        Outcome::Alias(alias, _) if x.rank(b) == 0 || alias.rank(b) == 0 => alias.into(),
-        other => other,
-    }
 }
 
 /// An attribute of `finfo` or `iinfo`.

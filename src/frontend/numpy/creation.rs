@@ -21,7 +21,9 @@ pub fn scalar_types() -> impl Iterator<Item = (String, (&'static str, Handler))>
     let handler: Handler = |c| {
         let element = Operand::Name(c.name.into()).to_element()?;
         match c.get("value") {
-            Some(Operand::Array(x)) if x.element == element => give(x.whole(c.b)),
+            Some(Operand::Array(x)) if x.element == element && x.rank(c.b) > 0 => {
+                give(x.whole(c.b))
+            }
             Some(Operand::Array(x)) => give(ops::cast(c.b, *x, element)?),
             Some(Operand::Str(text)) if element.is_float() => {
                 give(Tensor::number(c.b, element, super::builtins::parse_float(text)?))
@@ -80,7 +82,8 @@ fn array(c: &Call, copies: bool) -> Result<Outcome> {
     let added: Vec<_> =
         (0..c.constant_or("ndmin", 0)?.min(32) - x.rank(c.b) as i64).map(|k| k as usize).collect();
     let same = matches!(c.first(), Operand::Array(own) if own.element == x.element);
-    Ok(match same && !c.flag_or("copy", copies)? {
+    // `copy=None` asks for one only if it is needed.
+    Ok(match same && !c.flag_or("copy", copies && c.find("copy").is_none())? {
         true => match c.choice("order", &["K", "A", "C", "F"])? {
             "K" | "A" => ops::expand_window(c.b, &x.shape(c.b), &added).into(),
             order => {
@@ -343,10 +346,6 @@ pub const FUNCTIONS: &[Function] = &[
         (x, k) if x.rank(c.b) == 2 => Ok(views::diagonal(c.b, x, [0, 1], k)),
         _ => Err(Error::of_value("Input must be 1- or 2-d.")),
     }),
-    ("diag_indices", "n", |c| {
-        let extent = ops::checked_shape(c.b, &[c.b.max(c.index_or("n", 0)?, c.b.int(0))]);
-        give(vec![ops::tabulate(c.b, &extent, |at| at[0]); 2])
-    }),
     ("vander", "x N? increasing?", vandermonde),
     ("hanning", "M", |c| cosine_window(c, &[0.5, 0.5])),
     ("hamming", "M", |c| cosine_window(c, &[0.54, 0.46])),
@@ -358,14 +357,6 @@ pub const FUNCTIONS: &[Function] = &[
             |&extent: &Value| ops::cast(b, ops::tabulate(b, &[extent], |at| at[0]), element);
         let vectors = c.shape("dimensions")?.iter().map(count).collect::<Result<Vec<_>>>()?;
         give(ops::stack(b, &grid(b, &vectors, false), 0)?)
-    }),
-    ("ix_", "*", |c| {
-        let vector = |operand: &Operand| {
-            let x = operand.to_array(c.b)?;
-            ensure!(x.rank(c.b) == 1, of_value, "Cross index must be 1 dimensional");
-            Ok(if x.element == Element::Bool { ops::nonzero(c.b, x)[0] } else { x })
-        };
-        give(grid(c.b, &c.rest.iter().map(vector).collect::<Result<Vec<_>>>()?, true))
     }),
     (".fill", "a value", |c| {
         copy_into(
@@ -391,8 +382,4 @@ pub const FUNCTIONS: &[Function] = &[
     ("finfo", "dtype", |c| limits(c, false)),
     ("iinfo", "dtype", |c| limits(c, true)),
     ("iscomplexobj", "x", |c| give(Operand::number(c.b, c.b.boolean(c.x()?.element.is_complex())))),
-    ("isscalar", "element", |c| {
-        let scalar = c.first().as_tensor().is_some_and(|x| x.rank(c.b) == 0);
-        give(Operand::number(c.b, c.b.boolean(scalar || matches!(c.first(), Operand::Str(_)))))
-    }),
 ];

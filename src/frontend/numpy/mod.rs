@@ -34,7 +34,7 @@ use rustc_hash::FxHashMap;
 pub use subscripts::{store, subscript};
 pub use ufuncs::is_ufunc;
 
-use crate::ops::{self, Error, Result};
+use crate::ops::{Error, Result};
 
 /// The tables, each with the module that its names are in.
 const TABLES: [(&str, &[Function]); 10] = [
@@ -86,12 +86,7 @@ pub fn call(
     let unknown = || Error::unsupported(format!("`{name}` is not supported"));
     let &(parameters, handler) = FUNCTIONS.get(name).ok_or_else(unknown)?;
     let call = Call::bind(b, name, parameters, arguments, keywords)?;
-    let outcome = match (handler(&call)?, call.first()) {
-        (outcome, Operand::Array(x)) => attributes::settle(b, *x, outcome),
-        (outcome, Operand::Str(_)) => outcome,
-        (outcome, _) => detach(&call, outcome)?,
-    };
-    match (call.find("out"), outcome) {
+    match (call.find("out"), handler(&call)?) {
         (None | Some((_, Operand::None)), outcome) => Ok(outcome),
         (Some((target, Operand::Array(out))), Outcome::New(result)) if out.rank(b) > 0 => {
             let items = ufuncs::check_output(b, result.to_array(b)?, *out)?;
@@ -99,21 +94,6 @@ pub fn call(
         }
         _ => Err(Error::unsupported("`out` must be an array of at least one dimension")),
     }
-}
-
-/// A view of what was not an array, such as a list, is a view of a new one.
-fn detach(call: &Call, outcome: Outcome) -> Result<Outcome> {
-    Ok(match outcome {
-        Outcome::View(window) => ops::view(call.b, call.x()?, &window).into(),
-        Outcome::Alias(tensor, _) => tensor.into(),
-        Outcome::Tuple(parts) => {
-            Outcome::Tuple(parts.into_iter().map(|part| detach(call, part)).collect::<Result<_>>()?)
-        }
-        Outcome::Changed(_) => {
-            return Err(Error::of_type(format!("`{}` needs an array", call.name)));
-        }
-        other => other,
-    })
 }
 
 /// Calls a method of the array or number that is the first argument.

@@ -46,10 +46,12 @@ pub type Steps = Vec<Step<Window, Value>>;
 pub enum Outcome {
     /// A value that shares no items with any operand.
     New(Operand),
-    /// A view of the first operand, which is an array.
+    /// A new array that cannot be written.
+    ReadOnly(Tensor),
+    /// A view of the first operand, or of the new array that stands for it.
     View(Window),
-    /// An array that these steps make of the first array operand, with which it may share items in a
-    /// way that no window describes.
+    /// An array that these steps make of the first operand that is no string, with which it may
+    /// share items in a way that no window describes.
     Alias(Tensor, Steps),
     /// A tuple or list of results.
     Tuple(Vec<Outcome>),

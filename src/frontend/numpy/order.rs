@@ -121,7 +121,7 @@ fn digitize(c: &Call) -> Result<Outcome> {
     give(ops::zip_scalars(b, Element::I64, &[places], |place| mirror(count, place[0])))
 }
 
-fn histogram(c: &Call) -> Result<Outcome> {
+pub(super) fn histogram(c: &Call) -> Result<Outcome> {
     let (b, x) = (c.b, c.vector("a")?);
     let weights = c.optional_array("weights")?;
     if let Some(weights) = weights {
@@ -282,7 +282,6 @@ pub const FUNCTIONS: &[Function] = &[
             c.index_or("minlength", 0)?,
         )?)
     }),
-    ("histogram", "a bins? range? density? weights?", histogram),
     ("interp", "x xp fp left? right?", interp),
     ("convolve", "a v mode?", |c| convolve(c, &["full", "same", "valid"], false)),
     ("correlate", "a v mode?", |c| convolve(c, &["valid", "same", "full"], true)),

@@ -23,5 +23,6 @@ pub const FUNCTIONS: &[Function] = &[
     ("pack_bits", "a", |c| give(ops::pack_bits(c.b, signal(c)?)?)),
     ("inner_products", "a b", |c| give(ops::inner_products(c.b, c.x()?, c.array("b")?)?)),
     ("matrix_power", "a n", |c| give(ops::matrix_power(c.b, c.x()?, c.index_or("n", 0)?)?)),
+    ("histogram", "a bins? range? density? weights?", order::histogram),
     ("unique", "ar return_index? return_inverse? return_counts?", order::unique),
 ];

@@ -35,6 +35,11 @@ def periodic_interp(x, xp, fp, left=None, right=None, period=None):
 # Histograms
 
 
+def numpy__histogram(a, bins=10, range=None, density=None, weights=None):
+    counts, edges = prelude.histogram(a, bins, range, density, weights)
+    return counts, bins if isinstance(bins, np.ndarray) and bins.ndim == 1 else edges
+
+
 def numpy__histogram2d(x, y, bins=10, range=None, density=None, weights=None):
     if density or not isinstance(bins[0] if isinstance(bins, (tuple, list)) else bins, int):
         prelude.refuse("`histogram2d` takes numbers of bins, and no `density`", "use `np.add.at`")

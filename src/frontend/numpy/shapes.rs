@@ -339,8 +339,9 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(views::read_only(c.b, c.x()?, window))
     }),
     ("lib.stride_tricks.sliding_window_view", "x window_shape axis?", sliding_windows),
-    ("flip", "m axis?", |c| {
-        give(ops::flip_window(c.b, &c.x()?.shape(c.b), &c.axes(c.x()?.rank(c.b))?))
+    ("flip", "m axis?", |c| match (c.x()?.rank(c.b), c.axes(c.x()?.rank(c.b))?) {
+        (0, _) => give(c.x()?),
+        (_, axes) => give(ops::flip_window(c.b, &c.x()?.shape(c.b), &axes)),
     }),
     ("flipud", "m", |c| flip(c, 0)),
     ("fliplr", "m", |c| flip(c, 1)),

@@ -62,6 +62,8 @@ struct Selection {
     arrays: Vec<(usize, Tensor)>,
     /// Where the arrays' joint axes go in the result.
     position: usize,
+    /// Whether it gives an array even if no axis is left.
+    has_ellipsis: bool,
 }
 
 impl Selection {
@@ -115,7 +117,7 @@ impl Selection {
         let together = advanced.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
         let position =
             advanced.first().filter(|_| together && !arrays.is_empty()).map_or(0, |first| first.1);
-        Ok(Self { window, arrays, position })
+        Ok(Self { window, arrays, position, has_ellipsis: ellipses > 0 })
     }
 
     /// The mask and its first axis, if that is the only array and its axis stays in place.
@@ -152,7 +154,7 @@ pub fn subscript(b: &Builder, container: &Operand, index: &Operand) -> Result<Ou
     Ok(match selection.lone_mask() {
         Some((0, mask)) => ops::compress(b, viewed(), mask)?.into(),
         _ if !selection.arrays.is_empty() => selection.picks(b, None)?.gather(b, viewed()).into(),
-        _ if selection.window.axes.is_empty() => viewed().into(),
+        _ if selection.window.axes.is_empty() && !selection.has_ellipsis => viewed().into(),
         _ => selection.window.into(),
     })
 }

@@ -114,7 +114,10 @@ impl Junk<'_> {
 fn values(outcome: &Outcome) -> Vec<looplift_graph::Value> {
     match outcome {
         Outcome::New(operand) => operand.as_tensor().map(|x| x.value).into_iter().collect(),
-        Outcome::Alias(x, _) | Outcome::Changed(x) | Outcome::Stored { items: x, .. } => {
+        Outcome::Alias(x, _)
+        | Outcome::ReadOnly(x)
+        | Outcome::Changed(x)
+        | Outcome::Stored { items: x, .. } => {
             vec![x.value]
         }
         Outcome::Tuple(parts) => parts.iter().flat_map(values).collect(),

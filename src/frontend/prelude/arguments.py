@@ -5,6 +5,10 @@ import itertools
 import prelude
 
 
+def passed_view(array):
+    return array[...]
+
+
 def passed_copies(item, count):
     return [item] * count
 

@@ -50,12 +50,12 @@ def builtins__max__starred(items):
 def extreme(items, key, default, beats):
     if prelude.is_set(items) and key is None:
         items = items.members()
-    best = best_key = None
+    best = best_key = ...
     for item in items:
         own = item if key is None else key(item)
-        if best_key is None or beats(own, best_key):
+        if best_key is ... or beats(own, best_key):
             best, best_key = item, own
-    if best is not None:
+    if best is not ...:
         return best
     if default is ...:
         raise ValueError("min() or max() iterable argument is empty")
@@ -135,7 +135,7 @@ def stable_order(keys, order):
             fields = [(True, key[at]) if at < len(key) else (False, 0) for key in keys]
             order = stable_order(fields, order)
         return order
-    if not isinstance(keys[0], (int, float, np.generic)):
+    if not isinstance(keys[0], (int, float, np.generic, np.ndarray)) or np.ndim(keys[0]):
         prelude.refuse(
             "only numbers, tuples and lists can be sorted", "give a `key` that makes one"
         )

@@ -12,7 +12,7 @@ class Keys:
 
     def __init__(self):
         self.keys, self.slots, self.count = [], [-1] * 16, [0]
-        self.hashes = []  # -1 for a key that has been dropped.
+        self.hashes = []  # -n for a dropped key, if the n - 1 before it are dropped too.
         self.oldest = [0]  # Every key before this one has been dropped.
 
     def slot(self, key):
@@ -59,9 +59,11 @@ class Keys:
             self.oldest[0] += 1
 
     def newest(self):
-        number = len(self.hashes) - 1
+        number = last = len(self.hashes) - 1
         while self.hashes[number] < 0:
-            number -= 1
+            number += self.hashes[number]
+        if number < last:
+            self.hashes[last] = number - last
         return number
 
     def numbers(self):

@@ -19,11 +19,11 @@ def itertools__chain__starred(iterables):
 
 
 def itertools__accumulate(iterable, func=None, *, initial=None):
-    total = initial
-    if total is not None:
-        yield total
+    total = ... if initial is None else initial
+    if initial is not None:
+        yield initial
     for item in iterable:
-        if total is None:
+        if total is ...:
             total = item
         else:
             total = total + item if func is None else func(total, item)

@@ -19,18 +19,45 @@ def math__prod(items, /, *, start=1):
 
 
 def math__fsum(items, /):
-    total = lost = 0.0
+    # The exact sum is kept as floats whose bits do not overlap, smallest first.
+    parts, special = [], 0.0
     for item in items:
         item = float(item)
-        rounded = total + item
-        lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
-        if not math.isfinite(rounded):
-            if math.isfinite(total) and math.isfinite(item):
-                raise OverflowError("intermediate overflow in fsum")
-            if math.isinf(total) and item == -total:
-                raise ValueError("-inf + inf in fsum")
-        total = rounded
-    return total + lost if math.isfinite(total) else total
+        if math.isfinite(item):
+            add_exactly(parts, item)
+        elif item == -special:
+            raise ValueError("-inf + inf in fsum")
+        else:
+            special += item
+    return rounded_sum(parts) if special == 0 else special
+
+
+def sum_and_error(first, second):
+    total = first + second
+    error = second - (total - first) if abs(first) >= abs(second) else first - (total - second)
+    return total, error
+
+
+def add_exactly(parts, total):
+    kept = 0
+    for at in range(len(parts)):
+        total, parts[kept] = sum_and_error(total, parts[at])
+        kept += parts[kept] != 0
+    if not math.isfinite(total):
+        raise OverflowError("intermediate overflow in fsum")
+    while len(parts) > kept:
+        parts.pop()
+    parts.append(total)
+
+
+def rounded_sum(parts):
+    total = error = 0.0
+    while parts and error == 0:
+        total, error = sum_and_error(total, parts.pop())
+    # What looked like a tie is none if the parts that are left lean the same way as the error.
+    if parts and (parts[-1] < 0) == (error < 0) and (total + 2 * error) - total == 2 * error:
+        return total + 2 * error
+    return total
 
 
 def math__hypot__starred(items):
@@ -104,10 +131,10 @@ def operator__gt(a, b, /):
     return a > b
 
 
-def functools__reduce(function, items, initial=None):
+def functools__reduce(function, items, initial=...):
     for item in items:
-        initial = item if initial is None else function(initial, item)
-    if initial is None:
+        initial = item if initial is ... else function(initial, item)
+    if initial is ...:
         raise TypeError("reduce() of empty iterable with no initial value")
     return initial
 

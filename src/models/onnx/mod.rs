@@ -5,6 +5,7 @@ mod layers;
 mod operators;
 mod proto;
 mod read;
+mod sequences;
 
 pub use read::read;
 

@@ -2,10 +2,10 @@
 
 use looplift_graph::{Data, MathFn, Scalar, Shape};
 
-use super::{control, element, layers};
+use super::{control, element, layers, sequences};
 use crate::{
     models::{
-        call::{Call, Many, One, Operator, tensors},
+        call::{Call, Many, One, Operator, only_item, tensors},
         datum::Datum,
         net::{Attribute, Constant},
         operators::{
@@ -23,7 +23,7 @@ pub fn find(domain: &str, kind: &str) -> Option<Operator> {
         ("", _) => {
             let tables = [itemwise, arranging, layers::single, elementwise::find, reduce::find];
             let one = tables.iter().find_map(|table| table(kind)).map(Operator::One);
-            let tables = [several, layers::several, control::find];
+            let tables = [several, layers::several, control::find, sequences::find];
             one.or_else(|| tables.iter().find_map(|table| table(kind)).map(Operator::Many))
         }
         ("ai.onnx.ml", "ArrayFeatureExtractor") => Some(Operator::One(extract_features)),
@@ -102,7 +102,7 @@ fn arranging(kind: &str) -> Option<One> {
         "ConstantOfShape" => |c| {
             let item = match c.attribute("value") {
                 Some(Attribute::Tensor(value)) => {
-                    crate::models::call::only_item(c.b, c.translator.constant(value), "the value")?
+                    only_item(c.b, c.translator.constant(value), "the value")?
                 }
                 Some(_) => return c.wrong_attribute("value"),
                 None => Tensor::number(c.b, Element::F32, 0.0),

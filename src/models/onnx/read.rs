@@ -12,9 +12,9 @@ use crate::{
     limits::model::{NESTING, RANK},
     models::{
         call::Operator,
-        net::{Attribute, Constant, Definition, Id, Net, Node, Port},
-        net::{Reading, label},
+        net::{Attribute, Constant, Definition, Id, Net, Node, Port, label},
         operators::identity,
+        reading::Reading,
         source::Files,
     },
     ops::Element,

@@ -5,12 +5,13 @@ use looplift_graph::{Builder, Value};
 use super::body::{Body, Feed, Outlet};
 use crate::{
     models::{
+        branch::branch,
         call::{Call, as_index, condition, only_item},
-        control::{Collect, Loop, Trip, branch, common_length},
         datum::Datum,
+        loops::{Collect, Loop, Trip, common_length, spread},
         net::Attribute,
         problem::{Result, mismatch, refuse},
-        translate::Purpose,
+        translator::Purpose,
     },
     ops::{self, Element, Tensor},
 };
@@ -113,13 +114,7 @@ pub fn iterate(c: &Call, limit: Option<Value>, enter: Value) -> Result<Vec<Datum
                 let port = &net.inputs[parameter].1;
                 let number =
                     ops::cast_item(b, Tensor::of(b, trip), port.element.unwrap_or(Element::I64));
-                Ok(ops::pack(
-                    b,
-                    number.element,
-                    &vec![1; port.shape.as_ref().map_or(0, Vec::len)],
-                    &[number],
-                )
-                .into())
+                Ok(spread(b, number, port.shape.as_ref().map_or(0, Vec::len)))
             }
         };
         let inputs = feeds.iter().enumerate().map(input).collect::<Result<_>>()?;

@@ -5,6 +5,7 @@ use looplift_graph::{Shape, Value, Window};
 use super::{control, element, layers};
 use crate::{
     models::{
+        branch::branch,
         call::{Call, Many, One, Operator, tensors},
         operators::{
             elementwise::{self, activate, binary, unary},
@@ -277,7 +278,7 @@ fn parametric_relu(c: &Call) -> Result<Tensor> {
         };
         tensors([elementwise::parametric_relu(c, x, slope)?])
     };
-    crate::models::control::branch(b, by_channel, side)?[0].tensor(b)
+    branch(b, by_channel, side)?[0].tensor(b)
 }
 
 fn round(c: &Call) -> Result<Tensor> {

@@ -11,8 +11,8 @@ use crate::{
     error::{CompileError, Diagnostic},
     limits::model::{NESTING, RANK},
     models::{
-        net::{Attribute, Constant, Definition, Id, Net, Node, Port},
-        net::{Reading, label},
+        net::{Attribute, Constant, Definition, Id, Net, Node, Port, label},
+        reading::Reading,
         source::Files,
     },
     ops::Element,

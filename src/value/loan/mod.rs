@@ -60,6 +60,12 @@ impl<'s, 'a> Loan<'s, 'a> {
         self.shape
     }
 
+    /// Whether they may be written.
+    #[inline(always)]
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
     /// A graph sees an array of rank 0 as one of rank 1, and a complex one with one more axis.
     #[inline(always)]
     fn graph_rank(&self) -> usize {

@@ -39,7 +39,7 @@ impl Emitter<'_, '_> {
         self.reference(number)
     }
 
-    fn reference(&mut self, number: usize) -> ir::FuncRef {
+    pub(super) fn reference(&mut self, number: usize) -> ir::FuncRef {
         *self.imports.entry(number).or_insert_with(|| {
             let name = ir::UserExternalName::new(0, number as u32);
             let name = ir::ExternalName::User(self.f.func.declare_imported_user_function(name));
@@ -101,10 +101,19 @@ impl Emitter<'_, '_> {
         arguments: &[ir::BlockArg],
     ) {
         let failed = self.cold_block();
-        self.f.ins().brif(succeeded, next, arguments, failed, &[]);
+        self.jump_if(succeeded, (next, arguments), (failed, &[]));
         self.f.switch_to_block(failed);
         let status = self.runtime_failure(node);
         self.finish_with(status);
+        self.f.switch_to_block(next);
+    }
+
+    /// Returns the status of another function, unless it is 0.
+    pub(super) fn pass_on_failure(&mut self, status: ir::Value) {
+        let (failed, next) = (self.cold_block(), self.f.create_block());
+        self.f.ins().brif(status, failed, &[], next, &[]);
+        self.f.switch_to_block(failed);
+        self.f.ins().return_(&[status]);
         self.f.switch_to_block(next);
     }
 
@@ -118,7 +127,7 @@ impl Emitter<'_, '_> {
     ) -> Option<ir::Value> {
         let (short, next) = (self.cold_block(), self.f.create_block());
         let result = usual.map(|_| self.f.append_block_param(next, WORD));
-        self.f.ins().brif(enough, next, usual.map(ir::BlockArg::from).as_slice(), short, &[]);
+        self.jump_if(enough, (next, usual.map(ir::BlockArg::from).as_slice()), (short, &[]));
         self.f.switch_to_block(short);
         let reply = otherwise(self);
         self.go_on_if(node, reply, next, usual.map(|_| reply.into()).as_slice());
@@ -174,7 +183,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn poll_unless(&mut self, node: &Node, too_soon: ir::Value, work: i64) {
         let (due, next) = (self.cold_block(), self.f.create_block());
-        self.f.ins().brif(too_soon, next, &[], due, &[]);
+        self.jump_if(too_soon, (next, &[]), (due, &[]));
         self.f.switch_to_block(due);
         let work = self.f.ins().iconst(WORD, work);
         self.poll(node, work);
@@ -249,10 +258,7 @@ impl Emitter<'_, '_> {
         let title = format!("a thread's share of the loop at {}", graph.describe(node.place));
         let chunk = function(graph, self.isa, self.unit, title, 5, |chunk, params| {
             chunk.is_chunk = true;
-            captured
-                .iter()
-                .enumerate()
-                .for_each(|(k, &value)| chunk.load_word(value, params[1], k));
+            chunk.load_words(params[1], &captured);
             chunk.define(body.params[0], &[params[2]]);
             chunk.define(body.params[1], &[params[3]]);
             for (k, &value) in body.params[2..].iter().enumerate() {
@@ -285,12 +291,7 @@ impl Emitter<'_, '_> {
             self.word(site),
         ];
         let status = self.call("parallel", entry::parallel as *const u8, &arguments, Some(WORD));
-        let (status, failed, next) =
-            (status.expect("it has a result"), self.cold_block(), self.f.create_block());
-        self.f.ins().brif(status, failed, &[], next, &[]);
-        self.f.switch_to_block(failed);
-        self.f.ins().return_(&[status]);
-        self.f.switch_to_block(next);
+        self.pass_on_failure(status.expect("it has a result"));
         node.outputs
             .iter()
             .enumerate()

@@ -2,7 +2,10 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder, condcodes::IntCC};
+use cranelift_codegen::ir::{
+    self, BlockArg, InstBuilder,
+    condcodes::{CondCode, IntCC},
+};
 use looplift_graph::{
     DType, Definition, ErrorKind, Failure, LoopInfo, MachineOp, Node, Op, ScalarOp, Template,
     Value, Values,
@@ -43,6 +46,11 @@ impl Emitter<'_, '_> {
             let any = self.f.ins().icmp_imm_s(IntCC::SignedGreaterThan, trips, 0);
             self.f.ins().brif(any, entered, &[], exit, &initial);
             self.f.switch_to_block(entered);
+        }
+        if let Some(toll) = info.toll {
+            let trips = self.get(trips);
+            let work = self.f.ins().imul_imm_s(trips, i64::from(toll));
+            self.poll(node, work);
         }
         let originals = self.copy_invariants(node);
         // A value that only leaves the loop need not go round it.
@@ -139,14 +147,14 @@ impl Emitter<'_, '_> {
             Some(_) => self.f.ins().icmp(IntCC::UnsignedLessThan, given, extent),
             None => self.f.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, given, 0),
         };
-        self.f.ins().brif(is_plain, next, &[given.into()], rare, &[]);
+        self.jump_if(is_plain, (next, &[given.into()]), (rare, &[]));
         self.f.switch_to_block(rare);
         let sum = self.f.ins().iadd(given, extent);
         if let Some(check @ Node { op: Op::Check(failure), .. }) = check {
             // An index past the end stays out of range when the extent is added.
             let (fits, failed) =
                 (self.f.ins().icmp(IntCC::UnsignedLessThan, sum, extent), self.cold_block());
-            self.f.ins().brif(fits, next, &[sum.into()], failed, &[]);
+            self.jump_if(fits, (next, &[sum.into()]), (failed, &[]));
             self.fail(check, failure, failed);
             self.passed.insert(check.inputs[0]);
         } else {
@@ -247,8 +255,29 @@ impl Emitter<'_, '_> {
             }
             _ => {
                 let condition = self.get(condition);
-                self.f.ins().brif(condition, yes.0, yes.1, no.0, no.1);
+                self.jump_if(condition, yes, no);
             }
+        }
+    }
+
+    /// Names a cold target first. Cranelift then numbers the blocks that fail after all the others.
+    /// Between them, each would cut the range of every live value in two for the register allocator.
+    pub(super) fn jump_if(&mut self, condition: ir::Value, yes: Jump, no: Jump) {
+        match self.f.func.layout.is_cold(no.0).then(|| self.negated(condition)).flatten() {
+            Some(opposite) => self.f.ins().brif(opposite, no.0, no.1, yes.0, yes.1),
+            None => self.f.ins().brif(condition, yes.0, yes.1, no.0, no.1),
+        };
+    }
+
+    /// The opposite of a condition, if a jump on that takes no more instructions.
+    fn negated(&mut self, condition: ir::Value) -> Option<ir::Value> {
+        let dfg = &self.f.func.dfg;
+        match dfg.value_def(condition).inst().map(|inst| dfg.insts[inst]) {
+            Some(ir::InstructionData::IntCompare { cond, args: [a, b], .. }) => {
+                Some(self.f.ins().icmp(cond.complement(), a, b))
+            }
+            Some(ir::InstructionData::FloatCompare { .. }) => None,
+            _ => Some(self.f.ins().icmp_imm_u(IntCC::Equal, condition, 0)),
         }
     }
 

@@ -18,6 +18,10 @@ const SCRATCH: usize = 3;
 /// The integer registers that a call spares, on the processor with fewest.
 const SPARED: usize = 5;
 
+/// Values that only failures need are left where they are, unless there are more than this. Keeping
+/// track of many through many blocks would take the register allocator quadratic time.
+const MOST_LIVE_DETAILS: usize = 16;
+
 /// A value's registers on the stack.
 #[derive(Clone, Copy)]
 pub(super) struct Parked {
@@ -56,13 +60,22 @@ impl Emitter<'_, '_> {
         }
         let is_wide = |value| graph.dtype(value).is_float() || graph.ty(value).lanes > 1;
         let mut uses = FxHashMap::<Value, usize>::from_iter([(node.inputs[0], 1)]);
+        let mut details = FxHashMap::default();
         graph.walk(body, &mut |inner| {
             let inputs = match inner.op {
                 Op::Check(_) | Op::Machine(MachineOp::Load(..)) => &inner.inputs[..1],
                 _ => &inner.inputs,
             };
             inputs.iter().for_each(|&input| *uses.entry(input).or_default() += 1);
+            if let Op::Check(_) = inner.op {
+                let is_invariant = |detail: &&Value| self.registers.contains_key(detail);
+                details.extend(inner.inputs[1..].iter().filter(is_invariant).map(|&it| (it, 0)));
+            }
         });
+        details.retain(|detail, _| !uses.contains_key(detail));
+        if details.len() > MOST_LIVE_DETAILS {
+            uses.extend(details);
+        }
         uses.retain(|&value, _| match graph.constant(value) {
             Some(_) => is_wide(value),
             None => self.registers.contains_key(&value),
@@ -91,7 +104,7 @@ impl Emitter<'_, '_> {
         self.has_vectors =
             graph.contains(body, &|node| node.outputs.iter().any(|&own| graph.ty(own).lanes > 1));
         let mut originals = Vec::new();
-        for (value, _) in invariants {
+        for (value, uses) in invariants {
             let mut registers = match self.registers.get(&value) {
                 Some(registers) => registers.clone(),
                 None => Registers::from_slice(&[self.get(value)]),
@@ -101,7 +114,9 @@ impl Emitter<'_, '_> {
                 registers.truncate(1);
             }
             let kind = &mut free[usize::from(is_wide(value))];
-            let original = if let Some(left) = kind.checked_sub(registers.len()) {
+            let original = if let Some(left) =
+                kind.checked_sub(registers.len()).filter(|_| uses > 0)
+            {
                 *kind = left;
                 let copies: Registers = registers.iter().map(|&own| self.duplicate(own)).collect();
                 self.registers.insert(value, copies.into_iter().cycle().take(count).collect())

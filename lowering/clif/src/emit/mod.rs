@@ -5,8 +5,9 @@
 
 mod calls;
 mod control;
+mod division;
 mod invariants;
-
+mod pieces;
 mod scalar;
 mod vector;
 
@@ -18,7 +19,9 @@ use cranelift_codegen::{
     isa::{CallConv, TargetIsa},
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use looplift_graph::{DType, Graph, MachineOp, Node, Op, RegionId, Scalar, ScalarOp, Value};
+use looplift_graph::{
+    DType, Graph, MachineOp, Node, NodeId, Op, RegionId, Scalar, ScalarOp, Value,
+};
 use looplift_runtime::Plan;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -80,7 +83,7 @@ struct Emitter<'a, 'f> {
     has_vectors: bool,
     /// The conditions of checks that were made ahead of their turn.
     passed: FxHashSet<Value>,
-    /// The latest quotient by a positive number, after its block, dividend and divisor.
+    /// The latest quotient, after its block, dividend and divisor.
     quotient: Option<(Division, ir::Value)>,
     imports: FxHashMap<usize, ir::FuncRef>,
     vectors: vector::Pending<'a>,
@@ -97,7 +100,7 @@ pub(crate) fn unit(graph: &Graph, isa: &dyn TargetIsa) -> Unit {
                 emitter.load_word(parameter.value, params[1], position);
             }
         }
-        emitter.region(Graph::BODY);
+        emitter.body();
         emitter.store_words(params[2], &graph[Graph::BODY].yields);
     });
     unit
@@ -182,7 +185,11 @@ impl Unit {
 
 impl<'a> Emitter<'a, '_> {
     fn region(&mut self, region: RegionId) {
-        self.graph.nodes(region).for_each(|node| self.node(node));
+        self.sequence(&self.graph[region].nodes);
+    }
+
+    fn sequence(&mut self, nodes: &[NodeId]) {
+        nodes.iter().for_each(|&id| self.node(&self.graph[id]));
         self.flush();
     }
 
@@ -303,6 +310,10 @@ impl<'a> Emitter<'a, '_> {
         let ty = item_type(self.graph.dtype(value));
         let item = self.f.ins().load(ty, ACCESS, base, 8 * position as i32);
         self.define(value, &[item]);
+    }
+
+    fn load_words(&mut self, base: ir::Value, values: &[Value]) {
+        values.iter().enumerate().for_each(|(k, &value)| self.load_word(value, base, k));
     }
 
     fn store_words(&mut self, base: ir::Value, values: &[Value]) {

@@ -7,12 +7,10 @@ use cranelift_codegen::ir::{
     condcodes::{FloatCC, IntCC},
     types,
 };
-use looplift_graph::{
-    DType, Interval, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value,
-};
+use looplift_graph::{DType, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Emitter, WORD, item_type};
+use super::{Emitter, item_type};
 
 /// A cheaper way to compute a node from other operands than its own.
 pub(super) enum Shortcut {
@@ -98,18 +96,18 @@ impl Emitter<'_, '_> {
 
     /// The item and the other operand, if one of a `Min` or `Max` is an item whose NaN was replaced
     /// by the operation's identity.
-    pub(super) fn passing_over_nan(&self, op: ScalarOp, node: &Node) -> Option<[Value; 2]> {
+    fn passing_over_nan(&self, op: ScalarOp, node: &Node) -> Option<[Value; 2]> {
         let (graph, a, b) = (self.graph, node.inputs[0], node.inputs[1]);
         [(a, b), (b, a)].into_iter().find_map(|(replaced, other)| {
             let (Select, &[is_number, item, worst]) = graph.scalar_op(replaced)? else {
                 return None;
             };
             let compared = if op == Min { [item, worst] } else { [worst, item] };
-            (graph.scalar_op(is_number) == Some((Lt, &compared))
-                && self.uniform_constant(worst) == op.identity(graph.dtype(item))
-                // What was replaced elsewhere may not have come into this function.
-&& graph.region_of(replaced) == node.parent)
-                .then_some([item, other])
+            // What was replaced elsewhere may not have come into this function.
+            (graph.region_of(replaced) == node.parent
+                && graph.scalar_op(is_number) == Some((Lt, &compared))
+                && self.uniform_constant(worst) == op.identity(graph.dtype(item)))
+            .then_some([item, other])
         })
     }
 
@@ -182,12 +180,12 @@ impl Emitter<'_, '_> {
             Abs if signed => self.f.ins().iabs(a),
             Abs => a,
             Not if dtype == DType::Bool && !ty.is_vector() => self.f.ins().bxor_imm_u(a, 1),
-            Not => self.opposite(a),
+            Not => self.equality_for(a).unwrap_or_else(|| self.f.ins().bnot(a)),
             PopCount => self.f.ins().popcnt(a),
             Add => self.f.ins().iadd(a, b),
             Sub => self.f.ins().isub(a, b),
             Mul => self.multiply(a, b, self.uniform_constant(operands[1])),
-            Div | Mod => self.divide(op, operands, a, b),
+            Div | Mod => self.divide(op, operands, [a, b]),
             Min | Max if signed && ty == types::I64X2 => {
                 let less = self.f.ins().icmp(IntCC::SignedLessThan, a, b);
                 if op == Min { self.blend(less, a, b) } else { self.blend(less, b, a) }
@@ -221,13 +219,15 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// The complement of some bits. x86 tests lanes for inequality by taking one.
-    fn opposite(&mut self, a: ir::Value) -> ir::Value {
-        match self.f.func.dfg.value_def(a).inst().map(|inst| self.f.func.dfg.insts[inst]) {
-            Some(ir::InstructionData::IntCompare {
-                cond: IntCC::NotEqual, args: [x, y], ..
-            }) if self.type_of(a).is_vector() => self.f.ins().icmp(IntCC::Equal, x, y),
-            _ => self.f.ins().bnot(a),
+    /// The opposite of a mask, if that tests lanes for inequality. x86 has to take a complement for it.
+    pub(super) fn equality_for(&mut self, mask: ir::Value) -> Option<ir::Value> {
+        match self.f.func.dfg.insts[self.f.func.dfg.value_def(mask).inst()?] {
+            ir::InstructionData::IntCompare { cond: IntCC::NotEqual, args: [x, y], .. }
+                if self.type_of(mask).is_vector() =>
+            {
+                Some(self.f.ins().icmp(IntCC::Equal, x, y))
+            }
+            _ => None,
         }
     }
 
@@ -324,87 +324,6 @@ impl Emitter<'_, '_> {
         let (even, odd) = (self.f.ins().band(even, low), self.f.ins().imul(odd_a, odd_b));
         let product = self.f.ins().bor(even, odd);
         self.reinterpret(product, types::I8X16)
-    }
-
-    /// Division that rounds down and never traps.
-    fn divide(
-        &mut self,
-        op: ScalarOp,
-        operands: &[Value],
-        a: ir::Value,
-        b: ir::Value,
-    ) -> ir::Value {
-        let (dtype, ty) = (self.graph.dtype(operands[0]), self.type_of(a));
-        let [dividend, divisor] = [0, 1].map(|k| self.graph.interval(operands[k]));
-        if divisor.low > 0 {
-            // A remainder and a quotient usually come together.
-            let key = (self.f.current_block(), a, operands[1]);
-            let known = self.quotient.filter(|known| known.0 == key).map(|known| known.1);
-            let quotient =
-                known.unwrap_or_else(|| self.divide_by_positive([a, b], [dividend, divisor]));
-            self.quotient = Some((key, quotient));
-            let whole = self.f.ins().imul(quotient, b);
-            return if op == Div { quotient } else { self.f.ins().isub(a, whole) };
-        }
-        let (zero, one) = (self.f.ins().iconst(ty, 0), self.f.ins().iconst(ty, 1));
-        if !dtype.is_signed() {
-            let safe = self.f.ins().umax(b, one);
-            let result =
-                if op == Div { self.f.ins().udiv(a, safe) } else { self.f.ins().urem(a, safe) };
-            return self.f.ins().select(b, result, zero);
-        }
-        // 0 and -1 can trap; the quotient by either is the product.
-        let successor = self.f.ins().iadd(b, one);
-        let traps = self.f.ins().icmp(IntCC::UnsignedLessThanOrEqual, successor, one);
-        let safe = self.f.ins().select(traps, one, b);
-        let toward_zero = self.f.ins().sdiv(a, safe);
-        let whole = self.f.ins().imul(toward_zero, safe);
-        let rest = self.f.ins().isub(a, whole);
-        let signs = self.f.ins().bxor(rest, b);
-        let opposed = self.f.ins().sshr_imm_u(signs, i64::from(dtype.bits() - 1));
-        let correction = self.f.ins().select(rest, opposed, zero);
-        if op == Mod {
-            let step = self.f.ins().band(correction, b);
-            return self.f.ins().iadd(rest, step);
-        }
-        let (quotient, product) =
-            (self.f.ins().iadd(toward_zero, correction), self.f.ins().imul(a, b));
-        self.f.ins().select(traps, product, quotient)
-    }
-
-    fn divide_by_positive(
-        &mut self,
-        [a, b]: [ir::Value; 2],
-        [dividend, divisor]: [Interval; 2],
-    ) -> ir::Value {
-        // A negative dividend rounds down as its complement does.
-        let last_bit = i64::from(self.type_of(a).bits() - 1);
-        let sign = (dividend.low < 0).then(|| self.f.ins().sshr_imm_u(a, last_bit));
-        let complement = |this: &mut Self, x| sign.map_or(x, |sign| this.f.ins().bxor(x, sign));
-        let (magnitude, most) = (complement(self, a), dividend.high.max(!dividend.low));
-        let is_constant = divisor.low == divisor.high && divisor.low > 1;
-        let quotient = match is_constant && dividend.union(divisor).fits(DType::I64) {
-            true => self.divide_by_constant(magnitude, most, divisor.low as u64),
-            false => self.f.ins().udiv(magnitude, b),
-        };
-        complement(self, quotient)
-    }
-
-    /// `a / divisor` for `0 <= a <= most < 2⁶³`, by a reciprocal rounded up, which has a bit to spare.
-    fn divide_by_constant(&mut self, a: ir::Value, most: i128, divisor: u64) -> ir::Value {
-        let (ty, shift) = (self.type_of(a), (divisor - 1).ilog2());
-        let point = if most < 1 << 31 && divisor < 1 << 31 { 32 } else { 64 };
-        let reciprocal = self.word((1u128 << (point + shift)).div_ceil(divisor.into()) as usize);
-        let a = if ty == WORD { a } else { self.f.ins().uextend(WORD, a) };
-        let quotient = if point == 32 {
-            let product = self.f.ins().imul(a, reciprocal);
-            self.f.ins().ushr_imm_u(product, i64::from(point + shift))
-        } else {
-            // x86 wants the first factor in one particular register.
-            let high = self.f.ins().umulhi(reciprocal, a);
-            self.f.ins().ushr_imm_u(high, i64::from(shift))
-        };
-        if ty == WORD { quotient } else { self.f.ins().ireduce(ty, quotient) }
     }
 
     pub(super) fn cast(&mut self, a: ir::Value, from: DType, to: DType) -> ir::Value {

@@ -11,7 +11,7 @@ use crate::{Definition, Graph, Linear, Node, Op, RegionId, ScalarOp, Value, Wind
 /// A way of carrying a value that leaves trips independent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Carry {
-    /// An array of which each trip touches its own part.
+    /// An array of which each trip touches its own part, and perhaps reads what none writes.
     Partitioned,
     /// An array that trips add to and never look at.
     Appended,
@@ -142,6 +142,32 @@ impl<'g> Versions<'g> {
         versions.follow_loop(graph, body, k).then_some(versions)
     }
 
+    /// The array that a loop or branch turns into its result `k`, and its versions there, if nothing
+    /// else in the node can see them.
+    pub fn through(graph: &'g Graph, node: &'g Node, k: usize) -> Option<(Value, Self)> {
+        let mut array = node.outputs[k];
+        while graph.depth(array) > graph[node.parent].depth || array == node.outputs[k] {
+            let source = graph.producer(array)?;
+            let k = source.outputs.iter().position(|&output| output == array)?;
+            array = match source.op {
+                Op::Write | Op::Update(_) | Op::Append => source.inputs[0],
+                Op::Loop(_) => source.inputs[k + 2],
+                Op::If => graph[source.regions[0]].yields[k],
+                _ => return None,
+            };
+        }
+        let mut versions = Self::default();
+        versions.all.insert(array);
+        let is_followed =
+            versions.follow_node(graph, node) && versions.all.contains(&node.outputs[k]);
+        let is_version = |value: &Value| versions.all.contains(value);
+        let inside = node.regions.iter().map(|&own| use_count(graph, own, |own| is_version(&own)));
+        let uses = node.inputs.iter().filter(|own| is_version(own)).count() + inside.sum::<usize>();
+        let is_only_result = node.outputs.iter().filter(|own| is_version(own)).count() == 1;
+        (is_followed && is_only_result && uses == versions.users.len() + versions.handovers)
+            .then_some((array, versions))
+    }
+
     fn follow_loop(&mut self, graph: &'g Graph, body: RegionId, k: usize) -> bool {
         self.all.insert(graph[body].params[k + 1]);
         self.handovers += 1;
@@ -149,30 +175,31 @@ impl<'g> Versions<'g> {
     }
 
     fn follow(&mut self, graph: &'g Graph, region: RegionId) -> bool {
-        graph.nodes(region).all(|node| {
-            let position = node.inputs.iter().position(|input| self.all.contains(input));
-            if let (Op::Loop(_), Some(position)) = (&node.op, position) {
-                self.all.insert(node.outputs[position - 2]);
-                self.handovers += 1;
-                return self.follow_loop(graph, node.regions[0], position - 2);
-            }
-            let followed = node.regions.iter().all(|&inner| self.follow(graph, inner));
-            if let [first, second] = node.regions[..] {
-                for (k, &output) in node.outputs.iter().enumerate() {
-                    if [first, second].iter().all(|&side| self.all.contains(&graph[side].yields[k]))
-                    {
-                        self.all.insert(output);
-                        self.handovers += 2;
-                    }
-                }
-            } else if position == Some(0) {
-                self.users.push(node);
-                if matches!(node.op, Op::Write | Op::Update(_) | Op::Append) {
-                    self.all.insert(node.outputs[0]);
+        graph.nodes(region).all(|node| self.follow_node(graph, node))
+    }
+
+    fn follow_node(&mut self, graph: &'g Graph, node: &'g Node) -> bool {
+        let position = node.inputs.iter().position(|input| self.all.contains(input));
+        if let (Op::Loop(_), Some(position)) = (&node.op, position) {
+            self.all.insert(node.outputs[position - 2]);
+            self.handovers += 1;
+            return self.follow_loop(graph, node.regions[0], position - 2);
+        }
+        let followed = node.regions.iter().all(|&inner| self.follow(graph, inner));
+        if let [first, second] = node.regions[..] {
+            for (k, &output) in node.outputs.iter().enumerate() {
+                if [first, second].iter().all(|&side| self.all.contains(&graph[side].yields[k])) {
+                    self.all.insert(output);
+                    self.handovers += 2;
                 }
             }
-            followed
-        })
+        } else if position == Some(0) {
+            self.users.push(node);
+            if matches!(node.op, Op::Write | Op::Update(_) | Op::Append) {
+                self.all.insert(node.outputs[0]);
+            }
+        }
+        followed
     }
 
     /// Whether [`users`](Self::users) are all the nodes that can see a version's items.
@@ -215,14 +242,39 @@ impl<'g> Versions<'g> {
             (1..1 << 32).contains(&index.factor(trip).unsigned_abs())
                 && index.terms.iter().all(fixed)
         };
-        let partitions = |axis| {
-            let mut indices = self.users.iter().map(|user| single_index(graph, user, axis));
-            let first = indices.next().flatten().filter(separates_trips);
-            first.is_some() && indices.all(|index| index == first)
-        };
-        let rank = graph.shape(self.users.first()?.inputs[0]).len();
+        let users = self.meeting_writes(graph, body);
+        let partitions =
+            |axis| common_index(graph, &users, axis).is_some_and(|own| separates_trips(&own));
+        let rank = graph.shape(users.first()?.inputs[0]).len();
         (0..rank).any(partitions).then_some(Carry::Partitioned)
     }
+
+    /// The users, but for those that read another row of a table than the one that the loop writes.
+    pub fn meeting_writes(&self, graph: &Graph, body: RegionId) -> Vec<&'g Node> {
+        let mut users = self.users.clone();
+        let writers: Vec<_> = users
+            .iter()
+            .copied()
+            .filter(|user| matches!(user.op, Op::Write | Op::Update(_)))
+            .collect();
+        let is_fixed =
+            |row: &Linear| row.terms.iter().all(|term| graph.depth(term.0) < graph[body].depth);
+        for axis in 0..writers.first().map_or(0, |first| graph.shape(first.inputs[0]).len()) {
+            let Some(row) = common_index(graph, &writers, axis).filter(is_fixed) else { continue };
+            users.retain(|user| {
+                let gap = single_index(graph, user, axis).and_then(|own| own.plus(-1, &row));
+                gap.is_none_or(|gap| !gap.terms.is_empty() || gap.offset == 0)
+            });
+        }
+        users
+    }
+}
+
+/// The one index along `axis` at which all these nodes touch their first inputs.
+fn common_index(graph: &Graph, nodes: &[&Node], axis: usize) -> Option<Linear> {
+    let mut indices = nodes.iter().map(|node| single_index(graph, node, axis));
+    let first = indices.next()??;
+    indices.all(|index| index.as_ref() == Some(&first)).then_some(first)
 }
 
 /// The one index along `axis` at which a node touches its first input, if there is only one.

@@ -3,5 +3,6 @@
 pub(crate) mod cost;
 pub(crate) mod independence;
 pub(crate) mod liveness;
+pub(crate) mod positions;
 pub(crate) mod recurrence;
 pub(crate) mod typical;

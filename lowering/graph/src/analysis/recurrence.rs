@@ -6,15 +6,13 @@ use crate::{Definition, Graph, Node, RegionId, ScalarOp, Value};
 
 /// Whether a node is a counted loop along an argument, inside no other.
 pub(crate) fn is_outermost_along_argument(graph: &Graph, node: &Node) -> bool {
-    let owner = |node: &Node| graph[node.parent].owner;
-    let mut around = std::iter::successors(owner(node), |&outer| owner(&graph[outer]));
     let is_extent = |&(atom, _): &(Value, i64)| {
         matches!(graph.definition(atom), Definition::Extent(array, _)
             if graph.definition(array) == Definition::Param(Graph::BODY))
     };
     graph.is_counted_loop(node)
         && graph.linear(node.inputs[0]).terms.iter().any(is_extent)
-        && around.all(|outer| !graph[outer].op.repeats())
+        && graph.around(node).all(|outer| !outer.op.repeats())
 }
 
 /// The number of items in a value, if that is a constant.
@@ -31,10 +29,7 @@ pub(crate) fn influenced(
     let (mut found, region) = (FxHashSet::from_iter(sources), &graph[body]);
     loop {
         for node in graph.nodes(body) {
-            let mut follows = false;
-            let mut note = |value| follows |= found.contains(&graph.defined_with(value));
-            node.inputs.iter().for_each(|&input| note(input));
-            node.regions.iter().for_each(|&inner| graph.free_values(inner, &mut note));
+            let follows = graph.needs_any(node, |value| found.contains(&value));
             found.extend(node.outputs.iter().filter(|_| follows));
         }
         let carried = region.params.iter().zip(&region.yields).skip(1);

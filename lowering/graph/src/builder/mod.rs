@@ -16,7 +16,7 @@ use std::{
 };
 
 pub use control::{Branch, OpenLoop, Point};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{
@@ -84,6 +84,9 @@ impl Builder {
             data: old.data.clone(),
             remarks: old.remarks.clone(),
             mean_steps: old.mean_steps.clone(),
+            values: Vec::with_capacity(old.values.len()),
+            nodes: Vec::with_capacity(old.nodes.len()),
+            regions: Vec::with_capacity(old.regions.len()),
             ..Graph::default()
         })
     }
@@ -91,11 +94,14 @@ impl Builder {
     fn with_header(mut graph: Graph) -> Self {
         graph.regions.push(Region::default());
         Self {
+            known: RefCell::new(FxHashMap::with_capacity_and_hasher(
+                graph.nodes.capacity() / 2,
+                FxBuildHasher,
+            )),
             graph: RefCell::new(graph),
             open: RefCell::new(vec![Open { region: Graph::BODY, repeats: false, hoisted: 0 }]),
             constants: RefCell::default(),
             sources: RefCell::default(),
-            known: RefCell::default(),
             place: Cell::default(),
             hoisting: Cell::new(false),
             catching: Cell::new(false),

@@ -22,11 +22,12 @@ const TILE: i64 = 2048;
 /// Unused places after each bucket, so that they fill different cache sets.
 const GAP: i64 = 32;
 
-/// Rows with a greater mean length fill vectors well enough alone.
+/// Rows with a greater mean length fill vectors well enough alone, or are better run `abreast`.
 const LONGEST_MEAN: i64 = 8;
 
-/// For rows with one length and with two, the lengths below which they have buckets.
-const BOUNDS: [i64; 2] = [32, 16];
+/// Neither holds for a recurrence over pairs. For rows with one length and with two, this is the
+/// greatest mean at which their buckets are full enough.
+const LONGEST_NESTED: [i64; 2] = [48, 10];
 
 /// The most items at each place of a row that is copied.
 const WIDEST: i128 = 4;
@@ -39,6 +40,8 @@ struct Plan<'g> {
     head: Vec<&'g Node>,
     rest: Vec<&'g Node>,
     lengths: Values,
+    /// The lengths below this have buckets.
+    bound: i64,
     /// Where the rows of each length start.
     starts: Values,
     /// The arrays that are read along a row, each with the position of its length.
@@ -68,7 +71,7 @@ impl<'g> Pass<'g> for Bucket<'_, 'g> {
         if cx.old.has_effect(node) {
             b.take_leeway(Leeway::Reorder);
         }
-        let bound = b.int(BOUNDS[plan.lengths.len() - 1]);
+        let bound = b.int(plan.bound);
         let buckets = b.product(&vec![bound; plan.lengths.len()]);
         Some(cx.in_tiles(node, b.int(TILE), |first, count, carried| {
             let [sizes, members] = self.sort(&plan, node, [first, count], [bound, buckets]);
@@ -120,15 +123,13 @@ impl<'g> Bucket<'_, 'g> {
             // In this order the processor fetches ahead, which it cannot in that of the buckets.
             for &(array, k) in &plan.columns {
                 let (array, start) = (cx.get(array), cx.get(plan.starts[k]));
-                let (shape, mut inputs) = (b.shape(array), Values::from_slice(&[array, start]));
-                inputs.extend(shape[1..].iter().map(|_| b.int(0)));
-                let exists =
-                    b.all(inputs[1..].iter().zip(shape).map(|(&at, extent)| b.lt(at, extent)));
+                let mut inputs = Values::from_slice(&[array, start]);
+                inputs.extend((1..b.rank(array)).map(|_| b.int(0)));
                 let touch = || {
                     b.push(Op::Touch, &inputs, &[]);
                     Values::new()
                 };
-                b.branch(exists, touch, Values::new);
+                b.branch(cx.exists(array, &inputs[1..]), touch, Values::new);
             }
             let lengths = plan.lengths.iter().map(|length| cx.get(*length));
             let fits = b.all(lengths.clone().map(|length| b.in_range(length, bound)));
@@ -165,9 +166,7 @@ impl<'g> Pass<'g> for Trip<'_, 'g> {
             columns.find(|(column, _)| self.plan.reads(cx.old, node, **column))?;
         let mut index = cx.all(&node.inputs[1..]);
         let place = cx.old.linear(node.inputs[1]).plus(-1, &Linear::atom(self.plan.starts[k]))?;
-        let add =
-            |sum, &(atom, factor): &(Value, i64)| b.add(sum, b.mul(cx.get(atom), b.int(factor)));
-        index[0] = place.terms.iter().fold(b.int(place.offset), add);
+        index[0] = cx.sum(&place);
         index.push(self.member);
         // `simplify` nearly always proves that the item is the row's own.
         Some(b.branch(
@@ -263,25 +262,29 @@ impl<'g> Plan<'g> {
             matches!(node.op, Op::Scalar(_) | Op::Read | Op::Slice(_) | Op::Check(_))
                 && !node.inputs.iter().any(|input| carried.contains(input))
         };
+        let is_recurrence =
+            |inner: &Node| matches!(inner.op, Op::Loop(_)) && carries(graph, inner).is_err();
         // A single pass that may be reordered takes one vector, and has no end to mispredict.
         let is_slow = |inner: &Node| {
             let nests = || graph.contains(inner.regions[0], &|node| cost::loops(graph, node));
-            let is_ordered = || matches!(inner.op, Op::Loop(_)) && carries(graph, inner).is_err();
+
             cost::repeats(inner).iter().any(|&extent| graph.depth(extent) >= graph[body].depth)
                 && graph.interval(inner.inputs[0]).high > 1
-                && (is_ordered() || nests() && is_short(graph, inner))
+                && (is_recurrence(inner) || nests() && is_short(graph, inner))
         };
-        let mut size = 0;
-        graph.walk(body, &mut |_| size += 1);
+
         // Lanes cannot make arrays. Those with functions are yet to be fused.
         let is_obstacle = |node: &Node| match node.op {
             Op::Map => !graph.contains(node.regions[0], &|inner| inner.op.is_math()),
             Op::Empty(_) | Op::Pack(_) | Op::Append | Op::Kernel(_) => true,
             _ => graph.is_ordered(node) && !node.op.has_effect(),
         };
-        (lengths.len() <= BOUNDS.len()
-            && means.iter().all(|&mean| mean <= LONGEST_MEAN)
-            && size <= MOST_NODES
+        let is_nested_recurrence =
+            |outer: &Node| is_recurrence(outer) && graph.contains(outer.regions[0], &is_recurrence);
+        let mean = means.into_iter().max()?;
+        (mean <= *LONGEST_NESTED.get(lengths.len() - 1)?
+            && (mean <= LONGEST_MEAN || graph.contains(body, &is_nested_recurrence))
+            && graph.size(body) <= MOST_NODES
             && typical::extent(graph, node.inputs[0]).is_none_or(|rows| rows >= TILE)
             && head.iter().all(is_plain)
             && graph.contains(body, &is_slow)
@@ -291,7 +294,8 @@ impl<'g> Plan<'g> {
         .then_some(())?;
         let starts =
             lengths.iter().filter_map(|&length| Some(graph.producer(length)?.inputs[1])).collect();
-        let mut plan = Self { head, rest, lengths, starts, columns: Vec::new() };
+        let bound = if lengths.len() > 1 { 16 } else { typical::covering(2 * mean).max(32) };
+        let mut plan = Self { head, rest, lengths, bound, starts, columns: Vec::new() };
         plan.find_columns(graph, body);
         Some(plan)
     }

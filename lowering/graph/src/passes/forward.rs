@@ -1,7 +1,7 @@
 //! Carries the item that one trip writes to the next trip that reads it, in a register.
 //!
-//! In `row[j + 1] = f(row[j])` and `total[i] += x[k]`, each trip would otherwise wait for a store
-//! and a load. A loop that fills a table likewise keeps what it read from the row above.
+//! In `row[j + 1] = f(row[j])`, each trip would otherwise wait for a store and a load.
+//! A loop that fills a table likewise keeps what it read from the row above.
 
 use std::cell::RefCell;
 
@@ -10,11 +10,7 @@ use rustc_hash::FxHashMap;
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
     Graph, Linear, Node, Op, Value, Values,
-    analysis::{
-        cost,
-        independence::{carries, use_count},
-        liveness::is_argument,
-    },
+    analysis::{cost, independence::carries},
 };
 
 /// Keeping more items than this would crowd the registers.
@@ -25,7 +21,7 @@ const MOST_NODES: usize = 300;
 
 struct Forward<'a, 'g> {
     cx: &'a Rebuild<'g>,
-    /// The new values of the reads that are forwarded, and of the writes that are put off.
+    /// The new values of the reads that are forwarded.
     replaced: RefCell<FxHashMap<Value, Value>>,
 }
 
@@ -35,9 +31,6 @@ struct Recurrence<'g> {
     /// The array as the loop finds it, and the item as a trip leaves it.
     array: Value,
     item: Value,
-    /// The position of the carried array and the write to it, if the item is always the same and
-    /// nothing else looks, so that one write at the end will do.
-    put_off: Option<(usize, &'g Node)>,
 }
 
 pub(super) fn run(old: &Graph) -> Graph {
@@ -52,7 +45,7 @@ impl<'g> Pass<'g> for Forward<'_, 'g> {
     fn rewrite(&self, node: &'g Node) -> Option<Values> {
         match node.op {
             Op::Loop(_) => self.forward(node),
-            Op::Read | Op::Write => {
+            Op::Read => {
                 self.replaced.borrow().get(&node.outputs[0]).map(|&new| Values::from_slice(&[new]))
             }
             _ => None,
@@ -73,69 +66,42 @@ impl<'g> Forward<'_, 'g> {
         }
         found.first()?;
         let (mut inputs, own) = (cx.all(&node.inputs), node.outputs.len());
-        let first_index = |recurrence: &Recurrence| {
-            let at_first_trip = |&index: &Value| {
-                let Linear { terms, offset } = old.linear(index);
-                let fixed = terms.iter().filter(|term| term.0 != body.params[0]);
-                fixed.fold(b.int(offset), |sum, &(atom, by)| {
-                    b.add(sum, b.mul(cx.get(atom), b.int(by)))
-                })
-            };
-            recurrence.read.inputs[1..].iter().map(at_first_trip).collect::<Values>()
+        let at_first_trip = |&index: &Value| {
+            let mut index = old.linear(index);
+            index.terms.retain(|term| term.0 != body.params[0]);
+            cx.sum(&index)
         };
         // The loop may not run, or may fail a check before it reads.
-        let exists = |array, index: &[Value]| {
-            b.all(index.iter().zip(b.shape(array)).map(|(&i, n)| b.in_range(i, n)))
-        };
-        for recurrence in &found {
-            let (array, index) = (cx.get(recurrence.array), first_index(recurrence));
-            let read = || Values::from_slice(&[b.read(array, &index)]);
-            inputs.extend(b.branch(exists(array, &index), read, || {
-                Values::from_slice(&[b.zero(b.dtype(array))])
-            }));
-        }
+        inputs.extend(found.iter().map(|Recurrence { read, array, .. }| {
+            let index: Values = read.inputs[1..].iter().map(at_first_trip).collect();
+            cx.read_if_any(cx.get(*array), &index)
+        }));
         let (open, params) =
             self.begin_loop(node, &inputs, |k, axis| cx.keeps(node.regions[0], k, axis));
         for (recurrence, &item) in found.iter().zip(&open.carried[own..]) {
-            let mut replaced = self.replaced.borrow_mut();
-            replaced.insert(recurrence.read.outputs[0], item);
-            replaced.extend(recurrence.put_off.map(|(k, write)| (write.outputs[0], params[k + 1])));
+            self.replaced.borrow_mut().insert(recurrence.read.outputs[0], item);
+
             old.name_of(recurrence.read.inputs[0]).inspect(|&name| b.name(item, name.clone()));
         }
         let mut next = self.region(node.regions[0], &params[..=own]);
         next.extend(found.iter().map(|found| cx.get(found.item)));
-        let mut results = b.end_loop(open, next[0], &next[1..]);
-        for (k, recurrence) in found.iter().enumerate() {
-            let Some((position, _)) = recurrence.put_off else { continue };
-            let (array, index) = (results[position], first_index(recurrence));
-            let write = || Values::from_slice(&[b.write(array, &index, results[own + k])]);
-            results[position] =
-                b.branch(exists(array, &index), write, || Values::from_slice(&[array]))[0];
-        }
-        results.truncate(own);
-        Some(results)
+        Some(b.end_loop(open, next[0], &next[1..])[..own].into())
     }
 }
 
 fn recurrence<'g>(graph: &'g Graph, node: &Node, position: usize) -> Option<Recurrence<'g>> {
     let region = node.regions[0];
-    let (body, trip) = (&graph[region], graph[region].params[0]);
+    let body = &graph[region];
     let (array, last) = (body.params[position + 1], body.yields[position + 1]);
     let write =
         graph.producer(last).filter(|write| write.op == Op::Write && write.parent == region)?;
     let read = graph.nodes(region).find(|read| {
         read.op == Op::Read && read.inputs[0] == array && follows(graph, read, write)
     })?;
-    let stays = read.inputs[1..].iter().all(|&index| graph.linear(index).factor(trip) == 0);
-    let is_alone =
-        write.inputs[0] == array && use_count(graph, region, |v| v == array || v == last) == 3;
-    // A failure in the loop must find an argument written as far as it got.
-    let watched = graph.has_effect(node) && is_argument(graph, array);
     Some(Recurrence {
         read,
         array: node.inputs[position + 2],
         item: write.inputs[write.inputs.len() - 1],
-        put_off: (stays && is_alone && !watched).then_some((position, write)),
     })
 }
 
@@ -177,5 +143,5 @@ fn read_again<'g>(graph: &'g Graph, node: &Node, read: &'g Node) -> Option<Recur
             (write.inputs[0] == array && spares).then_some(node.inputs[k + 1])?
         }
     };
-    Some(Recurrence { read, array, item: before.outputs[0], put_off: None })
+    Some(Recurrence { read, array, item: before.outputs[0] })
 }

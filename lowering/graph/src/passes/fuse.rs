@@ -51,7 +51,7 @@ fn fuse(mut graph: Graph, functions_too: bool) -> Graph {
 
 struct Fuse<'a, 'g> {
     cx: &'a Rebuild<'g>,
-    /// The results of the reads to replace.
+    /// The results of the reads to replace, and of the maps that nothing needs then.
     inlined: &'a FxHashSet<Value>,
 }
 
@@ -63,6 +63,11 @@ impl<'g> Pass<'g> for Fuse<'_, 'g> {
     fn rewrite(&self, node: &'g Node) -> Option<Values> {
         let (cx, old) = (self.cx, self.cx.old);
         node.outputs.first().filter(|result| self.inlined.contains(result))?;
+        // Building these too would take time with the square of the length of a chain.
+        if node.op == Op::Map {
+            let unfilled = |&output: &Value| cx.b.empty(old.dtype(output), &cx.all(&node.inputs));
+            return Some(node.outputs.iter().map(unfilled).collect());
+        }
         let map = old.producer(node.inputs[0])?;
         let k = map.outputs.iter().position(|&output| output == node.inputs[0])?;
         cx.b.remark("fuses an array expression into the loop that reads it");
@@ -179,7 +184,7 @@ impl<'g> Survey<'g> {
         self.hand_over(&graph[region].yields);
     }
 
-    /// The results of the reads that should compute their items.
+    /// The results of the reads that should compute their items, and of the maps that then vanish.
     fn inlined(&self, functions_too: bool) -> FxHashSet<Value> {
         let (mut inlined, mut bodies) = (FxHashSet::default(), FxHashMap::default());
         for &id in &self.order {
@@ -226,6 +231,7 @@ impl<'g> Survey<'g> {
             let is_free = body.work == 0 && body.nodes <= HEAVY;
             if is_free || (vanishes && body.nodes <= MOST_NODES) {
                 inlined.extend(uses.reads.iter().map(|site| site.read.outputs[0]));
+                inlined.extend(map.outputs.first().filter(|_| !uses.is_needed_whole));
                 bodies.insert(id, body);
             }
         }

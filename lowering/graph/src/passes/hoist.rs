@@ -8,16 +8,32 @@ use std::cell::RefCell;
 use rustc_hash::FxHashSet;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
-use crate::{Graph, Node, Op, RegionId, Values, analysis::liveness::spent};
+use crate::{
+    Graph, Node, Op, Values,
+    analysis::{liveness::spent, typical},
+};
+
+/// In a shorter loop, a map is better fused than given a buffer.
+const LEAST_TRIPS: i64 = 8;
 
 struct Hoist<'a, 'g> {
     cx: &'a Rebuild<'g>,
+    /// Whether to move only what `fuse` would bury in the loop.
+    is_early: bool,
     /// The nodes that have been built ahead of their loops.
     moved: RefCell<FxHashSet<*const Node>>,
 }
 
 pub(super) fn run(old: &Graph) -> Graph {
-    run_pass!(old, |cx| Hoist { cx, moved: RefCell::default() })
+    run_pass!(old, |cx| Hoist { cx, is_early: false, moved: RefCell::default() })
+}
+
+/// Takes only the loops that have an invariant map, before that is fused into what varies.
+pub(super) fn maps(graph: Graph) -> Graph {
+    match graph.contains(Graph::BODY, &|node| invariants(&graph, node, true).is_some()) {
+        true => run_pass!(&graph, |cx| Hoist { cx, is_early: true, moved: RefCell::default() }),
+        false => graph,
+    }
 }
 
 impl<'g> Pass<'g> for Hoist<'_, 'g> {
@@ -30,10 +46,7 @@ impl<'g> Pass<'g> for Hoist<'_, 'g> {
         if self.moved.borrow().contains(&std::ptr::from_ref(node)) {
             return Some(cx.all(&node.outputs));
         }
-        let body =
-            node.regions.first().filter(|_| matches!(node.op, Op::Loop(_) | Op::Reduce(_)))?;
-        let invariants = invariants(cx.old, *body);
-        invariants.first()?;
+        let invariants = invariants(cx.old, node, self.is_early)?;
         let mut inputs = cx.all(&node.inputs);
         let mut entered = b.gt(inputs[0], b.int(0));
         if let Op::Loop(_) = node.op {
@@ -50,24 +63,27 @@ impl<'g> Pass<'g> for Hoist<'_, 'g> {
     }
 }
 
-fn invariants(graph: &Graph, body: RegionId) -> Vec<&Node> {
+/// The nodes to move out of a loop, if there are any.
+fn invariants<'g>(graph: &'g Graph, owner: &Node, is_early: bool) -> Option<Vec<&'g Node>> {
+    let body =
+        *owner.regions.first().filter(|_| matches!(owner.op, Op::Loop(_) | Op::Reduce(_)))?;
+    let is_long =
+        || typical::extent(graph, owner.inputs[0]).is_none_or(|trips| trips >= LEAST_TRIPS);
+    (!is_early || graph.nodes(body).any(|node| node.op == Op::Map) && is_long()).then_some(())?;
     // An array that is overwritten or handed on would have to be copied on every trip.
     let spent = spent(graph, body);
     let (mut found, mut fixed, mut has_written) = (Vec::new(), FxHashSet::default(), false);
     for node in graph.nodes(body) {
-        let mut is_invariant = true;
-        let mut note = |value| {
-            let owner = graph.defined_with(value);
-            is_invariant &= graph.depth(value) < graph[body].depth || fixed.contains(&owner);
-        };
-        node.inputs.iter().for_each(|&input| note(input));
-        node.regions.iter().for_each(|&inner| graph.free_values(inner, &mut note));
+        let is_invariant = !graph.needs_any(node, |value| {
+            graph.depth(value) >= graph[body].depth && !fixed.contains(&value)
+        });
         let writes = graph.is_or_contains(node, &|node| {
             matches!(node.op, Op::Write | Op::Update(_) | Op::Append | Op::Loop(_))
         });
         let has_effect = graph.has_effect(node);
         let movable = match node.op {
             Op::Check(_) => !has_written,
+            Op::Map if is_early && !is_worth_keeping(graph, node) => false,
             _ => {
                 !writes
                     && !has_effect
@@ -82,5 +98,11 @@ fn invariants(graph: &Graph, body: RegionId) -> Vec<&Node> {
         }
         has_written |= writes;
     }
-    found
+    found.iter().any(|node| !is_early || node.op == Op::Map).then_some(found)
+}
+
+/// Whether a map is made from an array of its own rank. An outer product is better made again.
+fn is_worth_keeping(graph: &Graph, map: &Node) -> bool {
+    let is_like = |node: &Node| node.op == Op::Read && node.inputs.len() > map.inputs.len();
+    graph.contains(map.regions[0], &is_like)
 }

@@ -1,12 +1,15 @@
 //! Makes one pass over an array for several results that each need a pass: a maximum and a
-//! minimum, or the best score and its position.
+//! minimum, the best score and its position, or what one mask keeps of several arrays.
 
 use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rebuild::{Pass, Rebuild, run_pass};
-use crate::{Graph, LoopInfo, Node, Op, RegionId, Value, Values, analysis::cost::repeats};
+use crate::{
+    Graph, LoopInfo, Node, Op, RegionId, Value, Values, Window,
+    analysis::{cost::repeats, independence::carries},
+};
 
 /// Merging two nodes brings those inside them together for the next round.
 const MOST_ROUNDS: usize = 3;
@@ -67,14 +70,15 @@ impl<'g> Pass<'g> for Merge<'_, 'g> {
 impl<'g> Merge<'_, 'g> {
     fn one_loop(&self, group: &[&'g Node]) -> Values {
         let (cx, b) = (self.cx, &self.cx.b);
-        let initial = |node: &&Node| cx.all(&node.inputs[node.inputs.len() - node.outputs.len()..]);
+        let initial =
+            group.iter().flat_map(|node| &node.inputs[node.inputs.len() - node.outputs.len()..]);
+        let initial: Values = initial.map(|&value| cx.get_early(value)).collect();
         let independent = group.iter().all(|node| may_reorder(node));
         let info = LoopInfo { independent, is_reduction: independent, ..LoopInfo::default() };
-        b.counted_loop(
-            info,
-            cx.get(group[0].inputs[0]),
-            &group.iter().flat_map(initial).collect::<Values>(),
-            |trip, mut carried| {
+        let mut growths = Vec::new();
+        let mut results =
+            b.counted_loop(info, cx.get(group[0].inputs[0]), &initial, |trip, all| {
+                let mut carried = all;
                 let step = |node: &&'g Node| {
                     let own = carried.split_off(..node.outputs.len()).expect("each has its own");
                     match node.op {
@@ -84,9 +88,18 @@ impl<'g> Merge<'_, 'g> {
                         _ => self.region(node.regions[0], &[&[trip], own].concat())[1..].into(),
                     }
                 };
-                group.iter().flat_map(step).collect()
-            },
-        )
+                let next: Values = group.iter().flat_map(step).collect();
+                let length = |list| Some(b.graph().linear(*b.shape(list).first()?));
+                let growth = |(&before, &after)| length(after)?.plus(-1, &length(before)?);
+                growths = all.iter().zip(&next).map(growth).collect();
+                next
+            });
+        // Lists that grow together have one length, which saves checks and broadcasts later.
+        for (k, growth) in growths.iter().enumerate().filter(|(_, growth)| growth.is_some()) {
+            let first = growths.iter().position(|own| own == growth).unwrap_or(k);
+            results[k] = b.slice(results[k], &Window::whole(b, &b.shape(results[first])));
+        }
+        results
     }
 }
 
@@ -101,17 +114,37 @@ fn can_merge(graph: &Graph, node: &Node) -> bool {
         // A map without loops is better fused into its readers.
         Op::Map => graph.contains(node.regions[0], &|inner| inner.op.repeats()),
         Op::Loop(info) => {
-            let counted = graph.is_counted_loop(node);
-            let on_scalars = node.outputs.iter().all(|&output| !graph.ty(output).is_array());
-            info.name.is_none() && counted && on_scalars && !graph.has_effect(node)
+            let suits = |&first: &Value| !graph.ty(first).is_array() || graph.is_new_list(first);
+            info.name.is_none()
+                && graph.is_counted_loop(node)
+                && node.inputs.iter().all(suits)
+                && !graph.has_effect(node)
         }
         _ => false,
     }
 }
 
+/// What passes must agree in to be merged. A scan would keep a filter out of lanes.
+#[derive(PartialEq)]
+enum Kind {
+    Map,
+    Scalars,
+    Filter,
+    Scan,
+}
+
+fn kind(graph: &Graph, node: &Node) -> Kind {
+    match node.op {
+        Op::Map => Kind::Map,
+        _ if node.outputs.iter().all(|&own| !graph.ty(own).is_array()) => Kind::Scalars,
+        _ if carries(graph, node).is_ok() => Kind::Filter,
+        _ => Kind::Scan,
+    }
+}
+
 fn needs(graph: &Graph, node: &Node) -> FxHashSet<Value> {
-    let mut needed: FxHashSet<Value> = node.inputs.iter().copied().collect();
-    graph.free_values(node.regions[0], &mut |value| _ = needed.insert(value));
+    let mut needed = FxHashSet::default();
+    graph.needs(node, &mut |value| needed.extend((!graph.is_new_list(value)).then_some(value)));
     needed
 }
 
@@ -131,11 +164,10 @@ fn find_groups<'g>(graph: &'g Graph, region: RegionId, groups: &mut Groups<'g>) 
         for &other in
             nodes[position + 1..].iter().take(REACH).take_while(|node| !graph.has_effect(node))
         {
-            let alike =
-                (other.op == Op::Map) == (first.op == Op::Map) && repeats(other) == repeats(first);
-            if alike
+            if repeats(other) == repeats(first)
                 && group.len() < MOST_MERGED
                 && can_merge(graph, other)
+                && kind(graph, other) == kind(graph, first)
                 && !taken.contains(&other.regions[0])
             {
                 let needed = needs(graph, other);

@@ -16,6 +16,7 @@ mod merge;
 mod preserve;
 mod presize;
 mod products;
+mod promote;
 mod rebuild;
 mod refill;
 mod settle;
@@ -45,10 +46,12 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("unfilled", unfilled::run),
     ("unroll", |graph| unroll::run(&graph)),
     ("products", products::run),
+    ("hoist", hoist::maps),
     ("merge", merge::run),
     ("fuse", fuse::run_but_for_functions),
     ("interchange", interchange::run),
     ("simplify", |graph| simplify::run(&graph)),
+    ("promote", promote::run),
     // Lists become arrays, which leaves trips independent.
     ("stream", stream::run),
     ("presize", |graph| presize::run(&graph).map_or(graph, |graph| simplify::run(&graph))),
@@ -63,6 +66,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("batch", |graph| batch::run(&graph)),
     // Recurrences overlap.
     ("forward", |graph| forward::run(&graph)),
+    ("unfilled", unfilled::run),
     ("speculate", speculate::run),
     ("jam", |graph| jam::run(&graph).map_or(graph, |graph| fuse::run(simplify::run(&graph)))),
     ("refill", refill::run),

@@ -3,11 +3,11 @@
 
 use std::cell::RefCell;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::{
-    Builder, Definition, Graph, LoopInfo, MachineOp, Node, Op, OpenLoop, RegionId, Value, Values,
-    Window, analysis::independence::carries,
+    Builder, Definition, Graph, Linear, LoopInfo, MachineOp, Node, Op, OpenLoop, RegionId, Value,
+    Values, Window, analysis::independence::carries,
 };
 
 /// An old graph, the new one so far, and what each old value has become.
@@ -63,8 +63,33 @@ impl<'g> Rebuild<'g> {
         }
     }
 
+    /// As [`get`](Self::get), for a node that is built ahead of its turn. A new list is made again.
+    pub fn get_early(&self, old: Value) -> Value {
+        if self.old.is_new_list(old) { self.b.placeholder(self.old.ty(old)) } else { self.get(old) }
+    }
+
     pub fn all(&self, old: &[Value]) -> Values {
         old.iter().map(|&value| self.get(value)).collect()
+    }
+
+    /// What a sum of old values has become.
+    pub fn sum(&self, sum: &Linear) -> Value {
+        let b = &self.b;
+        let add =
+            |total, &(atom, by): &(Value, i64)| b.add(total, b.mul(self.get(atom), b.int(by)));
+        sum.terms.iter().fold(b.int(sum.offset), add)
+    }
+
+    /// The item at `index`, or zero if there is none, for a read that is made ahead of its check.
+    pub fn read_if_any(&self, array: Value, index: &[Value]) -> Value {
+        let b = &self.b;
+        let zero = || smallvec![b.zero(b.dtype(array))];
+        b.branch(self.exists(array, index), || smallvec![b.read(array, index)], zero)[0]
+    }
+
+    /// Whether an array has an item at `index`.
+    pub fn exists(&self, array: Value, index: &[Value]) -> Value {
+        self.b.all(index.iter().zip(self.b.shape(array)).map(|(&at, n)| self.b.in_range(at, n)))
     }
 
     /// Says what an old value, and so each of its own extents, has become.
@@ -76,6 +101,11 @@ impl<'g> Rebuild<'g> {
         if self.b.ty(new).is_array() {
             self.bind_extents(old, &self.b.shape(new));
         }
+    }
+
+    /// Has an old array stand for a new one, without a change to what its extents have become.
+    pub fn stand_in(&self, old: Value, new: Value) {
+        self.map.borrow_mut()[old.index()] = Some(new);
     }
 
     pub fn bind_all(&self, old: &[Value], new: &[Value]) {
@@ -137,7 +167,9 @@ impl<'g> Rebuild<'g> {
 
     /// Whether nothing is known of an old array's extent along `axis`.
     pub fn is_own_extent(&self, array: Value, axis: usize) -> bool {
-        self.old.definition(self.old.shape(array)[axis]) == Definition::Extent(array, axis as u8)
+        let is_own =
+            |&own: &Value| self.old.definition(own) == Definition::Extent(array, axis as u8);
+        self.old.shape(array).get(axis).is_some_and(is_own)
     }
 }
 

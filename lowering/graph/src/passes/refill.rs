@@ -190,7 +190,7 @@ impl<'g> Refill<'_, 'g> {
             cx.bind_all(&plan.held, &lane.held);
             cx.get(inner.inputs[0])
         };
-        let is_limited = cx.old.int(inner.inputs[0]) != Some(i64::MAX);
+        let is_limited = !cx.old.is_endless(inner);
         let run = || {
             let left =
                 lanes.iter().filter(|_| is_limited).map(|lane| b.sub(limit(lane), lane.steps));
@@ -292,14 +292,15 @@ impl<'g> Plan<'g> {
         };
         let mut before: Vec<_> = graph.nodes(body).collect();
         let after = before.split_off(before.iter().position(is_while)? + 1);
-        let (inner, mut size) = (before.pop()?, 0);
+        let inner = before.pop()?;
         let region = inner.regions[0];
-        graph.walk(body, &mut |_| size += 1);
+
         let is_plain = |node: &Node| {
             matches!(node.op, Op::Scalar(_) | Op::Read | Op::Check(_) | Op::If)
                 && !node.op.is_math()
         };
-        let is_small = size <= MOST_NODES && !graph.contains(region, &|node| !is_plain(node));
+        let is_small =
+            graph.size(body) <= MOST_NODES && !graph.contains(region, &|node| !is_plain(node));
         let may_reorder = graph.may_reorder_checks() || !graph.has_effect(outer);
         (is_small && may_reorder && cost::chains_to_fill(graph, region) > 1).then_some(())?;
         carries(graph, outer).ok().filter(|all| !all.contains(&Carry::Appended))?;
@@ -310,12 +311,7 @@ impl<'g> Plan<'g> {
         for (nodes, used) in
             [(&before[..], &mut early), (&[inner], &mut within), (&after, &mut late)]
         {
-            for node in nodes {
-                used.extend(&node.inputs);
-                node.regions
-                    .iter()
-                    .for_each(|&own| graph.free_values(own, &mut |value| used.push(value)));
-            }
+            nodes.iter().for_each(|node| graph.needs(node, &mut |value| used.push(value)));
         }
         // The trips begin in one order and end in another, so only their ends change anything.
         let changes =
@@ -342,9 +338,10 @@ impl<'g> Plan<'g> {
                 .count()
         };
         let (floats, others) = (state(DType::is_float), state(|dtype| !dtype.is_float()));
-        // Sixteen lanes of single precision beat this, however unevenly they end.
-        let is_narrow = state(|dtype| dtype == DType::F32) == floats + others
-            && !graph.contains(region, &|node| !matches!(node.op, Op::Scalar(_)));
+        // Sixteen lanes of 32 bits beat this, however unevenly they end.
+        let is_narrow = state(|dtype| matches!(dtype, DType::F32 | DType::I32)) == floats + others
+            && !graph.contains(region, &|node| !matches!(node.op, Op::Scalar(_)))
+            && !(graph.is_endless(inner) && after.iter().any(|node| graph.has_effect(node)));
         let lanes = MOST_LANES.min(10 / floats.max(1)).min(8 / others.max(1));
         (is_apart && on_scalars && !is_narrow && lanes > 1).then_some(Self {
             body,

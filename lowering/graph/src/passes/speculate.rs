@@ -61,8 +61,12 @@ pub(super) fn run(mut graph: Graph) -> Graph {
         graph.walk(Graph::BODY, &mut |node| count += usize::from(suits(graph, node)));
         count
     };
-    let graph = on_scalars.filter(|on_scalars| count(on_scalars) > count(&graph)).unwrap_or(graph);
-    if count(&graph) == 0 { graph } else { run_pass!(&graph, |cx| Speculate(cx)) }
+    let suiting = count(&graph);
+    let graph = match on_scalars.filter(|on_scalars| count(on_scalars) > suiting) {
+        None if suiting == 0 => return graph,
+        on_scalars => on_scalars.unwrap_or(graph),
+    };
+    run_pass!(&graph, |cx| Speculate(cx))
 }
 
 impl<'g> Pass<'g> for Speculate<'_, 'g> {
@@ -165,10 +169,7 @@ impl Stretches<'_, '_> {
         let states = (0..lead.len()).filter(|&k| self.is_state(k));
         let have_met = b.and(is_second, b.all(states.map(meet)));
         let mut next = self.with_states(&ends, |k, ends| {
-            let mut window = Window::whole(b, &shape);
-            window.starts[0] = next_row;
-            window.axes.remove(0);
-            b.update(tables[k], &window, |at| b.read(ends, at))
+            b.update(tables[k], &Window::row(b, &shape, next_row), |at| b.read(ends, at))
         });
         next.push(have_met);
         let last = b.end_loop(open, b.not(have_met), &next);
@@ -181,27 +182,17 @@ impl Stretches<'_, '_> {
     /// Makes `steps` trips of each stretch from its trip `start` on. Each state is a vector here.
     fn advance(&self, carried: &[Value], start: Value, steps: Value) -> Values {
         let (b, lanes) = (&self.cx.b, self.cx.b.int(self.lanes));
-        let independent =
-            |info: LoopInfo, trips, initial: &[Value], body: &dyn Fn(Value, &[Value]) -> Values| {
-                let open =
-                    b.begin_loop_keeping(info.into(), trips, b.boolean(true), initial, |_, _| true);
-                let next = body(open.trip, &open.carried);
-                b.end_loop(open, b.boolean(true), &next)
-            };
-        independent(
-            LoopInfo { independent: true, ..self.info.part() },
-            self.groups,
-            carried,
-            &|group, carried| {
-                independent(self.info.for_lanes(), lanes, carried, &|lane, carried| {
-                    let at = [b.add(b.mul(group, lanes), lane)];
-                    let first = b.add(b.add(self.first, start), b.mul(at[0], self.length));
-                    let before = self.with_states(carried, |_, vector| b.read(vector, &at));
-                    let after = self.steps(self.info.part(), first, steps, &before);
-                    self.with_states(&after, |k, state| b.write(carried[k], &at, state))
-                })
-            },
-        )
+        let (cx, body) = (self.cx, self.node.regions[0]);
+        let in_groups = LoopInfo { independent: true, ..self.info.part() };
+        cx.repeat_like(body, in_groups, self.groups, carried, |group, carried| {
+            cx.repeat_like(body, self.info.for_lanes(), lanes, carried, |lane, carried| {
+                let at = [b.add(b.mul(group, lanes), lane)];
+                let first = b.add(b.add(self.first, start), b.mul(at[0], self.length));
+                let before = self.with_states(carried, |_, vector| b.read(vector, &at));
+                let after = self.steps(self.info.part(), first, steps, &before);
+                self.with_states(&after, |k, state| b.write(carried[k], &at, state))
+            })
+        })
     }
 }
 

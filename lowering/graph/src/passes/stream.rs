@@ -72,16 +72,13 @@ impl<'g> Pass<'g> for Streams<'_, 'g> {
 
 impl<'g> Streams<'_, 'g> {
     fn merge(&self, node: &'g Node, stream: &Stream<'g>) -> Values {
-        let (cx, b, old) = (self.cx, &self.cx.b, self.cx.old);
+        let (cx, b) = (self.cx, &self.cx.b);
         let own = node.outputs.len();
-        let start = |&value: &Value| match is_new_list(old, value) {
-            true => b.empty(old.dtype(value), &[b.int(0)]),
-            false => cx.get(value),
-        };
+
         // Besides its own values the loop carries the number of items, and those of the reader.
         let mut inputs = cx.all(&node.inputs);
         inputs.push(b.int(0));
-        inputs.extend(carried_by(stream.reader).iter().map(start));
+        inputs.extend(carried_by(stream.reader).iter().map(|&value| cx.get_early(value)));
         let (open, params) =
             self.begin_loop(node, &inputs, |k, axis| cx.keeps(node.regions[0], k, axis));
         let mut next = self.region(node.regions[0], &params[..=own]);
@@ -143,14 +140,10 @@ fn carried_by(reader: &Node) -> &[Value] {
     if reader.op == Op::Append { &reader.inputs[..1] } else { &reader.inputs[2..] }
 }
 
-fn is_new_list(graph: &Graph, value: Value) -> bool {
-    matches!(graph.producer(value), Some(Node { op: Op::Empty(_), inputs, .. }) if inputs.len() == 1 && graph.int(inputs[0]) == Some(0))
-}
-
 fn find<'g>(graph: &'g Graph, node: &Node) -> Option<Stream<'g>> {
     matches!(node.op, Op::Loop(_)).then_some(())?;
     let body = node.regions[0];
-    (0..node.outputs.len()).filter(|&k| is_new_list(graph, node.inputs[k + 2])).find_map(|list| {
+    (0..node.outputs.len()).filter(|&k| graph.is_new_list(node.inputs[k + 2])).find_map(|list| {
         let versions = Versions::of(graph, body, list)?;
         let &[append] = &versions.users[..] else { return None };
         let is_plain = append.parent == body
@@ -200,7 +193,7 @@ fn sole_reader<'g>(graph: &'g Graph, source: &Node, list: Value) -> Option<&'g N
     let suits = graph.nodes(body).all(is_simple) && arrays_only_grow && work <= MOST_WORK;
     // What the reader needs must exist before the source, and be left alone in between.
     let mut needed = Values::from_slice(carried_by(reader));
-    needed.retain(|value| !is_new_list(graph, *value));
+    needed.retain(|value| !graph.is_new_list(*value));
     graph.free_values(body, &mut |value| needed.extend(Some(value).filter(|&value| value != list)));
     let is_ready = |&value: &Value| {
         let owner = graph.defined_with(value);

@@ -238,10 +238,7 @@ impl<'g> Tile<'g> {
         let mut late: FxHashSet<Value> = graph[body].params[1..].iter().copied().collect();
         let (mut nodes, mut sites, mut needed) = (Vec::new(), Vec::new(), 0);
         for inner in graph.nodes(body).take(MOST_NODES) {
-            let mut is_late = false;
-            let mut note = |value| is_late |= late.contains(&graph.defined_with(value));
-            inner.inputs.iter().for_each(|&input| note(input));
-            inner.regions.iter().for_each(|&region| graph.free_values(region, &mut note));
+            let is_late = graph.needs_any(inner, |value| late.contains(&value));
             // What follows a check may be safe only because of it.
             let is_passed = matches!(inner.op, Op::Check(_)) && !late.contains(&inner.inputs[0]);
             if !is_passed && graph.is_or_contains(inner, &|node| graph.is_ordered(node)) {

@@ -389,7 +389,10 @@ snapshots! { forward::run;
         let x = vector(b, "x");
         fold(b, b.sub(b.extent(x, 0), b.int(1)), x, |i, row| b.write(row, &[b.add(i, b.int(1))], b.sqrt(b.read(row, &[i]))))
     };
-    forward_writes_an_accumulated_item_once: |b| {
+}
+
+snapshots! { |graph: &Graph| promote::run(simplify::run(graph));
+    promote_writes_an_accumulated_item_once: |b| {
         let (x, totals) = (vector(b, "x"), vector(b, "totals"));
         fold(b, b.extent(x, 0), totals, |i, totals| {
             b.write(totals, &[b.int(0)], b.add(b.read(totals, &[b.int(0)]), b.read(x, &[i])))

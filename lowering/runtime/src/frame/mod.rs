@@ -76,16 +76,31 @@ impl<'a> Frame<'a> {
         axis: impl Fn(usize) -> (usize, isize),
         writable: bool,
     ) {
-        let start = self.words.len() as u32;
-        let rank = u8::try_from(rank).unwrap_or(u8::MAX);
-        self.heads.push(Head { start, dtype, rank, writable });
-        self.words.push(data.expose_provenance() as u64);
-        for k in 0..rank.into() {
-            self.words.push(axis(k).0 as u64);
+        let (start, rank) = (self.words.len(), u8::try_from(rank).unwrap_or(u8::MAX));
+        self.heads.push(Head { start: start as u32, dtype, rank, writable });
+        let rank = usize::from(rank);
+        if self.words.capacity() - start <= 2 * rank {
+            self.words.reserve(1 + 2 * rank);
         }
-        for k in 0..rank.into() {
-            self.words.push(axis(k).1 as u64);
+        // SAFETY: there is room for these words, which are all written before they are counted.
+        unsafe {
+            let words = self.words.as_mut_ptr().add(start);
+            words.write(data.expose_provenance() as u64);
+            for k in 0..rank {
+                let (extent, stride) = axis(k);
+                words.add(1 + k).write(extent as u64);
+                words.add(1 + rank + k).write(stride as u64);
+            }
+            self.words.set_len(start + 1 + 2 * rank);
         }
+    }
+
+    /// Whether the arguments from `first` on are the same as those from `earlier` on.
+    #[inline(always)]
+    pub fn repeats(&self, earlier: usize, first: usize) -> bool {
+        let address = |position: usize| self.words[self.heads[position].start as usize];
+        address(earlier) == address(first)
+            && (earlier..).zip(first..self.len()).all(|(a, b)| self.get(a) == self.get(b))
     }
 
     /// Keeps the owner of an array for as long as the frame lives.

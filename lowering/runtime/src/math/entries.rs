@@ -4,9 +4,9 @@ use super::{
     Function, Routines,
     lanes::{Answer, Lanes},
 };
-use crate::isa::{Baseline, Float, Isa, with_isa};
+use crate::isa::{Float, Isa, with_isa};
 use fearless_simd::prelude::*;
-use std::{hint::black_box, mem::MaybeUninit, slice};
+use std::{hint::black_box, slice};
 
 unsafe extern "C" {
     /// The platform's is quicker than the `libm` crate's, and `std` does not offer it.
@@ -83,9 +83,7 @@ unsafe extern "C" fn strip<S: Isa, T: Float, F: Function>(items: *mut T, count: 
     // SAFETY: every line lies within the `count` items of its operand.
     with_isa!(isa, unsafe {
         let line = T::Line::<S>::LEN;
-        if !count.is_multiple_of(line) {
-            return pad(strip::<S, T, F>, F::BINARY, items, count);
-        }
+
         let twin = black_box(items);
         for start in (0..count / line).map(|index| index * line) {
             let x = gather(isa, [items, twin], start);
@@ -114,38 +112,6 @@ unsafe fn gather<S: Isa, T: Float>(isa: S, copies: [*mut T; 2], start: usize) ->
             .store_slice(&mut line.as_mut_slice()[index * block..][..block]);
     }
     line
-}
-
-/// Runs `strip` on padded copies, one line at a time. The padding repeats items, so that it is no
-/// harder than they are.
-#[inline(never)]
-unsafe fn pad<T: Float>(
-    strip: unsafe extern "C" fn(*mut T, usize),
-    binary: bool,
-    items: *mut T,
-    count: usize,
-) {
-    let (block, mut lines) =
-        (T::Block::<Baseline>::LEN, MaybeUninit::<[T::Line<Baseline>; 2]>::uninit());
-    let (line, lines) = (4 * block, lines.as_mut_ptr().cast::<T>());
-    let mut start = 0;
-    while start < count {
-        let position = |index: usize| (start + index * block).min(count - block);
-        // SAFETY: there are `count` items for each operand, and a line for each in `lines`.
-        unsafe {
-            for operand in 0..1 + usize::from(binary) {
-                for index in 0..4 {
-                    let from = items.add(operand * count + position(index));
-                    from.copy_to_nonoverlapping(lines.add(operand * line + index * block), block);
-                }
-            }
-            strip(lines, line);
-            for index in 0..((count - start) / block).min(4) {
-                lines.add(index * block).copy_to_nonoverlapping(items.add(position(index)), block);
-            }
-        }
-        start += line;
-    }
 }
 
 /// Replaces the `values` whose bit is set in `hard`.

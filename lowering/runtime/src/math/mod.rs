@@ -28,8 +28,7 @@ pub fn scalar_routine(function: MathFn, dtype: DType) -> *const u8 {
 }
 
 /// An `unsafe extern "C" fn(items: *mut T, count: usize)` that works in place. Second operands
-/// follow the first at `items[count..2 * count]`. `count` items fill a multiple of 16 bytes, and
-/// a multiple of 64 bytes is fastest.
+/// follow the first at `items[count..2 * count]`. `count` items fill a multiple of 64 bytes.
 pub fn lanes_routine(function: MathFn, dtype: DType) -> *const u8 {
     routines(Level::new(), function, dtype).lanes
 }

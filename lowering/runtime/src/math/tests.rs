@@ -128,7 +128,7 @@ fn check_strips<T: Float>(level: Level) {
         // SAFETY: this is the documented signature.
         let strip = unsafe { transmute::<*const u8, unsafe extern "C" fn(*mut T, usize)>(code) };
         let mut rest = &operands[..20_000];
-        let mut counts = (0..18).cycle().map(|blocks| blocks * 16 / size_of::<T>());
+        let mut counts = (0..6).cycle().map(|lines| lines * 64 / size_of::<T>());
         while let Some(pairs) = rest.split_off(..counts.next().unwrap()) {
             let before: Vec<T> =
                 (0..2).flat_map(|i| pairs.iter().map(move |pair| pair[i])).collect();

@@ -1,15 +1,15 @@
 //! The functions that compiled code calls: one for each routine, dtype and instruction set.
 
-use super::{Call, Matrix, Scratch, View, ViewMut};
+use super::{Call, Crew, Matrix, Scratch, View, ViewMut};
 use super::{bits, factor, fourier, orthogonal, product, sort};
 use crate::isa::{Isa, choose_isa};
 use fearless_simd::Level;
 use looplift_graph::{DType, Routine, Vectors};
 
 /// Takes the operands and then the results, which are dense, row-major and apart from the operands.
-/// Results do not depend on `threads`. Returns false when out of memory.
+/// Results do not depend on the number of threads. Returns false when out of memory or stopped.
 pub type MatrixFn =
-    unsafe extern "C" fn(matrices: *const Matrix, scratch: &mut Scratch, threads: usize) -> bool;
+    unsafe extern "C" fn(matrices: *const Matrix, scratch: &mut Scratch, crew: &Crew) -> bool;
 
 /// The code for `routine` on operands of `dtype`, which must be one that the routine accepts.
 pub fn routine(routine: Routine, dtype: DType) -> MatrixFn {
@@ -26,14 +26,14 @@ macro_rules! entry {
         unsafe extern "C" fn entry<S: Isa>(
             matrices: *const Matrix,
             scratch: &mut Scratch,
-            threads: usize,
+            crew: &Crew,
         ) -> bool {
             // SAFETY: the contract of `MatrixFn`, and `table` has been shown the instruction set.
             let (isa, $($operand,)+ $($result,)+) = unsafe {
                 let [$($operand,)+ $($result,)+] = matrices.cast::<[Matrix; _]>().read();
                 (S::assume(), $(View::operand($operand),)+ $(ViewMut::result($result),)+)
             };
-            let $call = Call { isa, scratch, threads };
+            let $call = Call { isa, scratch, crew };
             $body.is_some()
         }
         entry::<S> as MatrixFn
@@ -79,12 +79,12 @@ fn table<S: Isa>(_: S, routine: Routine, dtype: DType) -> MatrixFn {
         Svd(Vectors::None) => entry!(call, a => s: orthogonal::singular(call, a, s, None)),
         Svd(_) => entry!(call, a => s, u, v: orthogonal::singular(call, a, s, Some([u, v]))),
         Fourier => {
-            floats!(call, a => to: fourier::fourier::<T>(call.scratch, call.threads, a, to, false))
+            floats!(call, a => to: fourier::fourier::<S, T>(call, a, to, false))
         }
         InverseFourier => {
-            floats!(call, a => to: fourier::fourier::<T>(call.scratch, call.threads, a, to, true))
+            floats!(call, a => to: fourier::fourier::<S, T>(call, a, to, true))
         }
-        Hartley => floats!(call, a => to: fourier::hartley::<T>(call.scratch, call.threads, a, to)),
+        Hartley => floats!(call, a => to: fourier::hartley::<S, T>(call, a, to)),
         PackBits => entry!(call, a => to: bits::pack(call, a, to)),
     }
 }

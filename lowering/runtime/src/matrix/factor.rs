@@ -4,11 +4,9 @@
 use super::kernels::copy;
 use super::memory::spread_stride;
 use super::product::{Parts, Workspace, by_blocks, upper_products};
-use super::threads::share;
-use super::{Call, Memory, Scratch, View, ViewMut};
+use super::{Call, Crew, Memory, Scratch, View, ViewMut};
 use crate::isa::{Float, Isa};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Up to this size, plain loops beat products.
 const SMALL: usize = 8;
@@ -17,29 +15,29 @@ const SMALL: usize = 8;
 const SHARED_WORK: usize = 1 << 20;
 
 /// [`by_blocks`], subtracting. All that depends on the instruction set is behind this.
-type Subtract<'a, T> = dyn Fn(Parts<T>, &mut Workspace, usize) -> Option<()> + Sync + 'a;
+type Subtract<'a, T> = dyn Fn(Parts<T>, &mut Workspace, &Crew) -> Option<()> + Sync + 'a;
 
 /// The matrix products of one thread, which may bring in others.
 struct Products<'a, T> {
     by_blocks: &'a Subtract<'a, T>,
     workspace: &'a mut Workspace,
-    threads: usize,
+    crew: &'a Crew<'a>,
 }
 
 impl<T: Float> Products<'_, T> {
     /// Calls `work` with the products of `call`, and the rest of its memory.
     fn lend<S: Isa>(
-        Call { isa, scratch: Scratch { items, products: workspace, .. }, threads }: Call<S>,
+        Call { isa, scratch: Scratch { items, products: workspace, .. }, crew }: Call<S>,
         work: impl FnOnce(&mut Products<T>, &mut Memory) -> Option<()>,
     ) -> Option<()> {
         let by_blocks: &Subtract<T> =
-            &move |parts, workspace, threads| by_blocks(isa, parts, true, workspace, threads);
-        work(&mut Products { by_blocks, workspace, threads }, items)
+            &move |parts, workspace, crew| by_blocks(isa, parts, true, workspace, crew);
+        work(&mut Products { by_blocks, workspace, crew }, items)
     }
 
-    /// Performs `c -= a b` on `(a, b, c)`, or runs out of memory.
+    /// Performs `c -= a b` on `(a, b, c)`, or gives up.
     fn subtract(&mut self, parts: Parts<T>) -> Option<()> {
-        (self.by_blocks)(parts, self.workspace, self.threads)
+        (self.by_blocks)(parts, self.workspace, self.crew)
     }
 }
 
@@ -52,7 +50,7 @@ pub fn solve<S: Isa, T: Float>(
 ) -> Option<()> {
     copy(b, x.view_mut(), 1_u8.into());
     Products::lend(call, |products, memory| {
-        let lu = working_copy(a, memory, products.threads)?;
+        let lu = working_copy(a, memory, products.crew)?;
         Elimination { lu, x: x.view_mut(), pivots: pivots.row_mut(0) }.solve(products)
     })
 }
@@ -60,29 +58,32 @@ pub fn solve<S: Isa, T: Float>(
 /// Works on the transpose, where the long runs of arithmetic go along rows.
 pub fn cholesky<S: Isa, T: Float>(call: Call<S>, a: View<T>, mut lower: ViewMut<T>) -> Option<()> {
     Products::lend(call, |products, memory| {
-        let mut upper = working_copy(a.transposed(), memory, products.threads)?;
+        let mut upper = working_copy(a.transposed(), memory, products.crew)?;
         upper_factor(upper.view_mut(), products)?;
-        copy_shared(upper.view().transposed(), lower.view_mut(), products.threads);
+        copy_shared(upper.view().transposed(), lower.view_mut(), products.crew)?;
         (0..lower.rows).for_each(|row| lower.row_mut(row)[row + 1..].fill(T::default()));
         Some(())
     })
 }
 
 /// As [`copy`], with long runs of rows shared among threads.
-fn copy_shared<T: Float>(from: View<T>, to: ViewMut<T>, threads: usize) {
+fn copy_shared<T: Float>(from: View<T>, to: ViewMut<T>, crew: &Crew) -> Option<()> {
     let run = SHARED_WORK.div_ceil(16 * from.columns.max(1)).next_multiple_of(16);
-    share(threads, to.bands(run), &|(rows, to)| copy(from.rows(rows), to, 1_u8.into()));
+    crew.share(crew.threads, to.bands(run), &|(rows, to), crew| {
+        copy(from.rows(rows.clone()), to, 1_u8.into());
+        crew.spend(rows.len() * from.columns)
+    })
 }
 
 /// A copy of the square `from`.
 fn working_copy<'a, T: Float>(
     from: View<T>,
     memory: &'a mut Memory,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<ViewMut<'a, T>> {
     let (size, stride) = (from.rows, spread_stride::<T>(from.rows));
     let mut to = ViewMut::new(memory.reserve(size.checked_mul(stride)?)?, size, size, stride);
-    copy_shared(from, to.view_mut(), threads);
+    copy_shared(from, to.view_mut(), crew)?;
     Some(to)
 }
 
@@ -168,15 +169,13 @@ fn substitute<T: Float>(
     mut x: ViewMut<T>,
     products: &mut Products<T>,
 ) -> Option<()> {
-    let slabs = products.threads.min(x.columns / (4 * SMALL));
+    let slabs = products.crew.threads.min(x.columns / (4 * SMALL));
     if slabs > 1 && (x.rows * x.rows).saturating_mul(x.columns) >= SHARED_WORK {
-        let (failed, by_blocks) = (AtomicBool::new(false), products.by_blocks);
-        let width = x.columns.div_ceil(slabs);
-        share(slabs, x.slabs(width), &|(_, slab)| {
-            let own = &mut Products { by_blocks, workspace: &mut Workspace::default(), threads: 1 };
-            failed.fetch_or(substitute(lower, unit, slab, own).is_none(), Relaxed);
+        let (by_blocks, width) = (products.by_blocks, x.columns.div_ceil(slabs));
+        return products.crew.share(slabs, x.slabs(width), &|(_, slab), crew| {
+            let own = &mut Products { by_blocks, workspace: &mut Workspace::default(), crew };
+            substitute(lower, unit, slab, own)
         });
-        return (!failed.into_inner()).then_some(());
     }
     if x.rows > SMALL {
         let mut top = x.take_rows(half(x.rows));

@@ -2,8 +2,7 @@
 
 use super::kernels::copy;
 use super::memory::as_complex;
-use super::threads::share_rows;
-use super::{Scratch, View, ViewMut};
+use super::{Call, Scratch, View, ViewMut};
 use crate::isa::Float;
 use realfft::{RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftPlanner, num_complex::Complex64};
@@ -68,9 +67,8 @@ fn copy_row<T: Float>(row: View<T>, line: &mut [T]) {
     copy(row, ViewMut::new(line, 1, row.columns, row.columns), 1_u8.into());
 }
 
-pub fn fourier<T: Part>(
-    Scratch { items, plans, .. }: &mut Scratch,
-    threads: usize,
+pub fn fourier<S, T: Part>(
+    Call { scratch: Scratch { items, plans, .. }, crew, .. }: Call<S>,
     from: View<T>,
     to: ViewMut<T>,
     inverse: bool,
@@ -81,7 +79,7 @@ pub fn fourier<T: Part>(
     }
     let plan = plan_for(&mut plans.complex, length, || FftPlanner::new().plan_fft_forward(length))?;
     let spare = 2 * plan.get_inplace_scratch_len();
-    share_rows((from, to), threads, (items, spare + T::room(2 * length)), |row, line, room, _| {
+    crew.share_rows((from, to), (items, spare + T::room(2 * length)), |row, line, room, _| {
         let (spare, room) = room.split_at_mut(spare);
         copy_row(row, line);
         T::in_doubles(line, room, |line| {
@@ -92,12 +90,12 @@ pub fn fourier<T: Part>(
             }
             plan.process_with_scratch(points, as_complex(spare));
         });
+        Some(())
     })
 }
 
-pub fn hartley<T: Part>(
-    Scratch { items, plans, .. }: &mut Scratch,
-    threads: usize,
+pub fn hartley<S, T: Part>(
+    Call { scratch: Scratch { items, plans, .. }, crew, .. }: Call<S>,
     from: View<T>,
     to: ViewMut<T>,
 ) -> Option<()> {
@@ -108,7 +106,7 @@ pub fn hartley<T: Part>(
     let plan =
         plan_for(&mut plans.real, length, || RealFftPlanner::new().plan_fft_forward(length))?;
     let size = 2 * (plan.complex_len() + plan.get_scratch_len());
-    share_rows((from, to), threads, (items, size + T::room(length)), |row, line, room, _| {
+    crew.share_rows((from, to), (items, size + T::room(length)), |row, line, room, _| {
         let (own, room) = room.split_at_mut(size);
         let (spectrum, spare) = as_complex(own).split_at_mut(plan.complex_len());
         copy_row(row, line);
@@ -118,5 +116,6 @@ pub fn hartley<T: Part>(
             front.iter_mut().zip(&*spectrum).for_each(|(item, z)| *item = z.re - z.im);
             back.iter_mut().rev().zip(&spectrum[1..]).for_each(|(item, z)| *item = z.re + z.im);
         });
+        Some(())
     })
 }

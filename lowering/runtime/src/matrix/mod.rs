@@ -25,6 +25,7 @@ mod view;
 pub use entry::{MatrixFn, routine};
 use memory::Memory;
 use std::ops::Range;
+pub use threads::Crew;
 pub use view::Matrix;
 use view::{View, ViewMut};
 
@@ -45,11 +46,11 @@ impl Scratch {
     }
 }
 
-/// What a routine is given besides its matrices. It returns `None` when out of memory.
+/// What a routine is given besides its matrices. It returns `None` when out of memory or stopped.
 struct Call<'a, S> {
     isa: S,
     scratch: &'a mut Scratch,
-    threads: usize,
+    crew: &'a Crew<'a>,
 }
 
 /// `0..total` in consecutive pieces of at most `size`.

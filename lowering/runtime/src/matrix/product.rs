@@ -2,8 +2,8 @@
 
 use super::kernels::tiles::{self, Panels, Product, TILE_ROWS};
 use super::kernels::{DOT_ROWS, copy, dots, pair_dots};
-use super::threads::{rooms, share, share_among};
-use super::{Call, Memory, View, ViewMut, pieces};
+use super::threads::rooms;
+use super::{Call, Crew, Memory, View, ViewMut, pieces};
 use crate::isa::{Float, Isa};
 use fearless_simd::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -23,6 +23,8 @@ const GATHERED_ROWS: usize = 8 * TILE_ROWS;
 const COLUMN_GRAIN: usize = 8 * DOT_ROWS;
 /// The multiplications, times the bytes in an item, that are worth waking a thread for.
 const THREAD_WORK: usize = 8 << 20;
+/// The multiplications that take as long as a simple instruction.
+const PRODUCTS_PER_INSTRUCTION: usize = 8;
 /// A product with few results is summed in runs of this depth, which threads share.
 const RUN_DEPTH: usize = 1 << 13;
 
@@ -37,7 +39,7 @@ pub struct Workspace {
 /// `c = a b`.
 #[inline(always)]
 pub fn matmul<S: Isa, T: Float>(
-    Call { isa, scratch, threads }: Call<S>,
+    Call { isa, scratch, crew }: Call<S>,
     a: View<T>,
     b: View<T>,
     c: ViewMut<T>,
@@ -52,15 +54,11 @@ pub fn matmul<S: Isa, T: Float>(
         tiles::rows::<S, T, 1>(isa, Product { a, b, c, accumulate: false }, workspace.backwards);
     } else if by_column && c.columns == 1 && depth >= lanes {
         dots::<S, T, 1>(isa, b.transposed(), a, c.transposed());
-    } else if by_row
-        && c.rows > 2
-        && c.columns > 1
-        && is_near(b)
-        && useful_threads(a, b, threads) == 1
+    } else if by_row && c.rows > 2 && c.columns > 1 && is_near(b) && useful_threads(a, b, crew) == 1
     {
         tiles::block(isa, Product { a, b, c, accumulate: false }, false);
     } else {
-        return planned(isa, (a, b, c), workspace, threads);
+        return planned(isa, (a, b, c), workspace, crew);
     }
     Some(())
 }
@@ -74,7 +72,7 @@ fn planned<S: Isa, T: Float>(
     isa: S,
     (a, b, mut c): Parts<T>,
     workspace: &mut Workspace,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<()> {
     if c.rows == 0 || c.columns == 0 {
         return Some(());
@@ -89,24 +87,24 @@ fn planned<S: Isa, T: Float>(
         _ => (a, b, out),
     };
     if x.rows == 1 && w.columns == 1 && x.columns > RUN_DEPTH {
-        by_runs(isa, (x, w, out), workspace, threads)?;
+        by_runs(isa, (x, w, out), workspace, crew)?;
     } else if x.rows <= 4 && w.row_stride == 1 && w.rows >= lanes {
-        by_dots(isa, (x, w, out), workspace, threads)?;
+        by_dots(isa, (x, w, out), workspace, crew)?;
     } else if x.rows == 2 && w.columns == 2 {
-        by_runs(isa, (x, w, out), workspace, threads)?;
+        by_runs(isa, (x, w, out), workspace, crew)?;
     } else if x.rows == 1 && w.column_stride == 1 && w.columns >= lanes {
-        by_rows::<S, T, 1>(isa, (x, w, out), workspace, threads);
+        by_rows::<S, T, 1>(isa, (x, w, out), workspace, crew)?;
     } else if x.rows == 2 && w.column_stride == 1 && w.columns >= lanes {
-        by_rows::<S, T, 2>(isa, (x, w, out), workspace, threads);
+        by_rows::<S, T, 2>(isa, (x, w, out), workspace, crew)?;
     } else if (a.data, a.rows, a.row_stride, a.column_stride)
         == (b.data, b.columns, b.column_stride, b.row_stride)
     {
         upper_products(b, c.view_mut(), &mut |parts| {
-            by_blocks(isa, parts, false, workspace, threads)
+            by_blocks(isa, parts, false, workspace, crew)
         })?;
         mirror(c);
     } else {
-        by_blocks(isa, (a, b, c), false, workspace, threads)?;
+        by_blocks(isa, (a, b, c), false, workspace, crew)?;
     }
     Some(())
 }
@@ -143,22 +141,22 @@ fn is_near<T>(matrix: View<T>) -> bool {
     matrix.rows.saturating_mul(matrix.row_stride.unsigned_abs()) <= NEAR_BYTES / size_of::<T>()
 }
 
-/// How many of `threads` can help with `a b`. Reading an operand costs as much as using it for
+/// How many threads can help with `a b`. Reading an operand costs as much as using it for
 /// several rows.
 #[inline(always)]
-fn useful_threads<T>(a: View<T>, b: View<T>, threads: usize) -> usize {
+fn useful_threads<T>(a: View<T>, b: View<T>, crew: &Crew) -> usize {
     let work = (a.rows.max(8) * b.columns).saturating_mul(a.columns);
-    (work / (THREAD_WORK / size_of::<T>())).min(threads).max(1)
+    (work / (THREAD_WORK / size_of::<T>())).min(crew.threads).max(1)
 }
 
 /// Calls `work` on runs of the columns of `b` and `c`, which is a few rows of a product.
 #[inline(always)]
 fn share_columns<T: Float>(
     (a, b, c): Parts<T>,
-    threads: usize,
+    crew: &Crew,
     work: &(dyn Fn(View<T>, ViewMut<T>) + Sync),
-) {
-    match useful_threads(a, b, threads) {
+) -> Option<()> {
+    match useful_threads(a, b, crew) {
         1 => work(b, c),
         threads => {
             // No more runs than threads, since long runs of memory stream best.
@@ -169,9 +167,13 @@ fn share_columns<T: Float>(
                 let count = if c.rows < width + COLUMN_GRAIN { c.rows } else { width };
                 (b.take_rows(count).transposed(), c.take_rows(count).transposed())
             });
-            share(threads, runs, &|(b, c)| work(b, c));
+            crew.share(threads, runs, &|(b, c), _| {
+                work(b, c);
+                Some(())
+            })?;
         }
     }
+    Some(())
 }
 
 /// `c = a b` for few rows, where the columns of `b` are contiguous.
@@ -180,13 +182,13 @@ fn by_dots<S: Isa, T: Float>(
     isa: S,
     (a, b, c): Parts<T>,
     workspace: &mut Workspace,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<()> {
     let a = match a.column_stride {
         1 => a,
         _ => gathered(a, workspace.memory.reserve(a.rows * a.columns)?),
     };
-    share_columns((a, b, c), threads, &|b, c| {
+    share_columns((a, b, c), crew, &|b, c| {
         // Later rows find a few columns still in cache.
         let together = if a.rows <= 2 { c.columns } else { DOT_ROWS };
         for (columns, c) in c.slabs(together) {
@@ -198,8 +200,7 @@ fn by_dots<S: Isa, T: Float>(
                 }
             }
         }
-    });
-    Some(())
+    })
 }
 
 /// A dense copy of `from`.
@@ -213,15 +214,15 @@ fn by_runs<S: Isa, T: Float>(
     isa: S,
     (a, b, mut c): Parts<T>,
     workspace: &mut Workspace,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<()> {
-    let (threads, depth) = (useful_threads(a, b, threads), a.columns.min(RUN_DEPTH));
+    let (threads, depth) = (useful_threads(a, b, crew), a.columns.min(RUN_DEPTH));
     let mut sums: SmallVec<[_; 1]> = smallvec![[T::default(); 4]; a.columns.div_ceil(depth)];
     let runs = a.transposed().bands(depth).zip(&mut sums);
-    share_among(
+    crew.share_among(
         rooms(&mut workspace.memory, threads, 4 * depth)?,
         runs,
-        &|room, ((run, x), sum)| {
+        &|room, ((run, x), sum), _| {
             let (first, second) = room.split_at_mut(2 * depth);
             let [x, y] = [(x, first), (b.rows(run), second)].map(|(pairs, room)| {
                 pairs
@@ -230,8 +231,9 @@ fn by_runs<S: Isa, T: Float>(
                     .expect("a copy is dense")
             });
             *sum = pair_dots(isa, x, y);
+            Some(())
         },
-    );
+    )?;
     let total = |k: usize| sums.iter().fold(T::default(), |total, sum| total + sum[k]);
     match c.rows {
         // The items of the vectors were taken in pairs.
@@ -247,19 +249,19 @@ fn by_rows<S: Isa, T: Float, const ROWS: usize>(
     isa: S,
     (a, b, c): Parts<T>,
     workspace: &mut Workspace,
-    threads: usize,
-) {
+    crew: &Crew,
+) -> Option<()> {
     workspace.backwards ^= !is_near(b);
     let cached = b.rows.saturating_mul(b.columns) <= PACKED_BYTES / size_of::<T>();
     let (step, backwards) =
         if cached { (b.rows, workspace.backwards) } else { (streamed_depth(b), false) };
-    share_columns((a, b, c), threads, &|b, mut c| {
+    share_columns((a, b, c), crew, &|b, mut c| {
         for depths in pieces(b.rows, step) {
             let accumulate = depths.start > 0;
             let (a, b, c) = (a.columns(depths.clone()), b.rows(depths), c.view_mut());
             tiles::rows::<S, T, ROWS>(isa, Product { a, b, c, accumulate }, backwards);
         }
-    });
+    })
 }
 
 /// How many rows of `b` to read side by side when it is not packed: few enough to be prefetched.
@@ -274,9 +276,9 @@ pub fn by_blocks<S: Isa, T: Float>(
     (a, b, c): Parts<T>,
     subtract: bool,
     workspace: &mut Workspace,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<()> {
-    let threads = useful_threads(a, b, threads);
+    let threads = useful_threads(a, b, crew);
     // Packing is also what negates.
     let pack = subtract || b.column_stride != 1 || !(is_near(b) || c.rows <= 2 * TILE_ROWS);
     let depth = a.columns.min(if pack { PACKED_DEPTH } else { streamed_depth(b) });
@@ -295,24 +297,29 @@ pub fn by_blocks<S: Isa, T: Float>(
 
     let packed_room = if pack { depth * width } else { 0 };
     let room = packed_room + if gather { depth * GATHERED_ROWS } else { 0 };
-    share_among(rooms(&mut workspace.memory, threads, room)?, tasks, &|room, (a, b, mut c)| {
-        let (packed_room, gathered_room) = room.split_at_mut(packed_room);
-        for depths in pieces(a.columns, depth) {
-            let accumulate = subtract || depths.start > 0;
-            let (a, mut b) = (a.columns(depths.clone()), b.rows(depths));
-            if pack {
-                b = pack_panels(b, Panels::new::<S, T>(b.columns), subtract, packed_room);
-            }
-            for rows in pieces(c.rows, if gather { GATHERED_ROWS } else { c.rows }) {
-                let (mut a, c) = (a.rows(rows.clone()), c.view_mut().rows(rows));
-                if gather {
-                    a = gathered(a.transposed(), gathered_room).transposed();
+    crew.share_among(
+        rooms(&mut workspace.memory, threads, room)?,
+        tasks,
+        &|room, (a, b, mut c), crew| {
+            let (packed_room, gathered_room) = room.split_at_mut(packed_room);
+            for depths in pieces(a.columns, depth) {
+                crew.spend(c.rows * depths.len() * c.columns / PRODUCTS_PER_INSTRUCTION)?;
+                let accumulate = subtract || depths.start > 0;
+                let (a, mut b) = (a.columns(depths.clone()), b.rows(depths));
+                if pack {
+                    b = pack_panels(b, Panels::new::<S, T>(b.columns), subtract, packed_room);
                 }
-                tiles::block(isa, Product { a, b, c, accumulate }, pack);
+                for rows in pieces(c.rows, if gather { GATHERED_ROWS } else { c.rows }) {
+                    let (mut a, c) = (a.rows(rows.clone()), c.view_mut().rows(rows));
+                    if gather {
+                        a = gathered(a.transposed(), gathered_room).transposed();
+                    }
+                    tiles::block(isa, Product { a, b, c, accumulate }, pack);
+                }
             }
-        }
-    });
-    Some(())
+            Some(())
+        },
+    )
 }
 
 /// Copies the panels of `b` to `room`, one below another.

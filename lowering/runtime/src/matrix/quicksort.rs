@@ -3,8 +3,8 @@
 //! Every key beyond a part is greater than those in it, and the last part is followed by padding.
 //! So both steps may run past the end of their part, and never need a partial vector.
 
+use super::Crew;
 use super::kernels::{exchange, partition, transpose};
-use super::threads::share;
 use crate::isa::{Isa, with_isa};
 use fearless_simd::prelude::*;
 use std::ops::Range;
@@ -44,20 +44,27 @@ pub fn room_for(count: usize) -> Option<usize> {
 
 /// Sorts the first `count` keys of `room`.
 #[inline(never)]
-pub fn sort<S: Isa, K: Key>(isa: S, room: &mut [K], count: usize, wanted: Wanted, threads: usize) {
+pub fn sort<S: Isa, K: Key>(
+    isa: S,
+    room: &mut [K],
+    count: usize,
+    wanted: Wanted,
+    crew: &Crew,
+) -> Option<()> {
     let (keys, spare) = room.split_at_mut(count + PADDING);
     if count > PADDING && keys[..count].is_sorted() {
-        return;
+        return Some(());
     }
     if const { !S::MODERN } {
-        return keys[..count].sort_unstable();
+        keys[..count].sort_unstable();
+        return Some(());
     }
     let padding = &mut keys[count..];
     with_isa!(isa, padding[..NETWORK * K::Vector::<S>::LEN].fill(K::MAX));
     let depth = 2 * (usize::BITS - count.leading_zeros());
-    let threads = threads.min(count / THREAD_KEYS).min(MOST_THREADS);
+    let threads = crew.threads.min(count / THREAD_KEYS).min(MOST_THREADS);
     if threads <= 1 || wanted.is_some() {
-        return sort_part(isa, [keys, spare], 0..count, wanted, depth);
+        return sort_part(isa, [keys, spare], 0..count, wanted, depth, crew);
     }
     let mut parts = Vec::new();
     divide(isa, [keys, spare], 0..count, count * 3 / (5 * threads), &mut parts);
@@ -72,8 +79,11 @@ pub fn sort<S: Isa, K: Key>(isa: S, room: &mut [K], count: usize, wanted: Wanted
             taken = end;
             (own, part.len())
         });
-        share(threads, tasks, &|(own, count)| sort_part(isa, own, 0..count, None, depth));
+        crew.share(threads, tasks, &|(own, count), crew| {
+            sort_part(isa, own, 0..count, None, depth, crew)
+        })?;
     }
+    Some(())
 }
 
 /// Partitions `part` into `parts` of about `size` keys or fewer, and never fewer than `PADDING`.
@@ -103,22 +113,27 @@ fn sort_part<S: Isa, K: Key>(
     mut part: Range<usize>,
     wanted: Wanted,
     mut depth: u32,
-) {
+    crew: &Crew,
+) -> Option<()> {
     with_isa!(isa, {
         loop {
             let (keys, count) = (&mut all[part.start..], part.len());
             let within =
                 |&at: &i64| part.contains(&(at as usize)).then(|| at as usize - part.start);
             let aim = match wanted.map(|wanted| wanted.iter().find_map(within)) {
-                Some(None) => return,
+                Some(None) => break,
                 aim => aim.flatten(),
             };
             match count.div_ceil(K::Vector::<S>::LEN) {
-                ..=2 => return network::<S, K::Vector<S>, 2>(isa, keys),
-                3..=4 => return network::<S, K::Vector<S>, 4>(isa, keys),
-                5..=NETWORK => return network::<S, K::Vector<S>, NETWORK>(isa, keys),
-                _ if depth == 0 => return keys[..count].sort_unstable(),
+                ..=2 => break network::<S, K::Vector<S>, 2>(isa, keys),
+                3..=4 => break network::<S, K::Vector<S>, 4>(isa, keys),
+                5..=NETWORK => break network::<S, K::Vector<S>, NETWORK>(isa, keys),
+                _ if depth == 0 => break keys[..count].sort_unstable(),
                 _ => depth -= 1,
+            }
+            if count >= THREAD_KEYS {
+                // This stands for the shorter parts too.
+                crew.spend(4 * count)?;
             }
             let pivot = match aim.filter(|_| count >= THREAD_KEYS) {
                 // Just past the aim from the nearer end, so that the smaller side most likely has it.
@@ -129,15 +144,16 @@ fn sort_part<S: Isa, K: Key>(
             let pivots = K::Vector::splat(isa, pivot);
             let mut below = partition(keys, count, pivots, spare);
             if below > 0 {
-                sort_part(isa, [all, spare], part.start..part.start + below, wanted, depth);
+                sort_part(isa, [all, spare], part.start..part.start + below, wanted, depth, crew)?;
             } else if pivot == K::MAX {
-                return;
+                break;
             } else {
                 // The pivot is the least key, so its copies are in place once they are in front.
                 below = partition(keys, count, pivots + K::from(true), spare);
             }
             part.start += below;
         }
+        Some(())
     })
 }
 

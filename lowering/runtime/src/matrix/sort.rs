@@ -1,8 +1,7 @@
 //! Sorting rows of any dtype, as rows of integers that are in the same order.
 
 use super::quicksort::{self, Key, Wanted};
-use super::threads::share_rows;
-use super::{Call, View, ViewMut};
+use super::{Call, Crew, View, ViewMut};
 use crate::isa::{Isa, with_isa};
 use fearless_simd::SimdElement;
 
@@ -82,13 +81,13 @@ floats! {
 /// Looking for more positions than this in every part takes longer than sorting.
 const MOST_WANTED: usize = 16;
 
-/// Calls `work(row, result, room, wanted, threads)` for each row, with room to sort it.
+/// Calls `work(row, result, room, wanted, crew)` for each row, with room to sort it.
 #[inline(always)]
 fn each_row<S, T: Sortable, U: SimdElement + Send, K: Key>(
-    Call { scratch, threads, .. }: Call<S>,
+    Call { scratch, crew, .. }: Call<S>,
     (from, to): (View<T>, ViewMut<U>),
     places: Option<View<i64>>,
-    work: impl Fn(View<T>, &mut [U], &mut [K], Wanted, usize) + Sync,
+    work: impl Fn(View<T>, &mut [U], &mut [K], Wanted, &Crew) -> Option<()> + Sync,
 ) -> Option<()> {
     if from.rows == 0 || from.columns == 0 {
         return Some(());
@@ -99,9 +98,7 @@ fn each_row<S, T: Sortable, U: SimdElement + Send, K: Key>(
         &listed[..places.columns]
     });
     let room = (&mut scratch.items, quicksort::room_for(from.columns)?);
-    share_rows((from, to), threads, room, |row, to, room, threads| {
-        work(row, to, room, wanted, threads);
-    })
+    crew.share_rows((from, to), room, |row, to, room, crew| work(row, to, room, wanted, crew))
 }
 
 /// Sorts each row, or only partitions it if there are `places`.
@@ -113,11 +110,12 @@ pub fn items<S: Isa, T: Sortable>(
     to: ViewMut<T>,
 ) -> Option<()> {
     let isa = call.isa;
-    each_row(call, (from, to), places, |row, to, keys, wanted, threads| {
+    each_row(call, (from, to), places, |row, to, keys, wanted, crew| {
         with_isa!(isa, {
             read_row(row, keys, T::key);
-            quicksort::sort(isa, keys, row.columns, wanted, threads);
+            quicksort::sort(isa, keys, row.columns, wanted, crew)?;
             to.iter_mut().zip(keys).for_each(|(item, key)| *item = T::from_key(*key));
+            Some(())
         })
     })
 }
@@ -135,7 +133,7 @@ pub fn positions<S: Isa, T: Sortable>(
 ) -> Option<()> {
     let (isa, count) = (call.isa, from.columns);
     let position_bits = usize::BITS - count.leading_zeros();
-    each_row(call, (from, to), places, |row, to, words, wanted, threads| {
+    each_row(call, (from, to), places, |row, to, words, wanted, crew| {
         with_isa!(isa, {
             let (mut least, mut most) = (i64::MAX, i64::MIN);
             read_row(row, words, |item| {
@@ -148,13 +146,14 @@ pub fn positions<S: Isa, T: Sortable>(
                 let above = word.wrapping_sub(least).cast_unsigned();
                 *word = (above >> dropped << position_bits).cast_signed() | i as i64;
             }
-            quicksort::sort(isa, words, count, wanted, threads);
+            quicksort::sort(isa, words, count, wanted, crew)?;
             let mask = (1 << position_bits) - 1;
             if dropped > 0 {
                 let rank = move |word: i64| row[(0, (word & mask) as usize)].rank();
                 settle_runs(isa, &mut words[..count], !mask, wanted, &rank);
             }
             to.iter_mut().zip(words).for_each(|(position, word)| *position = *word & mask);
+            Some(())
         })
     })
 }

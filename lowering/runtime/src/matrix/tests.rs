@@ -1,4 +1,4 @@
-use super::{Matrix, Scratch, View, ViewMut, entry::routine_at};
+use super::{Crew, Matrix, Scratch, View, ViewMut, entry::routine_at};
 use crate::isa::{Float, levels};
 use fearless_simd::Level;
 use looplift_graph::{DType, Routine};
@@ -119,7 +119,7 @@ fn invoke(
     threads: usize,
 ) -> bool {
     // SAFETY: the tests pass the shapes that each routine asks for.
-    unsafe { routine(matrices.as_ptr(), scratch, threads) }
+    unsafe { routine(matrices.as_ptr(), scratch, &Crew { threads, ..Crew::UNWATCHED }) }
 }
 
 /// Checks that `terms` add up to `expected`, but for rounding.

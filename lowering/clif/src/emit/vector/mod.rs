@@ -1,6 +1,6 @@
 //! Vectors of any width, on 128-bit registers.
 //!
-//! A vector takes as many registers as its lanes fill, or the low part of one. Booleans are masks,
+//! A vector takes as many registers as its lanes fill, the last perhaps in part. Booleans are masks,
 //! with lanes as wide as whatever was compared, and are resized where they are used.
 
 mod masks;
@@ -9,12 +9,10 @@ mod schedule;
 mod shuffles;
 
 use cranelift_codegen::ir::{self, types};
-use looplift_graph::{DType, MachineOp, Node, Op, Value};
+use looplift_graph::{DType, MachineOp, Node, Op, REGISTER_BYTES, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Registers, item_type};
-
-const REGISTER_BYTES: usize = 16;
 
 /// The vector operations that are waiting to be emitted.
 #[derive(Default)]
@@ -77,6 +75,11 @@ impl Emitter<'_, '_> {
         (self.lanes(value) * width).div_ceil(REGISTER_BYTES)
     }
 
+    /// The bytes of register `k` that hold lanes.
+    fn used_bytes(&self, value: Value, width: usize, k: usize) -> usize {
+        (self.lanes(value) * width - k * REGISTER_BYTES).min(REGISTER_BYTES)
+    }
+
     /// The type and number of the registers in which a value is passed to a block.
     pub(super) fn passed_as(&self, value: Value) -> (ir::Type, usize) {
         let (dtype, width) = (self.graph.dtype(value), self.passed_width(value));
@@ -98,7 +101,7 @@ impl Emitter<'_, '_> {
     }
 
     /// Whether a vector is made of constants. Loading one where it is used is cheaper than keeping it.
-    fn is_constant(&self, value: Value) -> bool {
+    pub(super) fn is_constant(&self, value: Value) -> bool {
         self.graph.producer(value).is_some_and(|node| {
             matches!(node.op, Op::Machine(MachineOp::Splat(_) | MachineOp::Lanes))
                 && node.inputs.iter().all(|&input| self.graph.constant(input).is_some())

@@ -5,11 +5,22 @@ use cranelift_codegen::ir::{
     condcodes::{FloatCC, IntCC},
     types,
 };
-use looplift_graph::{DType, MachineOp, MathFn, Node, Op, ScalarOp, ScalarOp::*, Value};
+use looplift_graph::{
+    DType, Definition, MachineOp, MathFn, Node, Op, ScalarOp, ScalarOp::*, Value,
+};
 use smallvec::SmallVec;
 
 use super::{REGISTER_BYTES, integer_lanes, register_type};
 use crate::emit::{ACCESS, Emitter, Registers, WORD, scalar::Shortcut};
+
+/// The runtime applies functions to this many bytes at a time.
+const LINE_BYTES: usize = 64;
+
+/// The offset and size of each access that it takes to cover so many bytes of a register.
+fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
+    sizes.map(move |size| (bytes & !(2 * size - 1), size))
+}
 
 impl Emitter<'_, '_> {
     pub(super) fn compute(&mut self, node: &Node, k: usize) -> ir::Value {
@@ -34,17 +45,24 @@ impl Emitter<'_, '_> {
                 })
             }
             Op::Machine(MachineOp::Load(..)) => {
-                let (address, bytes) = (self.get(node.inputs[0]), (last_lane + 1) * width);
-                let items = match ir::Type::int_with_byte_size(bytes as u16)
-                    .filter(|_| bytes < REGISTER_BYTES)
-                {
-                    Some(part) => {
-                        let part = self.f.ins().load(part, ACCESS, address, 0);
-                        let low = self.f.ins().scalar_to_vector(integer_lanes(bytes), part);
-                        self.reinterpret(low, ty)
-                    }
-                    None => self.f.ins().load(ty, ACCESS, address, (k * REGISTER_BYTES) as i32),
-                };
+                let (address, mut items) = (self.get(node.inputs[0]), None);
+                for (at, bytes) in pieces(self.used_bytes(result, width, k)) {
+                    let (lanes, offset) =
+                        (integer_lanes(bytes.min(8)), (k * REGISTER_BYTES + at) as i32);
+                    let part = if bytes == REGISTER_BYTES { ty } else { lanes.lane_type() };
+                    let part = self.f.ins().load(part, ACCESS, address, offset);
+                    items = Some(match items {
+                        None if bytes == REGISTER_BYTES => part,
+                        // Cranelift cannot move a lone byte to a vector.
+                        None if bytes == 1 => self.f.ins().splat(lanes, part),
+                        None => self.f.ins().scalar_to_vector(lanes, part),
+                        Some(low) => {
+                            let low = self.reinterpret(low, lanes);
+                            self.f.ins().insertlane(low, part, (at / bytes) as u8)
+                        }
+                    });
+                }
+                let items = self.reinterpret(items.expect("a register has a lane"), ty);
                 if dtype != DType::Bool {
                     return items;
                 }
@@ -128,6 +146,13 @@ impl Emitter<'_, '_> {
                 let mask = self.reinterpret(mask, self.type_of(items));
                 return Some(self.f.ins().band(items, mask));
             }
+            And if let Some(pair) = self.record_and_next(inputs) => {
+                let [before, after] = pair.map(|value| {
+                    let register = self.register(value, k);
+                    self.reinterpret(register, integer_lanes(width))
+                });
+                return Some(self.f.ins().icmp(IntCC::NotEqual, before, after));
+            }
             Div if !dtype.is_float() => return None,
             PopCount if width == 1 => {}
             Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => return None,
@@ -145,6 +170,25 @@ impl Emitter<'_, '_> {
         })
     }
 
+    /// A running `Min` or `Max` and its next value, if these conditions say that it changes and was
+    /// not NaN. Its bits tell that alone, because every NaN that it takes is all ones.
+    fn record_and_next(&self, conditions: &[Value]) -> Option<[Value; 2]> {
+        let graph = self.graph;
+        let (Ne, &[record, next]) = graph.scalar_op(conditions[0])? else { return None };
+        let Definition::Param(body) = graph.definition(record) else { return None };
+        let k = graph[body].params.iter().position(|&param| param == record)?;
+        let first = self.uniform_constant(*graph[graph[body].owner?].inputs.get(k + 1)?)?;
+        let step = graph.producer(next)?;
+        let Op::Scalar(op @ (Min | Max)) = step.op else { return None };
+        (graph.scalar_op(conditions[1]) == Some((Eq, &[record, record]))
+            && graph[body].yields[k] == next
+            && step.inputs[0] == record
+            && self.shortcut(op, step).is_none()
+            && graph.dtype(record).is_float()
+            && !first.to_f64().is_nan())
+        .then_some([record, next])
+    }
+
     /// The mask that a vector of zeros and ones was made from.
     pub(super) fn counted(&self, value: Value) -> Option<Value> {
         let (Cast(_), &[mask]) = self.graph.scalar_op(value)? else { return None };
@@ -157,6 +201,9 @@ impl Emitter<'_, '_> {
         a: ir::Value,
         b: ir::Value,
     ) -> ir::Value {
+        if let Some(opposite) = self.equality_for(mask) {
+            return self.blend(opposite, b, a);
+        }
         let ty = self.type_of(a);
         if !self.isa.has_blendv_lowering(types::I8X16) {
             let mask = self.reinterpret(mask, ty);
@@ -171,45 +218,65 @@ impl Emitter<'_, '_> {
     pub(super) fn store_register(&mut self, node: &Node, k: usize) {
         let (address, value) = (self.get(node.inputs[0]), node.inputs[1]);
         let dtype = self.graph.dtype(value);
-        let (mut items, bytes) =
-            (self.resized(value, dtype.size(), k), self.lanes(value) * dtype.size());
+        let mut items = self.resized(value, dtype.size(), k);
         if dtype == DType::Bool {
             items = self.f.ins().iabs(items);
         }
-        if bytes < REGISTER_BYTES {
-            // The first lane of floats is stored as it is, where an integer would be extracted.
-            let dtype = match bytes {
-                4 => DType::F32,
-                8 => DType::F64,
-                _ => DType::U8,
-            };
-            let parts = self.reinterpret(items, register_type(dtype, bytes));
-            items = self.f.ins().extractlane(parts, 0);
+        for (at, bytes) in pieces(self.used_bytes(value, dtype.size(), k)) {
+            let mut part = items;
+            if bytes < REGISTER_BYTES {
+                // The first lane of floats is stored as it is, where an integer would be extracted.
+                let dtype = match (at, bytes) {
+                    (0, 4) => DType::F32,
+                    (0, 8) => DType::F64,
+                    _ => DType::U8,
+                };
+                let parts = self.reinterpret(items, register_type(dtype, bytes));
+                part = self.f.ins().extractlane(parts, (at / bytes) as u8);
+            }
+            self.f.ins().store(ACCESS, part, address, (k * REGISTER_BYTES + at) as i32);
         }
-        self.f.ins().store(ACCESS, items, address, (k * REGISTER_BYTES) as i32);
     }
 
-    /// Hands the operands' lanes to the runtime, whose registers are wider.
+    /// Hands the operands' lanes to the runtime, whose registers are wider. They are repeated to
+    /// fill whole lines, because it is slow on some other numbers.
     pub(super) fn call_on_lanes(&mut self, function: MathFn, node: &Node) {
         let (result, dtype) = (node.outputs[0], self.graph.dtype(node.outputs[0]));
         let count = self.count(result, dtype.size());
-        let slot = self.stack_slot(node.inputs.len() * count * REGISTER_BYTES);
-        for position in 0..node.inputs.len() * count {
-            let register = self.register(node.inputs[position / count], position % count);
-            self.f.ins().stack_store(WORD, register, slot, (position * REGISTER_BYTES) as i32);
+        let padded = count.next_multiple_of(LINE_BYTES / REGISTER_BYTES);
+        let slot = self.stack_slot(node.inputs.len() * padded * REGISTER_BYTES);
+        for (position, &operand) in node.inputs.iter().enumerate() {
+            let registers: Registers = (0..count).map(|k| self.filled(operand, k)).collect();
+            for k in 0..padded {
+                let offset = (position * padded + k) * REGISTER_BYTES;
+                self.f.ins().stack_store(WORD, registers[k % count], slot, offset as i32);
+            }
         }
         let items = self.f.ins().stack_addr(WORD, slot, 0);
-        let count = self.word(count * REGISTER_BYTES / dtype.size());
+        let count = self.word(padded * REGISTER_BYTES / dtype.size());
         self.lanes_math(function, dtype, items, count);
         self.vectors.computed.insert(result, slot);
     }
 
-    /// Combines the registers of a vector pairwise, then the halves of what is left.
+    /// Register `k` of a vector, with its lanes repeated in any that it does not use.
+    fn filled(&mut self, vector: Value, k: usize) -> ir::Value {
+        let (register, used) =
+            (self.register(vector, k), self.used_bytes(vector, self.width(vector), k));
+        match used {
+            REGISTER_BYTES => register,
+            _ => self.shuffle([register; 2], self.type_of(register), |byte| byte % used),
+        }
+    }
+
+    /// Combines the registers of a vector pairwise, then the halves of what is left. Only a mask may
+    /// have a number of lanes that is no power of two.
     pub(in crate::emit) fn fold(&mut self, op: ScalarOp, vector: Value) -> ir::Value {
         let (dtype, width) = (self.graph.dtype(vector), self.width(vector));
+        let count = self.count(vector, width);
         let combine = |this: &mut Self, a, b| this.scalar(op, &[vector, vector], &[a, b]);
-        let mut registers: Registers =
-            (0..self.count(vector, width)).map(|k| self.register(vector, k)).collect();
+        let is_test = dtype == DType::Bool && matches!(op, And | Or);
+        let register = |k| if is_test { self.filled(vector, k) } else { self.register(vector, k) };
+        let mut registers: Registers = (0..count).map(register).collect();
         while registers.len() > 1 {
             registers = registers
                 .chunks(2)
@@ -218,10 +285,10 @@ impl Emitter<'_, '_> {
         }
         let (mut total, mut bytes) = (registers[0], REGISTER_BYTES.min(self.lanes(vector) * width));
         match op {
-            Or if dtype == DType::Bool && bytes == REGISTER_BYTES => {
+            Or if is_test => {
                 return self.f.ins().vany_true(total);
             }
-            And if dtype == DType::Bool && bytes == REGISTER_BYTES => {
+            And if is_test => {
                 return self.f.ins().vall_true(total);
             }
             _ => {}

@@ -47,9 +47,10 @@ impl Lowering<'_, '_> {
         let (extent, initial) = (self.cx.get(node.inputs[0]), self.cx.get(node.inputs[1]));
         let (work, dtype) = (cost::of_region(self.old, body) + 1, b.dtype(initial));
         let item = |index| self.items(body, &[index])[0];
+        let toll = self.toll(node);
         let combine = |count, initial, item: &dyn Fn(Value) -> Value| {
             self.within(Context { in_expression: true, ..self.context.get() }, || {
-                self.independent_loop(count, &[initial], |index, total| {
+                self.independent_loop(count, toll, &[initial], |index, total| {
                     smallvec![b.apply(op, &[total[0], item(index)])]
                 })[0]
             })
@@ -153,13 +154,14 @@ impl Lowering<'_, '_> {
             true => list.address,
             false => self.grow(slot, &list, b.product(&stored)),
         };
-        let grown = View::in_slot(b, slot, address, &[b.add(length, count)]);
-        let target = View::in_slot(b, slot, grown.locate(b, &[length]), &stored);
+        let end = View::in_slot(b, slot, address, &[length]).locate(b, &[length]);
+        let target = View::in_slot(b, slot, end, &stored);
         match set_aside {
             Some(items) => self.copy_into(&target, &items, Overrun::Harmless),
             None => self.evaluate(node, &[target], Overrun::Harmless),
         }
-        grown
+        // Last, so that the new length can take the old one's register.
+        View::in_slot(b, slot, address, &[b.add(length, count)])
     }
 
     /// The address of a list once it has room for `count` more items.
@@ -321,7 +323,7 @@ impl Lowering<'_, '_> {
     fn nest(&self, index: &mut Values, counts: &[Value], body: &dyn Fn(&[Value])) {
         let [count, inner @ ..] = counts else { return body(index) };
         let axis = index.len() - counts.len();
-        self.independent_loop(*count, &[], |trip, _| {
+        self.independent_loop(*count, None, &[], |trip, _| {
             index[axis] = self.b.add(index[axis], trip);
             self.nest(index, inner, body);
             Values::new()
@@ -331,6 +333,7 @@ impl Lowering<'_, '_> {
     fn independent_loop(
         &self,
         trips: Value,
+        toll: Option<u32>,
         initial: &[Value],
         body: impl FnOnce(Value, &[Value]) -> Values,
     ) -> Values {
@@ -341,6 +344,7 @@ impl Lowering<'_, '_> {
         let info = LoopInfo {
             independent: true,
             repeatable: !self.context.get().reads_target,
+            toll,
             typical_trips: self.typical.borrow().get(&trips).copied(),
             ..LoopInfo::default()
         };

@@ -92,14 +92,16 @@ impl Lowering<'_, '_> {
         let independent = carries.is_ok();
         let is_unread = |k: usize| {
             let only_writes = |versions: Versions| {
-                versions.users.iter().all(|u| u.op != Op::Read && !matches!(u.op, Op::Slice(_)))
+                let users = versions.meeting_writes(old, body);
+                users.iter().all(|user| !matches!(user.op, Op::Read | Op::Slice(_)))
             };
             matches!(initial[k], Carried::Scalar(_))
                 || Versions::of(old, body, k).is_some_and(only_writes)
         };
         let repeatable = independent && (0..initial.len()).all(is_unread);
         let typical_trips = typical::extent(old, node.inputs[0]);
-        let lowered = LoopInfo { independent, repeatable, typical_trips, ..(**info).clone() };
+        let toll = self.toll(node);
+        let lowered = LoopInfo { independent, repeatable, typical_trips, toll, ..(**info).clone() };
         let work = cost::of_region(old, body).clamp(1, 1 << 20);
         let obstacle = self.obstacle_to_threads(node, carries, initial);
         let spread = obstacle.is_none() && self.threads_pay(trips, work << 4);

@@ -58,8 +58,20 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// The [`toll`](crate::LoopInfo::toll) of a loop or reduction. One that an expression repeats along
+    /// a whole argument must poll for itself: memory does not bound how long that goes on.
+    pub(super) fn toll(&self, node: &Node) -> Option<u32> {
+        let (old, count, body) = (self.old, node.inputs[0], node.regions[0]);
+        let may_be_long =
+            old.int(count).is_none() && old.interval(count).high > LEAST_CHARGED_TRIPS.into();
+        (self.context.get().in_expression && old.depth(count) == 0 && may_be_long).then(|| {
+            let excess = self.b.as_int(self.excess(body)).unwrap_or(1) as u64;
+            cost::of_region(old, body).saturating_mul(excess).clamp(1, 1 << 20) as u32
+        })
+    }
+
     /// How many times its estimate an expression's region takes, now that the extents of the loops
-    /// in it are known. Those loops do not account for themselves.
+    /// in it are known.
     pub(super) fn excess(&self, body: RegionId) -> Value {
         self.excess_within(body, self.old[body].depth)
     }

@@ -133,7 +133,8 @@ impl<'g> Plan<'g> {
             Op::Scalar(Mul | Div) if dtype.is_float() => true,
             _ if !self.has_copies => false,
             Op::Scalar(
-                Abs | Sqrt | Min | Max | Eq | Ne | Lt | Le | And | Or | Xor | Not | Select,
+                Abs | Sqrt | Min | Max | Eq | Ne | Lt | Le | And | Or | Xor | Not | Select
+                | Math(_),
             ) => true,
             Op::Scalar(Mul) => dtype.size() < 8 || by_constant(),
             Op::Scalar(Shl | Shr) => by_constant(),
@@ -211,8 +212,12 @@ impl<'g> Plan<'g> {
             let size = operands.iter().chain(bundle).map(size).max();
             (bundle.len() * size.unwrap_or(0)).div_ceil(16)
         };
+        let work = |bundle: &Values| match graph.scalar_op(bundle[0]) {
+            Some((op @ ScalarOp::Math(_), _)) => op.cost() as usize,
+            _ => 1,
+        };
         let saved: usize =
-            self.operands.keys().map(|bundle| bundle.len() - registers(bundle)).sum();
+            self.operands.keys().map(|own| (own.len() - registers(own)) * work(own)).sum();
         let wanted =
             self.operands.values().flatten().chain(&self.next).filter(|bundle| bundle.len() > 1);
         let assembled: usize =
@@ -223,10 +228,10 @@ impl<'g> Plan<'g> {
         let extracted = stores
             .filter(|store| self.has_copies && self.bundles.contains_key(&store.inputs[1]))
             .count();
-        // Moving lanes along lengthens a recurrence, which four doubles are too few to make up for.
+        // Moving lanes along lengthens a recurrence, which four doubles make up for only in a heavy step.
         let is_cramped =
             |own: &Values| own.len() == 4 && registers(own) > 1 && self.assembly(own) > 1;
-        saved > assembled + extracted && !self.next.iter().any(is_cramped)
+        saved > (assembled + extracted) * if self.next.iter().any(is_cramped) { 3 } else { 1 }
     }
 
     /// The body's nodes, one for each bundle, in an order in which each finds its operands, and
@@ -241,7 +246,7 @@ impl<'g> Plan<'g> {
             |node: &&Node| self.has_copies && matches!(node.op, Op::Machine(MachineOp::Store(_)));
         let nodes = graph.nodes(self.body);
         for node in nodes.clone().filter(|node| !is_last(node)).chain(nodes.filter(is_last)) {
-            node.regions.is_empty().then_some(())?;
+            (!graph.is_or_contains(node, &|own| own.op.repeats())).then_some(())?;
             let bundle_of =
                 |node: &Node| node.outputs.first().and_then(|result| self.bundles.get(result));
             if bundle_of(node).is_none_or(|bundle| bundle.iter().max() == node.outputs.first()) {
@@ -251,12 +256,13 @@ impl<'g> Plan<'g> {
             while std::mem::replace(&mut count, waiting.len()) > waiting.len() {
                 let mut is_blocked = false;
                 waiting.retain(|&node| {
-                    let is_missing = |value| missing.contains(value);
+                    let is_missing = |value| missing.contains(&value);
                     let (mut waits, made) = match bundle_of(node) {
-                        Some(bundle) => {
-                            (self.operands[bundle].iter().flatten().any(is_missing), bundle)
-                        }
-                        None => (node.inputs.iter().any(is_missing), &node.outputs),
+                        Some(bundle) => (
+                            self.operands[bundle].iter().flatten().copied().any(is_missing),
+                            bundle,
+                        ),
+                        None => (graph.needs_any(node, is_missing), &node.outputs),
                     };
                     if !matches!(node.op, Op::Scalar(_)) {
                         is_blocked |= waits;

@@ -195,9 +195,7 @@ impl<'g> Reverse<'_, 'g> {
         let first = b.mul(open.trip, size);
         self.pull_trips(backward, first, b.max(b.min(size, b.sub(trips, first)), zero));
         let store = |(&value, &table): (&Value, &Value)| {
-            let (part, mut row) = (self.take_whole(value), Window::whole(b, &b.shape(table)));
-            row.axes.remove(0);
-            row.starts[0] = open.trip;
+            let (part, row) = (self.take_whole(value), Window::row(b, &b.shape(table), open.trip));
             b.update(table, &row, |at| b.read(part, at))
         };
         let next: Values = captured.iter().zip(&open.carried).map(store).collect();

@@ -18,6 +18,9 @@ const MOST_NODES: usize = 160;
 /// The most work in a step of all the trips together.
 const MOST_WORK: u64 = 120;
 
+/// The most work in the step of one trip, if they go in lanes.
+const MOST_WORK_IN_LANES: u64 = 200;
+
 /// More recurrences than this cannot overlap: the processor is busy by then.
 const MOST_TRIPS: usize = 4;
 
@@ -59,12 +62,11 @@ impl<'g> Plan<'g> {
         let body = *outer.regions.first().filter(|_| graph.is_counted_loop(outer))?;
         let nodes: Vec<_> = graph.nodes(body).collect();
         let position = nodes.iter().position(|node| is_recurrence(graph, node))?;
-        let (inner, mut size) = (nodes[position], 0);
-        graph.walk(body, &mut |_| size += 1);
+        let inner = nodes[position];
         let nests = |node: &&Node| {
             node.regions.iter().any(|&own| graph.contains(own, &|n| is_recurrence(graph, n)))
         };
-        (size <= MOST_NODES && !nodes.iter().any(nests)).then_some(())?;
+        (graph.size(body) <= MOST_NODES && !nodes.iter().any(nests)).then_some(())?;
         let is_independent = carries(graph, outer).is_ok();
         let is_even = graph.depth(inner.inputs[0]) < graph[body].depth;
         let is_long = || typical::extent(graph, inner.inputs[0]) >= Some(SHORTEST_ROW);
@@ -85,12 +87,12 @@ impl<'g> Plan<'g> {
             handed,
             records,
         };
-        plan.trips = plan.fitting().min(graph.interval(outer.inputs[0]).high.clamp(0, 64) as usize);
+        let in_lanes = (!is_independent).then(|| plan.fitting_lanes()).flatten();
+        let most = graph.interval(outer.inputs[0]).high.clamp(0, 64) as usize;
+        plan.trips = in_lanes.unwrap_or_else(|| plan.fitting()).min(most);
         (suits && plan.trips > 1).then_some(())?;
         plan.follow_carried()?;
         if !is_independent {
-            let wide = plan.trips == MOST_TRIPS && plan.fills_vectors();
-            plan.trips *= if wide { 2 } else { 1 };
             plan.handed = super::reorder::handed_down(&plan)?;
         }
         (graph.may_reorder_checks() || plan.keeps_failures()).then_some(plan)
@@ -128,23 +130,28 @@ impl<'g> Plan<'g> {
         !from_first_write.any(|node| node.op == Op::Read)
     }
 
-    /// Whether the rows are long and the step so light that twice as many fit in vectors.
-    fn fills_vectors(&self) -> bool {
+    /// How many trips should go together, if the rows are long and `bundle` can give each a lane.
+    fn fitting_lanes(&self) -> Option<usize> {
         let (graph, region) = (self.graph, self.inner.regions[0]);
         let is_long = typical::extent(graph, self.inner.inputs[0])
             .is_none_or(|steps| steps > 8 * SHORTEST_ROW);
         let has_lanes =
             |&value: &Value| graph.dtype(value).is_float() || graph.dtype(value).size() < 8;
-        is_long
+        let is_light = cost::of_region(graph, region) <= MOST_WORK / (2 * MOST_TRIPS as u64);
+        (is_long
             && self.inner.outputs.iter().all(has_lanes)
             && self.writes_last()
-            && !graph.has_effect(self.inner)
-            && cost::of_region(graph, region) <= MOST_WORK / (2 * MOST_TRIPS as u64)
+            && !graph.has_effect(self.inner))
+        .then_some(if is_light { 2 * MOST_TRIPS } else { MOST_TRIPS })
     }
 
     /// How many copies of the inner loop's values fit the registers.
     fn fitting(&self) -> usize {
         let (graph, region) = (self.graph, self.inner.regions[0]);
+        // A call spares no register.
+        if graph.contains(region, &|node| node.op.is_math()) {
+            return 1;
+        }
         // A value that is carried from the row above is the one that that row carries anyway.
         let is_computed = |(_, next): &(&Value, &Value)| graph.scalar_op(**next).is_some();
         let carried = graph[region].params.iter().zip(&graph[region].yields).skip(1);
@@ -165,13 +172,8 @@ impl<'g> Plan<'g> {
         let (graph, region, inner) = (self.graph, self.body, self.inner);
         let (params, yields) = (&graph[region].params[1..], &graph[region].yields[1..]);
         let (early, inner_body) = (self.nodes[..=self.position].to_vec(), &graph[inner.regions[0]]);
-        let is_used_early = |value| {
-            let is_it = |used| graph.defined_with(used) == value;
-            early.iter().any(|node| {
-                node.inputs.iter().any(|&input| is_it(input))
-                    || node.regions.iter().any(|&own| use_count(graph, own, is_it) > 0)
-            })
-        };
+        let is_used_early =
+            |value| early.iter().any(|node| graph.needs_any(node, |used| used == value));
         for (k, (&param, &next)) in params.iter().zip(yields).enumerate() {
             if !is_used_early(param) || self.is_early(next) {
                 continue;
@@ -297,11 +299,10 @@ fn is_recurrence(graph: &Graph, node: &Node) -> bool {
     let is_busy = |node: &Node| {
         (node.op.has_effect() && !graph.may_reorder_checks())
             || cost::loops(graph, node)
-            || node.op.is_math()
             || matches!(node.op, Op::Kernel(_))
     };
     graph.is_counted_loop(node)
         && !graph.contains(node.regions[0], &is_busy)
-        && cost::of_region(graph, node.regions[0]) <= MOST_WORK / 2
+        && cost::of_region(graph, node.regions[0]) <= MOST_WORK_IN_LANES
         && carries(graph, node).is_err()
 }

@@ -73,12 +73,15 @@ impl Facts {
                     }
                 }
             }
-            (InRange, true) => {
-                self.add(graph, Some(self.exact(graph, a)));
-                self.order(graph, a, b, 1);
-            }
+            (InRange, true) => self.assume_position(graph, a, b),
             _ => {}
         }
+    }
+
+    /// Learns that `0 <= position < extent`.
+    pub fn assume_position(&mut self, graph: &Graph, position: Value, extent: Value) {
+        self.add(graph, Some(self.exact(graph, position)));
+        self.order(graph, position, extent, 1);
     }
 
     /// Learns that `index` runs from 0 to below `extent`, and has begun to.

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
     Builder, DType, Graph, Interval, Node, Op, RegionId, ScalarOp, Value, Values,
-    analysis::cost::repeats,
+    analysis::{cost::repeats, independence::use_count, positions},
 };
 
 struct Simplify<'a, 'g> {
@@ -54,22 +54,7 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
     }
 
     fn region(&self, region: RegionId, params: &[Value]) -> Values {
-        let mark = self.facts.borrow().mark();
-        for (_, premise) in self.premises.borrow().iter().filter(|premise| premise.0 == region) {
-            let (graph, mut facts) = (self.b.graph(), self.facts.borrow_mut());
-            match premise {
-                Premise::Condition(condition, holds) => facts.assume(&graph, *condition, *holds),
-                Premise::Extents(extents) => {
-                    params
-                        .iter()
-                        .zip(extents)
-                        .for_each(|(&i, &n)| facts.assume_index(&graph, i, n));
-                }
-            }
-        }
-        let yields = self.copy_region(region, params);
-        self.facts.borrow_mut().forget(mark);
-        yields
+        self.learning(region, params, |_| {})
     }
 
     fn rewrite(&self, node: &'g Node) -> Option<Values> {
@@ -82,20 +67,33 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
         }
         let results = match &node.op {
             Op::Scalar(op) => {
-                let owner = self.cx.old[node.parent].owner.map(|owner| &self.cx.old[owner].op);
-                let in_expression =
-                    owner.is_some_and(|op| op.repeats() && !matches!(op, Op::Loop(_)));
+                // Other loops gain facts from a comparison as it stands.
+                let in_lanes =
+                    self.cx.old.around(node).next().is_some_and(|owner| match owner.op {
+                        Op::Loop(_) => matches!(op, ScalarOp::Eq | ScalarOp::Ne),
+                        _ => owner.op.repeats(),
+                    });
                 let record = (*op == ScalarOp::Select)
                     .then(|| self.reorderable_record(node, &inputs))
                     .flatten();
-                Values::from_slice(&[
-                    record.unwrap_or_else(|| self.scalar(*op, &inputs, in_expression))
-                ])
+                Values::from_slice(&[record.unwrap_or_else(|| self.scalar(*op, &inputs, in_lanes))])
             }
             Op::Reduce(ScalarOp::Add)
                 if let Some(sum) = self.narrow_sum(node, [inputs[0], inputs[1]]) =>
             {
                 Values::from_slice(&[sum])
+            }
+            Op::Read if let Some(extent) = positions::extent_of(self.cx.old, node.inputs[0]) => {
+                let position = self.copy(node, &inputs);
+                self.facts.borrow_mut().assume_position(
+                    &self.b.graph(),
+                    position[0],
+                    self.cx.get(extent),
+                );
+                position
+            }
+            Op::Reduce(ScalarOp::Or) if self.b.dtype(inputs[1]) == DType::I64 => {
+                Values::from_slice(&[self.signs(node, [inputs[0], inputs[1]])])
             }
             Op::Check(_) => {
                 inputs[0] = self.decided(inputs[0]);
@@ -127,6 +125,52 @@ impl<'g> Pass<'g> for Simplify<'_, 'g> {
 }
 
 impl<'g> Simplify<'_, 'g> {
+    /// Rebuilds a region with what its node guarantees, and shows `inspect` its yields while that is known.
+    fn learning(
+        &self,
+        region: RegionId,
+        params: &[Value],
+        inspect: impl FnOnce(&[Value]),
+    ) -> Values {
+        let mark = self.facts.borrow().mark();
+        for (_, premise) in self.premises.borrow().iter().filter(|premise| premise.0 == region) {
+            let (graph, mut facts) = (self.b.graph(), self.facts.borrow_mut());
+            match premise {
+                Premise::Condition(condition, holds) => facts.assume(&graph, *condition, *holds),
+                Premise::Extents(extents) => {
+                    params
+                        .iter()
+                        .zip(extents)
+                        .for_each(|(&i, &n)| facts.assume_index(&graph, i, n));
+                }
+            }
+        }
+        let yields = self.copy_region(region, params);
+        inspect(&yields);
+        self.facts.borrow_mut().forget(mark);
+        yields
+    }
+
+    /// A `Reduce` by `Or`, which gathers the signs of some items. It is noted if none has one.
+    fn signs(&self, node: &'g Node, [count, initial]: [Value; 2]) -> Value {
+        let (b, mut is_natural) = (self.b, self.b.interval(initial).low >= 0);
+        let total = b.reduce(ScalarOp::Or, count, initial, |at| {
+            self.learning(node.regions[0], &[at], |items| {
+                let (graph, facts) = (b.graph(), self.facts.borrow());
+                let parts = graph.scalar_op(items[0]).filter(|(op, _)| *op == ScalarOp::Or);
+                is_natural &= parts
+                    .map_or(items, |(_, parts)| parts)
+                    .iter()
+                    .all(|&own| facts.is_natural(&graph, own));
+            })[0]
+        });
+        if is_natural {
+            let has_no_sign = b.ge(total, b.int(0));
+            self.facts.borrow_mut().assume(&b.graph(), has_no_sign, true);
+        }
+        total
+    }
+
     /// A condition without the parts whose values are known here.
     fn decided(&self, condition: Value) -> Value {
         let b = self.b;
@@ -142,7 +186,7 @@ impl<'g> Simplify<'_, 'g> {
         })
     }
 
-    fn scalar(&self, op: ScalarOp, inputs: &[Value], in_expression: bool) -> Value {
+    fn scalar(&self, op: ScalarOp, inputs: &[Value], in_lanes: bool) -> Value {
         let b = self.b;
         let at_most = |low, high| self.facts.borrow().is_ordered(&b.graph(), low, high, 0);
         match (op, inputs) {
@@ -152,7 +196,7 @@ impl<'g> Simplify<'_, 'g> {
                 let chosen = order.map(|(low, high)| if op == ScalarOp::Min { low } else { high });
                 chosen.unwrap_or_else(|| b.apply(op, inputs))
             }
-            (ScalarOp::Lt | ScalarOp::Le, &[x, y]) if in_expression => {
+            (ScalarOp::Lt | ScalarOp::Le | ScalarOp::Eq | ScalarOp::Ne, &[x, y]) if in_lanes => {
                 self.compared_narrow(op, [x, y]).unwrap_or_else(|| b.apply(op, inputs))
             }
             _ => b.apply(op, inputs),
@@ -173,6 +217,11 @@ impl<'g> Simplify<'_, 'g> {
             && depths[item] > depths[fixed]
             && b.as_int(bound) != Some(0))
         .then_some(())?;
+        if matches!(op, ScalarOp::Eq | ScalarOp::Ne) {
+            let narrow = b.cast(bound, dtype);
+            let is_equal = b.and(b.eq(source[0], narrow), b.eq(b.cast(narrow, DType::I64), bound));
+            return Some(if op == ScalarOp::Eq { is_equal } else { b.not(is_equal) });
+        }
         let Interval { low, high } = Interval::of(dtype);
         let [low, high] = [low, high].map(|end| b.int(end as i64));
         // Made strict, a comparison is one instruction, and only one end of the type needs care.
@@ -245,6 +294,12 @@ impl<'g> Simplify<'_, 'g> {
                         let settled = || counters::settled(cx, node, k, trips, inputs[k + 2]);
                         *result = stepped(k, trips).or_else(settled).unwrap_or(*result);
                     }
+                    for k in 0..params.len() {
+                        let Some(twin) = array_twin(old, node.regions[0], k) else { continue };
+                        let [last, first] =
+                            [results[twin], inputs[k + 2]].map(|own| Values::from_slice(&[own]));
+                        results[k] = b.branch(b.gt(trips, b.int(0)), || last, || first)[0];
+                    }
                 }
                 return results;
             }
@@ -252,6 +307,16 @@ impl<'g> Simplify<'_, 'g> {
             b.abandon_loop(open);
         }
     }
+}
+
+/// Another carried array that ends each trip as array `k` does, if no trip looks at `k`. Carrying
+/// both would take a copy.
+fn array_twin(graph: &Graph, body: RegionId, k: usize) -> Option<usize> {
+    let (params, yields) = (&graph[body].params[1..], &graph[body].yields[1..]);
+    graph.ty(params[k]).is_array().then_some(())?;
+    let is_used = |k: usize| use_count(graph, body, |own| graph.defined_with(own) == params[k]) > 0;
+    (0..params.len())
+        .find(|&twin| twin != k && yields[twin] == yields[k] && is_used(twin) && !is_used(k))
 }
 
 /// Whether two carried scalars, each with its next value, change by the same operation on the same

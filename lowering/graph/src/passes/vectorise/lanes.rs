@@ -27,11 +27,11 @@ pub(super) struct Span {
 /// A uniform or stepping value is bound in `cx` to its first lane; a varying one is a vector.
 pub(super) struct Lanes<'a, 'g> {
     cx: &'a Rebuild<'g>,
-    b: &'a Builder,
+    pub b: &'a Builder,
     plan: &'a Plan<'g>,
     count: u8,
     span: Cell<Span>,
-    /// The lanes that take the branches around the current node, where they differ.
+    /// The lanes that take the branches and loops around the current node, where they differ.
     mask: Cell<Option<Value>>,
     /// The lanes, as scalars, of the varying values that addresses are made from.
     scalars: RefCell<FxHashMap<Value, Values>>,
@@ -166,7 +166,8 @@ impl<'a, 'g> Lanes<'a, 'g> {
     }
 
     fn nodes(&self, region: RegionId) {
-        for node in self.cx.old.nodes(region) {
+        let is_early = |node: &Node| self.plan.early.iter().any(|&own| std::ptr::eq(own, node));
+        for node in self.cx.old.nodes(region).filter(|node| !is_early(node)) {
             let outer = self.b.set_place(node.place);
             self.cx.bind_all(&node.outputs, &self.node(node));
             self.b.set_place(outer);
@@ -257,7 +258,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
                                 ([self.vector(first.inputs[1]), items], i64::from(self.count));
                             let item = |at: i64| {
                                 self.extract(
-                                    parts[at as usize % 2],
+                                    parts[(half * count + at) as usize % 2],
                                     ((half * count + at) / 2) as u8,
                                 )
                             };
@@ -311,6 +312,17 @@ impl<'a, 'g> Lanes<'a, 'g> {
                 let harmless = |own| b.select(mask, own, self.splat(b.number(b.dtype(own), 1.0)));
                 b.apply(op, &self.vectors(inputs).into_iter().map(harmless).collect::<Values>())
             }
+            Op::Scalar(op) if varies && plan.divides_in_doubles(node) => {
+                self.divide(op, &self.vectors(inputs), cx.old.int(inputs[1]))
+            }
+            Op::Machine(MachineOp::Poll) if plan.class(inputs[0]) != UNIFORM => {
+                let work = b.machine_value(
+                    MachineOp::Fold(ScalarOp::Max),
+                    &self.vectors(inputs),
+                    Type::INDEX,
+                );
+                return Copy(cx).copy(node, &[work]);
+            }
             Op::Scalar(op) if varies => b.apply(op, &self.vectors(inputs)),
             Op::Scalar(ScalarOp::Select) => {
                 let assumed = plan.assumptions.iter().find(|assumption| assumption.0 == inputs[0]);
@@ -346,19 +358,17 @@ impl<'a, 'g> Lanes<'a, 'g> {
 
     /// The results of a branch that lanes take differently. A side that none takes is skipped.
     fn both_sides(&self, node: &'g Node) -> Values {
-        let (b, condition, outer) = (self.b, self.vector(node.inputs[0]), self.mask.get());
+        let (b, condition) = (self.b, self.vector(node.inputs[0]));
         let side = |region: RegionId, own: Value| {
-            let (mask, yields) =
-                (outer.map_or(own, |outer| b.and(outer, own)), &self.cx.old[region].yields);
+            let (mask, yields) = (self.within_mask(own), &self.cx.old[region].yields);
             let run = || {
-                self.mask.set(Some(mask));
-                self.nodes(region);
-                self.mask.set(outer);
+                self.masked(mask, region);
                 self.vectors(yields)
             };
             let zeros =
                 || yields.iter().map(|&own| self.splat(b.zero(self.cx.old.dtype(own)))).collect();
-            let is_light = cost::of_region(self.cx.old, region) <= LIGHT_SIDE;
+            let is_light = cost::of_region(self.cx.old, region) <= LIGHT_SIDE
+                && !self.cx.old.contains(region, &|inner| inner.op.repeats());
             b.branch(if is_light { b.boolean(true) } else { self.any(mask) }, run, zeros)
         };
         let (first, second) =
@@ -368,6 +378,18 @@ impl<'a, 'g> Lanes<'a, 'g> {
             .zip(second)
             .map(|(&first, second)| b.select(condition, first, second))
             .collect()
+    }
+
+    /// Those of some lanes that get as far as the current node.
+    fn within_mask(&self, lanes: Value) -> Value {
+        self.mask.get().map_or(lanes, |outer| self.b.and(outer, lanes))
+    }
+
+    /// Builds a region that only these lanes reach.
+    fn masked(&self, lanes: Value, region: RegionId) {
+        let outer = self.mask.replace(Some(lanes));
+        self.nodes(region);
+        self.mask.set(outer);
     }
 
     fn any(&self, mask: Value) -> Value {
@@ -383,7 +405,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         let within_limit = |mask, trip| {
             if limited { b.and(mask, b.lt(self.splat(trip), self.vector(limit))) } else { mask }
         };
-        let entered = within_limit(self.vector(node.inputs[1]), b.int(0));
+        let entered = within_limit(self.within_mask(self.vector(node.inputs[1])), b.int(0));
         // The results are carried apart, so that the next trip need not wait for their selects.
         let initial = self.vectors(&node.inputs[2..]);
         let trips = if limited { b.unlimited() } else { cx.get(limit) };
@@ -396,7 +418,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         let (active, (working, results)) =
             (open.carried[0], open.carried[1..].split_at(initial.len()));
         cx.bind_all(&body.params, &[&[open.trip], working].concat());
-        self.nodes(node.regions[0]);
+        self.masked(active, node.regions[0]);
         let next = self.vectors(&body.yields[1..]);
         let kept: Values =
             next.iter().zip(results).map(|(&next, &kept)| b.select(active, next, kept)).collect();

@@ -5,6 +5,7 @@
 //! neighbour, or runs past the end where the memory there may be touched. On short rows that saves a
 //! mispredicted loop.
 
+mod division;
 mod lanes;
 mod plan;
 mod survey;
@@ -71,11 +72,14 @@ impl Vectorised<'_, '_> {
             None => {
                 let count = b.div(b.select(assumed, trips, b.int(0)), self.lanes());
                 let count = b.max(count, b.int(0));
-                let totals = self.vectors(self.plan.lanes, totals, |lanes, partials| {
-                    self.repeat(count, partials, |vector, partials| {
-                        lanes.trips(b.mul(vector, self.lanes()), partials, Span::default())
+                let whole = || {
+                    self.vectors(self.plan.lanes, totals, |lanes, partials| {
+                        self.repeat(count, partials, |vector, partials| {
+                            lanes.trips(b.mul(vector, self.lanes()), partials, Span::default())
+                        })
                     })
-                });
+                };
+                let totals = b.branch(b.gt(count, b.int(0)), whole, || totals.into());
                 self.scalars(b.mul(count, self.lanes()), trips, &totals)
             }
         }
@@ -85,14 +89,12 @@ impl Vectorised<'_, '_> {
         self.b.int(self.plan.lanes as i64)
     }
 
-    /// Narrower and narrower vectors take up what wider ones leave over.
+    /// Narrower vectors take up what wider ones leave over. Those that are folded have a power of two.
     fn known_count(&self, count: i64, totals: &[Value]) -> Values {
         let (b, mut done, mut totals) = (self.b, 0, Values::from_slice(totals));
         while count - done >= 2 {
-            let (left, grain) = (count - done, self.plan.grain.map(|grain| grain as i64));
-            let most = grain
-                .filter(|&grain| left >= grain)
-                .map_or(1 << left.ilog2(), |grain| left - left % grain);
+            let left = count - done;
+            let most = if totals.is_empty() { left } else { 1 << left.ilog2() };
             let width = most.min(self.plan.lanes as i64);
             let start = |vector| b.add(b.int(done), b.mul(vector, b.int(width)));
             totals = self.vectors(width as usize, &totals, |lanes, partials| {
@@ -143,7 +145,7 @@ impl Vectorised<'_, '_> {
         b.branch(b.and(b.gt(trips, b.int(0)), possible), all_in_vectors, all_in_scalars)
     }
 
-    /// `totals` after `trips`, which starts from vectors of nothing for those that are reduced.
+    /// `totals` after `trips`, which makes at least one, and starts from vectors of nothing for those that are reduced.
     fn vectors(
         &self,
         width: usize,
@@ -151,6 +153,7 @@ impl Vectorised<'_, '_> {
         trips: impl FnOnce(&Lanes, &[Value]) -> Values,
     ) -> Values {
         let (b, lanes) = (self.b, Lanes::new(self.cx, &self.plan, width));
+        self.plan.early.iter().for_each(|load| Copy(self.cx).node(load));
         let start = |(&total, kind): (&Value, &Total)| match kind {
             Total::Reduced(op) => {
                 lanes.splat(b.constant(op.identity(b.dtype(total)).expect("it reduces")))

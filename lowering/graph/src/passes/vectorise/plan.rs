@@ -8,6 +8,9 @@ use crate::{
     analysis::independence::reduction,
 };
 
+/// More invariant items than this would not stay in registers, and are better loaded where they are.
+const MOST_EARLY: usize = 6;
+
 /// How a value varies across the lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Class {
@@ -49,9 +52,9 @@ pub(super) struct Plan<'g> {
     /// The loads that a last, partial vector must keep within their limits; `None` if such a
     /// vector is not allowed at all.
     pub overruns: Option<Vec<&'g Node>>,
+    /// The loads that give the same item on all trips, and are made before them.
+    pub early: Vec<&'g Node>,
     pub lanes: usize,
-    /// If there is one, a vector may have any multiple of this many lanes, and not only a power of two.
-    pub grain: Option<usize>,
 }
 
 impl<'g> Plan<'g> {
@@ -73,8 +76,8 @@ impl<'g> Plan<'g> {
             stores: false,
             gathers: false,
             overruns: Some(Vec::new()),
+            early: Vec::new(),
             lanes: 0,
-            grain: None,
         };
         let carried = graph[body].params[1..].iter().zip(&plan.totals);
         let reduced = carried.filter(|(_, total)| matches!(total, Total::Reduced(_)));
@@ -82,6 +85,10 @@ impl<'g> Plan<'g> {
         plan.classes.insert(graph[body].params[0], Class::Stepping(1));
         plan.classify(body)?;
         plan.assumptions.dedup();
+        if plan.may_hide_failure() {
+            return Err("a trip that never ends could hide the failure of an earlier one");
+        }
+        plan.find_early_loads();
         plan.survey(node)?;
         Ok(plan)
     }
@@ -161,6 +168,45 @@ impl<'g> Plan<'g> {
         controls.iter().any(|&value| self.class(value) != UNIFORM)
     }
 
+    /// Whether some lanes may wait for ever in a loop, before they come to a check.
+    fn may_hide_failure(&self) -> bool {
+        let (graph, mut has_stalled, mut hides) = (self.graph, false, false);
+        let stalls = |node: &Node| {
+            graph.is_endless(node) && (node.parent != self.body || self.diverges(node))
+        };
+        graph.walk(self.body, &mut |node| {
+            has_stalled |= node.op.repeats() && graph.is_or_contains(node, &stalls);
+            hides |= has_stalled
+                && matches!(node.op, Op::Check(_))
+                && self.checked.contains(&node.inputs[0]);
+        });
+        hides
+    }
+
+    fn find_early_loads(&mut self) {
+        let is_passed = |node: &&Node| match node.op {
+            Op::Check(_) => !self.checked.contains(&node.inputs[0]),
+            _ => !self.graph.has_effect(node),
+        };
+        let is_early = |node: &&Node| {
+            matches!(node.op, Op::Machine(MachineOp::Load(..)))
+                && node.inputs.iter().all(|&input| self.is_invariant(input))
+        };
+        let loads: Vec<_> =
+            self.graph.nodes(self.body).take_while(is_passed).filter(is_early).collect();
+        if loads.len() <= MOST_EARLY {
+            self.early = loads;
+        }
+    }
+
+    /// Whether a node divides integers that doubles hold exactly. Vectors can divide only those.
+    pub fn divides_in_doubles(&self, node: &Node) -> bool {
+        matches!(node.op, Op::Scalar(Div | Mod)) && {
+            let dtype = self.graph.dtype(node.outputs[0]);
+            dtype == DType::I32 || dtype.size() < 4
+        }
+    }
+
     fn classify(&mut self, region: RegionId) -> Result<(), &'static str> {
         let graph = self.graph;
         for node in graph.nodes(region) {
@@ -173,9 +219,7 @@ impl<'g> Plan<'g> {
                     if uniform { UNIFORM } else { self.classify_scalar(*op, node) }
                 }
                 Op::Machine(MachineOp::Load(..)) if !uniform => Class::Varying,
-                Op::Machine(MachineOp::Load(..) | MachineOp::Address(_) | MachineOp::Poll)
-                    if uniform =>
-                {
+                Op::Machine(MachineOp::Load(..) | MachineOp::Address(_) | MachineOp::Poll) => {
                     UNIFORM
                 }
                 Op::Machine(MachineOp::Store(_)) if self.appends(node).is_some() => continue,
@@ -190,9 +234,7 @@ impl<'g> Plan<'g> {
                 }
                 Op::Check(_) => return Err("a check depends on the data"),
                 Op::If => {
-                    let is_pure =
-                        |node: &Node| matches!(node.op, Op::Scalar(_) | Op::Check(_) | Op::If);
-                    if !uniform && graph.is_or_contains(node, &|inner| !is_pure(inner)) {
+                    if !uniform && graph.is_or_contains(node, &touches_memory) {
                         return Err("it branches");
                     }
                     node.regions.iter().try_for_each(|&side| self.classify(side))?;
@@ -244,9 +286,7 @@ impl<'g> Plan<'g> {
             self.classify(inner.regions[0])?;
             sources = &body.yields[1..];
         }
-        // Lanes that have left go on computing, which is harmless only if they touch no memory.
-        let touches_memory =
-            |node: &Node| !matches!(node.op, Op::Scalar(_) | Op::Machine(MachineOp::Poll));
+
         match self.diverges(inner) && graph.contains(inner.regions[0], &touches_memory) {
             true => Err("its inner loops differ in length"),
             false => Ok(()),
@@ -307,6 +347,11 @@ impl<'g> Plan<'g> {
         }
         shown_by_ends
     }
+}
+
+/// Whether a node would do harm in the lanes that have left a loop or not taken a branch.
+fn touches_memory(node: &Node) -> bool {
+    matches!(&node.op, Op::Machine(op) if *op != MachineOp::Poll) || matches!(node.op, Op::Trace(_))
 }
 
 /// Carried value `k` as a tally, if each trip adds 1 or a condition to it.

@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    DType, MOST_LANES, MachineOp, MathFn, Node, Op, Overrun, PADDING_BYTES, ScalarOp,
+    DType, MOST_LANES, MachineOp, MathFn, Node, Op, Overrun, PADDING_BYTES, REGISTER_BYTES,
+    ScalarOp,
     ScalarOp::*,
     Value,
     analysis::{cost, typical},
@@ -13,13 +14,11 @@ use crate::{
 /// The bytes in the registers that one value is spread over. Several keep the processor busy.
 const BYTES_IN_FLIGHT: usize = 64;
 
-const REGISTER_BYTES: usize = 16;
-
 /// The registers that an inner loop can keep its results in.
 const ACCUMULATORS: usize = 12;
 
 /// The most work in a row of known length that is written out in full.
-const MOST_STRAIGHT_WORK: f64 = 160.0;
+const MOST_STRAIGHT_WORK: f64 = 256.0;
 
 /// The fewest trips for which a function is quicker on a padded vector than on each item.
 const LEAST_CALL: i64 = 6;
@@ -42,6 +41,12 @@ impl<'g> Plan<'g> {
         self.class(value) == Class::Varying
     }
 
+    /// The number of inner loops around a node.
+    fn nesting(&self, node: &Node) -> usize {
+        let inner = self.graph.around(node).take_while(|outer| outer.regions[0] != self.body);
+        inner.filter(|outer| outer.op.repeats()).count()
+    }
+
     pub fn survey(&mut self, node: &Node) -> Result<(), &'static str> {
         let (graph, mut nodes) = (self.graph, Vec::new());
         graph.walk(self.body, &mut |node| nodes.push(node));
@@ -62,9 +67,9 @@ impl<'g> Plan<'g> {
                 .extend(node.inputs.iter().filter(|_| matches!(node.op, Op::Loop(_) | Op::If)));
         }
         let inner_loops: Vec<_> = nodes.iter().copied().filter(|node| node.op.repeats()).collect();
-        let deepest = inner_loops.iter().map(|node| graph[node.regions[0]].depth).max();
+        let deepest = inner_loops.iter().map(|inner| self.nesting(inner) + 1).max();
         for &node in nodes.iter().rev().filter(|node| node.regions.is_empty()) {
-            self.weigh(node, graph[node.parent].depth >= deepest.unwrap_or(0), &mut survey)?;
+            self.weigh(node, self.nesting(node) >= deepest.unwrap_or(0), &mut survey)?;
         }
         // Every lane waits for the slowest, and keeps its results by selects.
         let diverges = inner_loops.iter().any(|inner| self.diverges(inner));
@@ -73,7 +78,11 @@ impl<'g> Plan<'g> {
         }
         // A recurrence waits for each of its steps, which lanes do together.
         let is_float_vector = |&v: &Value| self.is_vector(v) && graph.dtype(v).is_float();
-        if inner_loops.iter().any(|inner| inner.outputs.iter().any(is_float_vector)) {
+        let waits = |inner: &&Node| {
+            inner.outputs.iter().any(is_float_vector)
+                || cost::chains_to_fill(graph, inner.regions[0]) > 2
+        };
+        if inner_loops.iter().any(waits) {
             survey.scalar_work *= 1.5;
         }
         if survey.vector_work > 0.85 * survey.scalar_work {
@@ -96,35 +105,17 @@ impl<'g> Plan<'g> {
         self.overruns.take_if(|_| is_risky);
         let vectors = survey.as_vector.iter().filter(|&&value| self.is_vector(value));
         let any_size = vectors.map(|&value| graph.dtype(value).size()).max().unwrap_or(1);
-        let bytes = self.bytes(node, &inner_loops, &survey, calls).max(if calls {
-            BYTES_IN_FLIGHT
-        } else {
-            0
-        });
-        // Only whole registers of one size of item can be had in any number.
-        let is_whole =
-            |value: &Value| !self.is_vector(*value) || graph.dtype(*value).size() == any_size;
-        let is_of_one_size = |node: &&Node| match node.op {
-            Op::Machine(MachineOp::Load(..)) => is_whole(&node.outputs[0]),
-            Op::Machine(MachineOp::Store(_)) => graph.dtype(node.inputs[1]).size() == any_size,
-            Op::If => self.class(node.inputs[0]) == UNIFORM,
-            _ => {
-                !node.op.is_math()
-                    && node
-                        .outputs
-                        .iter()
-                        .all(|own| graph.dtype(*own) == DType::Bool || is_whole(own))
-            }
+        let least = if calls { BYTES_IN_FLIGHT } else { 0 };
+        let bytes = self.bytes(node, &inner_loops, &survey, calls).max(least);
+        let is_plain = !(calls || diverges || survey.is_scattered)
+            && self.assumptions.is_empty()
+            && self.checked.is_empty();
+        let lanes = match self.fitted_bytes(node, &inner_loops, &survey).filter(|_| is_plain) {
+            Some(bytes) => bytes / survey.widest,
+            // Whole vectors of the widest items must fit the padding of a slot.
+            None => (bytes / survey.widest).min(PADDING_BYTES / any_size),
         };
-        let is_even = nodes.iter().all(is_of_one_size) && !diverges && !survey.is_scattered;
-        let is_unchecked = self.assumptions.is_empty() && self.checked.is_empty();
-        let fitted = self
-            .fitted_bytes(node, &inner_loops, &survey, any_size)
-            .filter(|_| is_even && is_unchecked);
-        self.grain = fitted.map(|_| REGISTER_BYTES / any_size);
-        let lanes = fitted.map_or(bytes / survey.widest, |bytes| bytes / any_size);
-        // Whole vectors of the widest items must fit the padding of a slot.
-        self.lanes = lanes.min(PADDING_BYTES / any_size).min(MOST_LANES);
+        self.lanes = lanes.min(MOST_LANES);
         Ok(())
     }
 
@@ -147,10 +138,13 @@ impl<'g> Plan<'g> {
                 false => survey.as_vector.insert(node.inputs[0]),
             };
         }
+        survey
+            .as_vector
+            .extend(node.inputs.iter().filter(|_| node.op == Op::Machine(MachineOp::Poll)));
         let Some(&result) = node.outputs.first().or(node.inputs.get(1).filter(|_| is_store)) else {
             return Ok(());
         };
-        let weight = if graph[node.parent].depth > graph[self.body].depth { 16.0 } else { 1.0 };
+        let weight = if self.nesting(node) > 0 { 16.0 } else { 1.0 };
         if self.by_lane.contains(&result) && !is_store && self.is_vector(result) {
             self.by_lane.extend(&node.inputs);
             survey.vector_work += weight;
@@ -224,24 +218,16 @@ impl<'g> Plan<'g> {
 
     /// For a known number of items, the bytes that cover them in the fewest passes of an inner loop,
     /// or in one light pass that then needs no loop at all.
-    fn fitted_bytes(
-        &self,
-        node: &Node,
-        inner_loops: &[&Node],
-        survey: &Survey,
-        size: usize,
-    ) -> Option<usize> {
+    fn fitted_bytes(&self, node: &Node, inner_loops: &[&Node], survey: &Survey) -> Option<usize> {
         let vectors = |inner: &&Node| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count();
         let count = usize::try_from(self.graph.int(node.inputs[0])?).ok()?;
-        let registers = count.checked_mul(size)? / REGISTER_BYTES;
+        let registers = count.checked_mul(survey.widest)?.div_ceil(REGISTER_BYTES);
         let passes = match inner_loops.iter().map(vectors).max() {
             Some(carried @ 1..=2) => registers.div_ceil(ACCUMULATORS / carried),
             None if registers as f64 * survey.scalar_work <= MOST_STRAIGHT_WORK => 1,
             _ => return None,
         };
-        let fits = registers > 0
-            && size >= 4
-            && (passes > 1 || registers * REGISTER_BYTES <= PADDING_BYTES);
+        let fits = registers > 0 && survey.widest >= 4;
         (fits && self.totals.is_empty()).then(|| registers.div_ceil(passes) * REGISTER_BYTES)
     }
 
@@ -285,6 +271,7 @@ impl<'g> Plan<'g> {
             Math(MathFn::Erfc | MathFn::Gamma | MathFn::LogGamma) => None,
             Math(_) => Some(0.5),
             Div if dtype.is_float() => Some(1.0),
+            _ if self.divides_in_doubles(node) => Some(2.0),
             PopCount if dtype.size() == 1 => Some(4.0),
             Div | Mod | PopCount | CopySign | AddOverflows | SubOverflows | MulOverflows => None,
             Shl | Shr if self.class(node.inputs[1]) != UNIFORM => None,

@@ -10,7 +10,7 @@ use super::secular::{Secular, TASK_ROOTS};
 use super::sheet::Sheet;
 use super::{ROUNDING, rising_order};
 use crate::isa::Isa;
-use crate::matrix::{Call, kernels::copy, threads::share_among};
+use crate::matrix::{Call, kernels::copy};
 use std::f64::consts::FRAC_1_SQRT_2;
 
 /// Up to this size, rotations are as fast.
@@ -21,9 +21,9 @@ impl<S: Isa> Call<'_, S> {
     pub(super) fn conquer(&mut self, d: &mut [f64], e: &mut [f64]) -> Option<Sheet> {
         let size = d.len();
         if size <= SMALL {
-            let mut frame = Frame::new(self.isa, Some(Sheet::identity(size, size)?), 1)?;
+            let mut frame = Frame::new(self.isa, Some(Sheet::identity(size, size)?), self.crew)?;
             diagonalise(d, e, &mut frame);
-            return frame.finish();
+            return frame.finish()?;
         }
         // Blocks that are apart already keep their own accuracy, however they differ in scale.
         let gaps = (1..size).filter(|&k| is_negligible(d, e, k - 1));
@@ -62,14 +62,14 @@ impl<S: Isa> Call<'_, S> {
         let Deflation { coupled, settled, turns } =
             deflate(d, &mut z, coupling, 8.0 * ROUNDING * scale);
         let terms = coupled.iter().map(|&k| (d[k], z[k]));
-        let equation = Secular::solve((isa, self.threads), terms, coupling)?;
+        let equation = Secular::solve((isa, self.crew), terms, coupling)?;
         let values = equation.roots().chain(settled.iter().map(|&k| d[k])).collect::<Vec<_>>();
         d.copy_from_slice(&values);
 
         let mut vectors = Sheet::unfilled(size, size)?;
-        let mut rooms = Sheet::unfilled(self.threads, coupled.len())?;
+        let mut rooms = Sheet::unfilled(self.crew.threads, coupled.len())?;
         let (rooms, bands) = (rooms.view_mut().bands(1), vectors.view_mut().bands(TASK_ROOTS));
-        share_among(rooms, bands, &|(_, room), (numbers, mut band)| {
+        self.crew.share_among(rooms, bands, &|(_, room), (numbers, mut band), crew| {
             for (index, number) in numbers.enumerate() {
                 let (vector, room) = (band.row_mut(index), room.row_mut(0));
                 vector.fill(0.0);
@@ -83,7 +83,8 @@ impl<S: Isa> Call<'_, S> {
                     (vector[i], vector[j]) = turn.apply(vector[i], vector[j]);
                 }
             }
-        });
+            crew.spend(2 * band.rows * size)
+        })?;
         Some(vectors)
     }
 }

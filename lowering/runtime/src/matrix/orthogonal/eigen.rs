@@ -6,7 +6,7 @@ use super::rotate::{Frame, Rotation};
 use super::sheet::{PARTS, Sheet, add_multiple, dot, sum_over_rows};
 use super::{MOST_SWEEPS, NEGLIGIBLE, ROUNDING, fail, rising_order};
 use crate::isa::{Isa, with_isa};
-use crate::matrix::{Call, View, ViewMut, kernels::sweep};
+use crate::matrix::{Call, Crew, View, ViewMut, kernels::sweep};
 use fearless_simd::prelude::*;
 
 pub fn eigen<S: Isa>(
@@ -22,11 +22,11 @@ pub fn eigen<S: Isa>(
         fail(values, vectors);
         return Some(());
     }
-    let (mut d, mut e, reflections) = tridiagonal(call.isa, columns, call.threads)?;
+    let (mut d, mut e, reflections) = tridiagonal(call.isa, columns, call.crew)?;
     let found = if vectors.is_some() {
         Some(call.conquer(&mut d, &mut e)?)
     } else {
-        diagonalise(&mut d, &mut e, &mut Frame::new(call.isa, None, 1)?);
+        diagonalise(&mut d, &mut e, &mut Frame::new(call.isa, None, call.crew)?);
         None
     };
     if has_failed(&d) {
@@ -47,7 +47,7 @@ pub fn eigen<S: Isa>(
 fn tridiagonal<S: Isa>(
     isa: S,
     mut a: Sheet,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<(Vec<f64>, Vec<f64>, Reflections)> {
     let size = a.rows;
     let (mut diagonal, mut beside, mut weights) = (Vec::new(), Vec::new(), Vec::new());
@@ -69,7 +69,7 @@ fn tridiagonal<S: Isa>(
         along[k] = 0.0;
         let (rows, results) =
             ((rest.view_mut(), (size - k) / 2), (&mut along[k + 1..], &mut images));
-        sum_over_rows((isa, threads), rows, results, &|below, row, image| {
+        sum_over_rows((isa, crew), rows, results, &|below, row, image| {
             let i = k + 1 + below;
             let (written, read) =
                 ([&mut row[i..], &mut image[i..]], [&v[i..], &w[i..], &normal[i..]]);
@@ -90,7 +90,7 @@ fn tridiagonal<S: Isa>(
             );
             // The item on the diagonal has been counted both along its row and down its column.
             along - row[i] * own
-        });
+        })?;
         v.copy_from_slice(normal);
         for ((w, down), along) in w.iter_mut().zip(images.row(0)).zip(&*along) {
             *w = weight * (*down + along);

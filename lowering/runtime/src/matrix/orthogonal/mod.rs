@@ -31,7 +31,7 @@ const MOST_SWEEPS: usize = 60;
 impl<S: Isa> Call<'_, S> {
     /// `c = a b`, or `c -= a b`. No extent is 0.
     fn multiply(&mut self, parts: Parts<f64>, subtract: bool) -> Option<()> {
-        by_blocks(self.isa, parts, subtract, &mut self.scratch.products, self.threads)
+        by_blocks(self.isa, parts, subtract, &mut self.scratch.products, self.crew)
     }
 }
 

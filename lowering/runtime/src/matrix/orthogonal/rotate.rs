@@ -4,7 +4,7 @@
 use super::NEGLIGIBLE;
 use super::sheet::Sheet;
 use crate::isa::{Isa, with_isa};
-use crate::matrix::{View, ViewMut, kernels::copy, threads::share_among};
+use crate::matrix::{Crew, View, ViewMut, kernels::copy};
 use fearless_simd::prelude::*;
 
 /// The items in a strip of a row.
@@ -37,19 +37,22 @@ impl Rotation {
 }
 
 /// Vectors that are being rotated, or none if nobody wants them.
-pub struct Frame<S> {
+pub struct Frame<'a, S> {
     isa: S,
+    crew: &'a Crew<'a>,
+    /// Whether the routine has been stopped, which leaves the vectors unfinished.
+    is_stopped: bool,
     vectors: Option<Sheet>,
     waiting: Vec<([u32; 2], Rotation)>,
     /// For each thread, a row that holds a strip without gaps.
     rooms: Sheet,
 }
 
-impl<S: Isa> Frame<S> {
-    pub fn new(isa: S, vectors: Option<Sheet>, threads: usize) -> Option<Self> {
+impl<'a, S: Isa> Frame<'a, S> {
+    pub fn new(isa: S, vectors: Option<Sheet>, crew: &'a Crew<'a>) -> Option<Self> {
         let count = vectors.as_ref().map_or(0, |vectors| vectors.rows);
-        let rooms = Sheet::zeros(threads.min(count / (2 * STRIP)).max(1), count * STRIP)?;
-        Some(Self { isa, vectors, waiting: Vec::new(), rooms })
+        let rooms = Sheet::zeros(crew.threads.min(count / (2 * STRIP)).max(1), count * STRIP)?;
+        Some(Self { isa, crew, is_stopped: false, vectors, waiting: Vec::new(), rooms })
     }
 
     #[inline]
@@ -62,21 +65,29 @@ impl<S: Isa> Frame<S> {
         }
     }
 
-    pub fn finish(mut self) -> Option<Sheet> {
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped
+    }
+
+    /// The vectors, if there are any; `None` if the routine has been stopped.
+    pub fn finish(mut self) -> Option<Option<Sheet>> {
         self.catch_up();
-        self.vectors
+        (!self.is_stopped).then_some(self.vectors)
     }
 
     fn catch_up(&mut self) {
         let Some(vectors) = &mut self.vectors else { return };
         let (isa, waiting) = (self.isa, &self.waiting);
         let rooms = self.rooms.view_mut().bands(1);
-        share_among(rooms, vectors.view_mut().slabs(STRIP), &|(_, room), (_, strip)| {
+        let strips = vectors.view_mut().slabs(STRIP);
+        let done = self.crew.share_among(rooms, strips, &|(_, room), (_, strip), crew| {
             let (room, rows, columns) = (room.row_mut(0), strip.rows, strip.columns);
             copy(strip.view(), ViewMut::new(room, rows, columns, STRIP), 1.0);
             rotate_strip(isa, room.as_chunks_mut().0, waiting);
             copy(View::new(room, rows, columns, STRIP), strip, 1.0);
+            crew.spend(waiting.len() * columns)
         });
+        self.is_stopped |= done.is_none();
         self.waiting.clear();
     }
 }

@@ -4,7 +4,7 @@
 use super::ROUNDING;
 use super::sheet::{Sheet, divide, dot, normalise};
 use crate::isa::{Isa, with_isa};
-use crate::matrix::{kernels::sweep, threads::share};
+use crate::matrix::{Crew, kernels::sweep};
 use fearless_simd::prelude::*;
 
 /// The roots, or their vectors, that make a task for a thread.
@@ -39,7 +39,7 @@ pub struct Secular {
 impl Secular {
     /// `terms` are the poles, strictly rising, each with its item of `z`, which is not 0.
     pub fn solve<S: Isa>(
-        (isa, threads): (S, usize),
+        (isa, crew): (S, &Crew),
         terms: impl ExactSizeIterator<Item = (f64, f64)>,
         coupling: f64,
     ) -> Option<Self> {
@@ -54,11 +54,16 @@ impl Secular {
         aligned.copy_from_slice(&poles);
         weights.iter_mut().zip(&given).for_each(|(weight, z)| *weight = coupling * z * z);
         let mut roots = vec![Root::default(); count];
-        share(threads, roots.chunks_mut(TASK_ROOTS).enumerate(), &|(task, roots)| {
-            for (index, root) in roots.iter_mut().enumerate() {
-                *root = root_after(isa, aligned, weights, task * TASK_ROOTS + index);
-            }
-        });
+        crew.share(
+            crew.threads,
+            roots.chunks_mut(TASK_ROOTS).enumerate(),
+            &|(task, roots), crew| {
+                for (index, root) in roots.iter_mut().enumerate() {
+                    *root = root_after(isa, aligned, weights, task * TASK_ROOTS + index);
+                }
+                crew.spend(8 * roots.len() * count)
+            },
+        )?;
 
         // Each factor but a pole's own pairs a root with the pole before it, and so is moderate.
         let mut z = vec![1.0; count];

@@ -3,8 +3,7 @@
 use crate::isa::{Isa, with_isa};
 use crate::matrix::kernels::{copy, sweep};
 use crate::matrix::memory::spread_stride;
-use crate::matrix::threads::share;
-use crate::matrix::{Memory, View, ViewMut};
+use crate::matrix::{Crew, Memory, View, ViewMut};
 use fearless_simd::prelude::*;
 
 /// A pass over this many items is made in this many parts.
@@ -122,22 +121,25 @@ pub fn normalise(items: &mut [f64]) -> f64 {
 /// Leaves in the first row of `sums` all that was added to a `sum`. Long work is in fixed parts,
 /// which threads share.
 pub fn sum_over_rows<S: Isa>(
-    (isa, threads): (S, usize),
+    (isa, crew): (S, &Crew),
     (rows, length): (ViewMut<f64>, usize),
     (results, sums): (&mut [f64], &mut Sheet),
     work: &(impl Fn(usize, &mut [f64], &mut [f64]) -> f64 + Sync),
-) {
+) -> Option<()> {
     let count = rows.rows;
+    crew.spend(count * length)?;
     let height = count.div_ceil(if count * length < SHARED_ITEMS { 1 } else { sums.rows });
     let parts = rows.bands(height).zip(results.chunks_mut(height)).zip(sums.view_mut().bands(1));
-    share(threads, parts, &|(((numbers, mut rows), results), (_, mut sum))| {
+    crew.share(crew.threads, parts, &|(((numbers, mut rows), results), (_, mut sum)), _| {
         sum.fill(0.0);
         for (index, number) in numbers.enumerate() {
             results[index] = work(number, rows.row_mut(index), sum.row_mut(0));
         }
-    });
+        Some(())
+    })?;
     let (mut total, others) = sums.view_mut().rows(0..count.div_ceil(height)).split_rows(1);
     (0..others.rows).for_each(|part| add_multiple(isa, total.row_mut(0), 1.0, others.row(part)));
+    Some(())
 }
 
 pub fn dot<S: Isa>(isa: S, x: &[f64], y: &[f64]) -> f64 {

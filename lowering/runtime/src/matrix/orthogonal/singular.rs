@@ -5,7 +5,7 @@ use super::rotate::{Frame, Rotation};
 use super::sheet::{PARTS, Sheet, add_multiple, divide, sum_over_rows};
 use super::{MOST_SWEEPS, NEGLIGIBLE, ROUNDING, fail, rising_order};
 use crate::isa::{Isa, with_isa};
-use crate::matrix::{Call, View, ViewMut, kernels::sweep};
+use crate::matrix::{Call, Crew, View, ViewMut, kernels::sweep};
 use fearless_simd::prelude::*;
 
 /// The relative accuracy that each singular value of the two diagonals is found to.
@@ -32,13 +32,13 @@ pub fn singular<S: Isa>(
     } else {
         (columns, None)
     };
-    let (mut d, mut e, sides) = bidiagonal(call.isa, columns, call.threads)?;
+    let (mut d, mut e, sides) = bidiagonal(call.isa, columns, call.crew)?;
     let mut frame = |side: usize| {
         let basis = match counts.map(|counts| counts[side].min(sides[side].normals.columns)) {
             Some(count) => Some(call.basis(&sides[side], count)?),
             None => None,
         };
-        Frame::new(call.isa, basis, call.threads)
+        Frame::new(call.isa, basis, call.crew)
     };
     let mut frames = [frame(0)?, frame(1)?];
     if scale.is_infinite() || !diagonalise(&mut d, &mut e, &mut frames) {
@@ -47,8 +47,8 @@ pub fn singular<S: Isa>(
     }
     let order = rising_order(&d.iter().map(|value| -value.abs()).collect::<Vec<_>>());
     values.row_mut(0).iter_mut().zip(&order).for_each(|(value, &k)| *value = d[k].abs() * scale);
-    let (Some([u, vt]), [Some(mut left), Some(mut right)]) = (factors, frames.map(Frame::finish))
-    else {
+    let [left, right] = frames.map(Frame::finish);
+    let (Some([u, vt]), Some(mut left), Some(mut right)) = (factors, left?, right?) else {
         return Some(());
     };
     let (u, v) = if is_wide { (vt.transposed(), u) } else { (u, vt.transposed()) };
@@ -69,7 +69,7 @@ pub fn singular<S: Isa>(
 fn bidiagonal<S: Isa>(
     isa: S,
     mut a: Sheet,
-    threads: usize,
+    crew: &Crew,
 ) -> Option<(Vec<f64>, Vec<f64>, [Reflections; 2])> {
     let (size, length) = (a.rows, a.columns);
     let (mut diagonal, mut above, mut weights) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
@@ -89,7 +89,7 @@ fn bidiagonal<S: Isa>(
         }
         let row = &mut across.row(k)[k + 1..];
         let (columns, results) = ((rest.view_mut(), length - k), (&mut *row, &mut sums));
-        sum_over_rows((isa, threads), columns, results, &|later, column, sum| {
+        sum_over_rows((isa, crew), columns, results, &|later, column, sum| {
             let (column, normal, debt, owed) =
                 (&mut column[k..], &*normal, &*debt, -owed[k + 1 + later]);
             with_isa!(isa, {
@@ -118,7 +118,7 @@ fn bidiagonal<S: Isa>(
                 );
                 top
             })
-        });
+        })?;
         let (first, (value, weight)) = (row[0], reflection(isa, row));
         above.push(value);
         weights[1].push(weight);
@@ -151,7 +151,7 @@ fn diagonalise<S: Isa>(d: &mut [f64], e: &mut [f64], frames: &mut [Frame<S>; 2])
     let (size, least) = (d.len() as f64, lower_bounds(d, e).fold(f64::INFINITY, f64::min));
     let threshold = (TOLERANCE * least / size.sqrt()).max(NEGLIGIBLE);
     let (mut sweeps, mut previous, mut mirrored) = (MOST_SWEEPS * d.len(), usize::MAX, false);
-    while last > 0 {
+    while last > 0 && !frames.iter().any(Frame::is_stopped) {
         let first = e[..last].iter().rposition(|e| e.abs() <= threshold).map_or(0, |k| k + 1);
         let (d, e) = (&mut d[first..=last], &mut e[first..last]);
         if let [a, c] = d {

@@ -3,6 +3,8 @@
 //! A small array becomes a `Pack` of its items. Reads of a pack at constant indices fold in the
 //! builder, so a pack that is only read that way disappears.
 
+mod solve;
+
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashSet;
@@ -10,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
-    Builder, Graph, Node, Op, Routine, ScalarOp, Value, Values, Window,
+    Builder, Graph, Node, Op, Routine, Value, Values, Window,
     analysis::{cost, liveness::is_argument},
 };
 
@@ -117,9 +119,10 @@ impl<'g> Pass<'g> for Unroll<'_, 'g> {
             }
             Op::Kernel(Routine::Solve) => {
                 let side = self.small(&b.shape(inputs[0]))?[0];
-                let columns =
-                    b.as_int(b.extent(inputs[1], 1)).filter(|&count| count <= WIDE.axis as i64)?;
-                return Some(self.solve([inputs[0], inputs[1]], side, columns as usize));
+                let columns = b.extent(inputs[1], 1);
+                let few = self.small(&[columns]).map(|few| few[0]);
+                let few = few.or((b.as_int(columns) == Some(0)).then_some(0));
+                return Some(solve::solve(b, [inputs[0], inputs[1]], side, few));
             }
             Op::Loop(_) => {
                 let outer = self.limits.get();
@@ -192,42 +195,6 @@ impl<'g> Unroll<'_, 'g> {
             }
             _ => self.b.write(array, index, item),
         }
-    }
-
-    /// [`Routine::Solve`], by elimination with the largest pivots.
-    fn solve(&self, [matrix, right]: [Value; 2], side: usize, columns: usize) -> Values {
-        let (b, dtype) = (self.b, self.b.dtype(matrix));
-        let row = |i: usize| {
-            let items = |array, count| (0..count).map(move |j| b.read(array, &b.ints(&[i, j])));
-            items(matrix, side).chain(items(right, columns)).collect::<Values>()
-        };
-        let (mut rows, mut pivots): (Vec<Values>, _) =
-            ((0..side).map(row).collect(), Values::new());
-        for k in 0..side {
-            let mut is_odd = b.boolean(false);
-            for i in k + 1..side {
-                let swap = b.gt(b.abs(rows[i][k]), b.abs(rows[k][k]));
-                let exchanged =
-                    |(&upper, &lower)| (b.select(swap, lower, upper), b.select(swap, upper, lower));
-                (rows[k], rows[i]) = rows[k].iter().zip(&rows[i]).map(exchanged).unzip();
-                is_odd = b.apply(ScalarOp::Xor, &[is_odd, swap]);
-            }
-            let upper = rows[k].clone();
-            for row in &mut rows[k + 1..] {
-                let factor =
-                    b.select(b.eq(upper[k], b.zero(dtype)), row[k], b.div(row[k], upper[k]));
-                (k + 1..side + columns)
-                    .for_each(|j| row[j] = b.sub(row[j], b.mul(factor, upper[j])));
-            }
-            pivots.push(b.select(is_odd, b.neg(upper[k]), upper[k]));
-        }
-        for (k, j) in (0..side).rev().flat_map(|k| (side..side + columns).map(move |j| (k, j))) {
-            let less = |rest, i: usize| b.sub(rest, b.mul(rows[k][i], rows[i][j]));
-            rows[k][j] = b.div((k + 1..side).rev().fold(rows[k][j], less), rows[k][k]);
-        }
-        let items: Values = rows.iter().flat_map(|row| row[side..].to_vec()).collect();
-        let solution = if columns == 0 { right } else { b.pack(&[side, columns], &items) };
-        Values::from_slice(&[solution, b.pack(&[1, side], &pivots)])
     }
 
     fn unroll_loop(&self, node: &'g Node, inputs: &[Value]) -> Option<Values> {

@@ -1,13 +1,18 @@
 //! The resolver that reads a module's text, with no Python at hand.
 
+mod changes;
+
 use std::sync::Arc;
 
 use ruff_python_ast::{self as ast, Expr, Stmt};
-use ruff_text_size::Ranged;
+use ruff_text_size::{Ranged, TextSize};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Binding, Resolver, Source, handlers::is_builtin_exception, scope::Names, syntax::Unit,
+    Binding, Resolver, Source,
+    handlers::is_builtin_exception,
+    scope::{Names, imported},
+    syntax::Unit,
 };
 use crate::{
     error::{CompileError, Diagnostic},
@@ -42,7 +47,22 @@ impl ModuleResolver {
             [Stmt::If(wrapper)] if wrapper.test.is_number_literal_expr() => &wrapper.body[..],
             body => body,
         };
+        let is_for_scripts = |statement: &Stmt| {
+            statement
+                .as_if_stmt()
+                .is_some_and(|it| unit.text(it.test.range()).starts_with("__name__ =="))
+        };
+        let body: Vec<_> = body.iter().filter(|it| !is_for_scripts(it)).collect();
         body.iter().for_each(|statement| module.read(&unit, statement));
+        let [changed, assigned] = changes::of(&body);
+        for (name, place) in changed {
+            if let Some(Binding::Computed(_, line)) = module.names.get_mut(name) {
+                *line = Some(unit.line(place));
+            }
+        }
+        for (name, place) in assigned {
+            module.names.insert(name.into(), set_by_python(&unit, place));
+        }
         Ok(module)
     }
 
@@ -81,24 +101,11 @@ impl ModuleResolver {
     }
 
     fn read(&mut self, unit: &Unit, statement: &Stmt) {
-        let library = |name: &str| Binding::Library(name.into());
         match statement {
-            Stmt::Import(it) => {
-                for alias in &it.names {
-                    let first = alias.name.split('.').next().unwrap_or_default();
-                    let (name, module) =
-                        alias.asname.as_ref().map_or((first, first), |it| (it, &alias.name));
-                    self.names.insert(name.into(), library(module));
-                }
-            }
-            Stmt::ImportFrom(ast::StmtImportFrom {
-                module: Some(module), names, level: 0, ..
-            }) => {
-                for alias in names {
-                    let name = alias.asname.as_ref().unwrap_or(&alias.name);
-                    self.names
-                        .insert(name.to_string(), library(&format!("{module}.{}", alias.name)));
-                }
+            _ if let Some(imports) = imported(statement) => {
+                let binding =
+                    |(name, path): (&str, String)| (name.into(), Binding::Library(path.into()));
+                self.names.extend(imports.into_iter().map(binding));
             }
             Stmt::FunctionDef(it) => {
                 let binding = self.define(unit, it);
@@ -120,12 +127,10 @@ impl ModuleResolver {
             {
                 self.assign(unit, target, value, "");
             }
-            Stmt::If(it) if unit.text(it.test.range()).starts_with("__name__ ==") => {}
             _ => {
-                let names = Names::in_block(std::slice::from_ref(statement));
-                for name in [names.bound, names.item_written, names.updated].concat() {
+                for name in Names::in_block(std::slice::from_ref(statement)).bound {
                     if !matches!(self.names.get(name), Some(Binding::Library(_))) {
-                        self.names.insert(name.into(), changed(unit, statement));
+                        self.names.insert(name.into(), set_by_python(unit, statement.start()));
                     }
                 }
             }
@@ -194,7 +199,7 @@ impl ModuleResolver {
             Expr::Name(name) => {
                 // Values are computed from the final bindings, so each name may have only one.
                 let binding = match self.names.contains_key(name.id.as_str()) {
-                    true => changed(unit, target),
+                    true => set_by_python(unit, target.start()),
                     false => self.value(unit, value, subscripts),
                 };
                 self.names.insert(name.id.to_string(), binding);
@@ -221,7 +226,7 @@ impl ModuleResolver {
             lambda: None,
         };
         self.functions.push(Function { source, parameters: Vec::new(), fastmath: false });
-        Binding::Computed(Handle(self.functions.len() - 1))
+        Binding::Computed(Handle(self.functions.len() - 1), None)
     }
 }
 
@@ -229,10 +234,10 @@ fn is_pattern(target: &Expr) -> bool {
     target.as_tuple_expr().map_or(target.is_name_expr(), |targets| targets.iter().all(is_pattern))
 }
 
-fn changed(unit: &Unit, by: &impl Ranged) -> Binding {
+fn set_by_python(unit: &Unit, place: TextSize) -> Binding {
     Binding::Unsupported(format!(
         "set by code on line {} that only Python can run",
-        unit.line(by.start())
+        unit.line(place)
     ))
 }
 

@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::{
     call::{Call, Operator},
-    control::Findings,
     datum::Datum,
     fold::spell_out,
+    loops::Findings,
     net::{Constant, Definition, Id, Net, Node},
     problem::{Result, refuse},
     weights,

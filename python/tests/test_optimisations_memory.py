@@ -1,0 +1,182 @@
+"""Kernels whose arrays become scalars, go unfilled or share a pass, against CPython."""
+
+import numpy as np
+import pytest
+from conftest import check
+
+import looplift
+
+RNG = np.random.default_rng(0)
+
+
+def totals_in_place(out, table, at):
+    for i in range(len(table)):
+        for j in range(table.shape[1]):
+            if table[i, j] > 0.3:
+                out[at, 0] += table[i, j]
+                out[at, 2] = max(out[at, 2], out[at, 0] * table[i, j])
+    return out
+
+
+def totals_in_a_copy(out, table, at):
+    return totals_in_place(out.copy(), table, at)
+
+
+def totals_beside_the_old(out, table, at):
+    new = out.copy()
+    for item in table.ravel():
+        new[at, 1] = new[at, 1] * item + out[at, 1]
+    return new, out
+
+
+def totals_that_may_be_one(out, table, at):
+    for item in table.ravel():
+        out[at, 0] += item
+        out[1, 0] *= 0.5
+
+
+def totals_cut_short(out, table, at):
+    for item in table.ravel():
+        out[at, 0] += item
+        assert item < 0.9
+
+
+def totals_while_there_is_room(out, table, at):
+    for i in range(len(table)):
+        if i + at < len(out):
+            out[i + at, 0] = np.exp(table[i, 0]) + out[i + at, 0]
+
+
+@pytest.mark.parametrize("at", [1, -2, 4])
+@pytest.mark.parametrize("rows", [0, 9])
+@pytest.mark.parametrize(
+    "function",
+    [
+        totals_in_place,
+        totals_in_a_copy,
+        totals_beside_the_old,
+        totals_that_may_be_one,
+        totals_cut_short,
+        totals_while_there_is_room,
+    ],
+)
+def test_items_that_a_loop_keeps_to(function, rows, at):
+    check(function, RNG.random((4, 3)), RNG.random((rows, 300)), at)
+
+
+def copied_before(a, b):
+    row = np.cumsum(b)
+    for x in a:
+        above = row.copy()
+        row[0] = above[0] + x
+        for j in range(1, len(b)):
+            row[j] = min(above[j - 1] + abs(x - b[j]), above[j] + 1, row[j - 1] + b[j - 1] ** 2)
+    return row
+
+
+def copied_after(a, b):
+    above, row = np.cumsum(b), np.zeros_like(b)
+    for x in a:
+        row[0] = x
+        for j in range(1, len(b)):
+            row[j] = np.sqrt(abs(x - b[j])) + min(above[j - 1], above[j], row[j - 1])
+        above = row.copy()
+    return above, row
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(0, 300), (9, 1), (9, 0), (3, 300), (21, 300)])
+@pytest.mark.parametrize("function", [copied_before, copied_after])
+def test_a_row_that_is_copied_and_overwritten(function, shape, dtype):
+    a, b = (RNG.random(count).astype(dtype) for count in shape)
+    if shape == (21, 300):
+        assert "trips at once" in looplift.jit(function).explain(a, b)
+    check(function, a, b, rtol=0)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 70])
+def test_filters_share_a_pass_and_a_length_only_with_one_mask(count):
+    def alike(x, y):
+        kept = x > 0.5
+        return np.cumsum(x[kept] * y[kept]) / np.cumsum(y[kept]), np.append(y[kept], 1)
+
+    def unlike(x, y):
+        return x[x > 0.5] * y[x < 0.7]
+
+    for function in (alike, unlike):
+        check(function, RNG.random(count), RNG.integers(1, 9, count, np.int16))
+
+
+def from_the_row_above(table, shift):
+    out = table.copy()
+    for i in range(1, len(out)):
+        for j in range(out.shape[1]):
+            best = -np.inf
+            for k in range(out.shape[1]):
+                best = max(best, out[i - 1, k] - abs(j - k) / 9)
+            out[i, j] += best
+    return out
+
+
+def from_any_row(table, shift):
+    out = table.copy()
+    for i in range(1, len(out)):
+        for j in range(1, out.shape[1]):
+            out[i, j] = out[i - 1, j - 1] + out[i - shift, j - 1] / 2
+    return out
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+@pytest.mark.parametrize("function", [from_the_row_above, from_any_row])
+def test_a_row_is_filled_in_any_order_only_from_other_rows(function, shift):
+    table = RNG.random((9, 21))
+    explained = looplift.jit(function).explain(table, shift)
+    assert ("vectorised" in explained.split("loop for j")[1].split("\n")[2][:12]) == (
+        function is from_the_row_above
+    )
+    check(function, table, shift, rtol=0)
+
+
+@pytest.mark.parametrize("steps", [0, 30])
+@pytest.mark.parametrize("width", [9, 10])
+def test_an_invariant_expression_is_made_once_and_only_if_needed(steps, width):
+    def kernel(xs, rates):
+        level = np.zeros(xs.shape[1])
+        for x in xs:
+            level = np.exp(-rates[np.arange(9) + 1]) * level + x
+        return level
+
+    check(kernel, RNG.random((steps, 9)), RNG.random(width))
+
+
+def thinned(scores, weights):
+    order, total = np.argsort(scores), 0.0
+    while len(order):
+        total += weights[order].sum()
+        order = order[1:][weights[order[1:]] > weights[order[0]] / 2]
+    return total
+
+
+def sorted_before_shrinking(scores, weights):
+    order, total = np.argsort(scores[:1]), 0.0
+    while len(scores):
+        total += scores[order].sum()
+        order, scores = np.argsort(scores), scores[1:]
+    return total
+
+
+def moved_along(scores, weights):
+    order = np.flatnonzero(scores > 0.2)
+    for _ in range(2):
+        order = order[weights[order] > 0] + len(scores) // 2
+    return order
+
+
+@pytest.mark.parametrize("spare", [0, -1, 1])
+@pytest.mark.parametrize("function", [thinned, sorted_before_shrinking, moved_along])
+def test_positions_go_unchecked_only_in_an_array_as_long(function, spare):
+    scores, weights = RNG.random(300), RNG.random(300 + spare)
+    if function is thinned:
+        graph = looplift.jit(function).dump(scores, weights, stage="graph")
+        assert ("reduce.or" in graph) == (spare != 0)
+    check(function, scores, weights)
