@@ -14,6 +14,7 @@ mod column;
 mod contents;
 mod control;
 mod declarations;
+mod effects;
 mod entries;
 mod expressions;
 mod form;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ruff_python_ast::{
-    Comprehension, Expr, Parameters, Pattern, PySourceType, Stmt,
+    Comprehension, Expr, Parameters, Pattern, PySourceType, Stmt, StmtFunctionDef,
     token::TokenKind,
     visitor::{self, Visitor},
 };
@@ -47,13 +47,16 @@ pub enum Body<'a> {
 
 impl<'a> Definition<'a> {
     pub fn of_statement(statement: &'a Stmt) -> Option<Self> {
-        let function = statement.as_function_def_stmt().filter(|function| !function.is_async)?;
-        Some(Self {
+        statement.as_function_def_stmt().filter(|it| !it.is_async).map(Self::of_function)
+    }
+
+    pub fn of_function(function: &'a StmtFunctionDef) -> Self {
+        Self {
             name: &function.name,
             range: function.name.range(),
             parameters: Some(&function.parameters),
             body: Body::Block(&function.body),
-        })
+        }
     }
 
     pub fn of_expression(expression: &'a Expr) -> Option<Self> {

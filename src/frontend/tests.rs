@@ -40,7 +40,16 @@ def reset():
 {statements}"
         )
     };
-    for harmless in ["print(kernel(np.ones(3)), rows())", "other = np.sort(TABLE)\nother[0] = 0"] {
+    for harmless in [
+        "print(kernel(np.ones(3)), rows())",
+        "other = np.sort(TABLE)\nother[0] = 0",
+        "other = TABLE.copy()\nother[0] = TABLE.sum()",
+        "other = np.clip(TABLE, 0, 1) * TABLE\nother /= len(TABLE)",
+        "import numpy as np\nnp.random.seed(COUNT)",
+        "def unused():\n    TABLE[0] = 5",
+        "class Point:\n    def __repr__(self):\n        return str(vars(self))",
+        "if __name__ == '__main__':\n    TABLE[0] = 5",
+    ] {
         translated(&module(harmless)).unwrap();
     }
     for change in [
@@ -53,8 +62,44 @@ def reset():
         "for row in rows():\n    row.fill(0)",
         "kernel(x=TABLE)",
         "reset()",
+        "np.clip(TABLE, 2, 3, TABLE)",
+        "np.nan_to_num(TABLE, copy=False)",
+        "import other\nother.use(TABLE)",
+        "import looplift\nlooplift.jit(kernel)(TABLE)",
+        "kernel(*[TABLE])",
+        "max([TABLE], key=kernel)",
+        "(lambda: TABLE)()[0] = 5",
+        "(same := TABLE)[0] = 5",
+        "[part.fill(5) for part in [TABLE]]",
+        "[fill(5) for fill in [TABLE.fill]]",
+        "held = {'table': TABLE}.copy()\nheld['table'][0] = 5",
+        "held = [None]\nsame = held\nsame[0] = TABLE\nheld[0][0] = 5",
+        "class Box:\n    held = TABLE\nBox.held[0] = 5",
+        "class Box:\n    def get(self):\n        return TABLE\nBox().get()[0] = 5",
+        "def parts():\n    yield TABLE\nfor part in parts():\n    part[0] = 5",
+        "def mark(function):\n    TABLE[0] = 5\n@mark\ndef other(): pass",
+        "match TABLE:\n    case same:\n        same[0] = 5",
+        "if __name__ == '__main__':\n    pass\nelse:\n    TABLE[0] = 5",
+        "globals()['COUNT'] = 5",
     ] {
         assert!(refusal(&module(change)).contains("only Python can run"), "{change}");
+    }
+}
+
+#[test]
+fn a_name_that_the_module_binds_twice_cannot_be_used() {
+    for module in [
+        "def f(): return 1\nA = f()\ndef f(): return 2",
+        "from math import e as c\nA = c\nfrom math import pi as c",
+        "pi = 3\nA = pi\nfrom math import pi",
+        "A = abs(-1)\ndef abs(x): return x",
+        "A = 1\nB = (A := 2)",
+        "from math import e as A\nif True:\n    from math import pi as A",
+        "e = 1\nfrom math import *\nA = e",
+        "from math import *\nA = pow(2, 3)",
+    ] {
+        let text = format!("{module}\ndef kernel(x): return A");
+        assert!(refusal(&text).contains("only Python can run"), "{module}");
     }
 }
 

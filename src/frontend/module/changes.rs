@@ -1,65 +1,83 @@
 //! Which of a module's arrays and containers its own statements may change.
 //!
 //! Those statements are never run, so a kernel would see such a value as it was first assigned.
-//! Calls of the module's functions are followed, and so are other names for the same object.
+//! Plain calls of the module's functions are followed, and so are other names for the same object.
+//! Any other call changes all that it is given, unless [`effects`] knows better.
 
 use ruff_python_ast::{
-    self as ast, Expr, ExprContext, Stmt,
+    self as ast, Expr, ExprContext, Operator, Stmt,
     visitor::{self, Visitor},
 };
 use ruff_text_size::{Ranged, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::{ANY_NAME, ModuleResolver, is_pattern};
 use crate::frontend::{
-    numpy,
-    scope::{Names, Scope, changes_receiver},
+    Binding, effects,
+    scope::{Names, Scope},
     syntax::Definition,
     whole::is_among,
     with_stack,
 };
 
-/// The library's functions that change their first argument.
-const CHANGE_FIRST: &str = "at copyto fill_diagonal heapify heappop heappush heappushpop \
-    heapreplace insort insort_left insort_right next place put put_along_axis putmask readinto \
-    setitem shuffle";
-
-/// The library's functions and methods whose value may be a part of an argument or the receiver.
-const SHARE: &str = "array_split asanyarray asarray ascontiguousarray atleast_1d atleast_2d \
-    enumerate expand_dims flip fliplr flipud get hsplit items iter moveaxis nditer ravel reshape \
-    reversed setdefault split squeeze swapaxes transpose values view vsplit zip";
-
-/// A name, after that of the function whose variable it is, if it is not the module's.
-type Variable<'a> = (Option<&'a str>, &'a str);
+/// A name, after the place of the function whose variable it is, if it is not the module's.
+type Variable<'a> = (Option<TextSize>, &'a str);
 
 /// Stands for a function's value.
 const RETURNED: &str = "return";
 
-#[derive(Default)]
+/// How much of a value is meant.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Depth {
+    /// The object itself.
+    Outer,
+    /// Also whatever it holds, which may be anything that has been stored anywhere.
+    Inner,
+}
+use Depth::{Inner, Outer};
+
+type Part<'a> = (Variable<'a>, Depth);
+
 struct Changes<'a> {
-    functions: FxHashMap<&'a str, &'a Stmt>,
+    module: &'a ModuleResolver,
+    /// The functions whose names mean nothing else. They count only once they are named.
+    functions: FxHashMap<&'a str, &'a ast::StmtFunctionDef>,
     followed: FxHashSet<&'a str>,
-    /// The function that is being followed.
-    inside: Option<(&'a str, Scope<'a>)>,
-    /// For each variable, those whose objects it may share a part of.
-    sources: FxHashMap<Variable<'a>, Vec<Variable<'a>>>,
-    changed: Vec<(Variable<'a>, TextSize)>,
-    /// The names in `global` statements.
-    globals: Vec<&'a str>,
+    /// The functions around the present code, outermost first.
+    scopes: Vec<(TextSize, Scope<'a>)>,
+    /// For each part, those that a change to it may show in.
+    sources: FxHashMap<Part<'a>, Vec<Part<'a>>>,
+    /// What has been put in a container or an attribute, or has gone to an unknown caller.
+    stored: Vec<(Part<'a>, TextSize)>,
+    changed: Vec<(Part<'a>, TextSize)>,
     assigned: Vec<(&'a str, TextSize)>,
 }
 
-/// The module's names whose objects `body` may change, and those that functions which it calls
-/// assign, each with a place where that happens.
-pub fn of<'a>(body: &[&'a Stmt]) -> [Vec<(&'a str, TextSize)>; 2] {
-    let named = |&it: &&'a Stmt| Some((Definition::of_statement(it)?.name, it));
-    let mut changes =
-        Changes { functions: body.iter().filter_map(named).collect(), ..Changes::default() };
-    body.iter().filter(|it| !it.is_function_def_stmt()).for_each(|it| changes.visit_stmt(it));
+/// The module's names whose objects `body` may change, and those that it may assign indirectly,
+/// each with a place where that happens.
+pub fn of<'a>(body: &[&'a Stmt], module: &'a ModuleResolver) -> [Vec<(&'a str, TextSize)>; 2] {
+    let functions = body.iter().filter_map(|it| it.as_function_def_stmt());
+    let functions =
+        functions.filter(|it| matches!(module.names.get(&*it.name), Some(Binding::Function(_))));
+    let mut changes = Changes {
+        module,
+        functions: functions.map(|it| (&*it.name, it)).collect(),
+        followed: FxHashSet::default(),
+        scopes: Vec::new(),
+        sources: FxHashMap::default(),
+        stored: Vec::new(),
+        changed: Vec::new(),
+        assigned: Vec::new(),
+    };
+    body.iter().for_each(|it| changes.visit_stmt(it));
     let (mut changed, mut seen) = (Vec::new(), FxHashSet::default());
-    while let Some((variable, place)) = changes.changed.pop() {
-        if seen.insert(variable) {
-            changed.extend(variable.0.is_none().then_some((variable.1, place)));
-            let sources = changes.sources.remove(&variable).unwrap_or_default();
+    while let Some((part @ ((function, name), depth), place)) = changes.changed.pop() {
+        if seen.insert(part) {
+            changed.extend(function.is_none().then_some((name, place)));
+            if depth == Inner {
+                changes.changed.append(&mut changes.stored);
+            }
+            let sources = changes.sources.remove(&part).unwrap_or_default();
             changes.changed.extend(sources.into_iter().map(|source| (source, place)));
         }
     }
@@ -68,104 +86,212 @@ pub fn of<'a>(body: &[&'a Stmt]) -> [Vec<(&'a str, TextSize)>; 2] {
 
 impl<'a> Changes<'a> {
     fn variable(&self, name: &'a str) -> Variable<'a> {
-        (self.inside.as_ref().and_then(|(own, scope)| scope.slot(name).map(|_| *own)), name)
+        (self.scopes.iter().rev().find(|it| it.1.slot(name).is_some()).map(|it| it.0), name)
     }
 
-    /// The variables whose objects the value of an expression may share a part of.
-    fn shared(&self, value: &'a Expr) -> Vec<Variable<'a>> {
-        let parts: Vec<&Expr> = match value {
-            Expr::Name(name) => return vec![self.variable(&name.id)],
-            Expr::Attribute(it) if !is_among(&it.attr, "dtype ndim shape size") => vec![&it.value],
-            Expr::Subscript(it) => vec![&it.value],
-            Expr::Starred(it) => vec![&it.value],
-            Expr::If(it) => vec![&it.body, &it.orelse],
-            Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
-                elts.iter().collect()
-            }
-            Expr::Call(call) => match callee(call) {
-                (None, name) if self.functions.contains_key(name) => {
-                    return vec![(Some(name), RETURNED)];
-                }
-                (receiver, name) if is_among(name, SHARE) => {
-                    receiver.into_iter().chain(&call.arguments.args).collect()
-                }
-                _ => Vec::new(),
-            },
-            _ => Vec::new(),
-        };
-        parts.into_iter().flat_map(|part| with_stack(|| self.shared(part))).collect()
+    /// The module's function that an expression names.
+    fn function(&self, expression: &'a Expr) -> Option<&'a ast::StmtFunctionDef> {
+        let (owner, name) = self.variable(&expression.as_name_expr()?.id);
+        self.functions.get(name).copied().filter(|_| owner.is_none())
     }
 
-    fn share(&mut self, variable: Variable<'a>, value: &'a Expr) {
-        let shared = self.shared(value);
-        self.sources.entry(variable).or_default().extend(shared);
-    }
-
-    fn assign(&mut self, target: &'a Expr, value: &'a Expr) {
-        for name in Names::in_expression(target).bound {
-            self.share(self.variable(name), value);
+    fn library_name(&self, expression: &'a Expr) -> Option<String> {
+        match expression {
+            Expr::Attribute(it) => Some(format!("{}.{}", self.library_name(&it.value)?, it.attr)),
+            Expr::Name(name) if self.variable(&name.id).0.is_some() => None,
+            _ => self.module.library_name(expression),
         }
     }
 
-    fn change(&mut self, object: &'a Expr) {
-        let shared = self.shared(object);
-        self.changed.extend(shared.into_iter().map(|variable| (variable, object.start())));
+    /// The name of the builtin that an expression may be.
+    fn builtin(&self, expression: &'a Expr) -> Option<&'a str> {
+        let (owner, name) = self.variable(&expression.as_name_expr()?.id);
+        (owner.is_none() && !self.module.names.contains_key(name)).then_some(name)
+    }
+
+    /// The name of the function or method that is called, if the call is known only to read.
+    fn reader(&self, call: &'a ast::ExprCall) -> Option<String> {
+        let method = || Some(format!(".{}", call.func.as_attribute_expr()?.attr));
+        let builtin = || Some(format!("builtins.{}", self.builtin(&call.func)?));
+        let name = self.library_name(&call.func).or_else(builtin).or_else(method);
+        name.filter(|name| effects::only_reads(name, &call.arguments))
+    }
+
+    /// The parts in which a change to the value of an expression, at this depth, may show.
+    fn shared(&self, value: &'a Expr, depth: Depth) -> Vec<Part<'a>> {
+        let is_copy = match value {
+            _ if self.library_name(value).is_some() => return Vec::new(),
+            _ if let Some(function) = self.function(value) => return vec![result(function, Inner)],
+            Expr::Name(name) => return vec![(self.variable(&name.id), depth)],
+            Expr::Attribute(it) if is_among(&it.attr, "dtype ndim shape size") => {
+                return Vec::new();
+            }
+            Expr::Subscript(it) => return with_stack(|| self.shared(&it.value, Inner)),
+            Expr::Call(call) => match (self.function(&call.func), self.reader(call)) {
+                (Some(function), _) => return vec![result(function, depth)],
+                (_, Some(name)) if effects::gives_new(&name) => return Vec::new(),
+                (_, name) => name.is_some_and(|name| effects::gives_copy(&name)),
+            },
+            // These three also join and repeat containers.
+            Expr::BinOp(it)
+                if matches!(it.op, Operator::Add | Operator::Mult | Operator::BitOr) =>
+            {
+                true
+            }
+            Expr::BinOp(_) | Expr::UnaryOp(_) | Expr::Compare(_) => return Vec::new(),
+            Expr::Dict(_) | Expr::DictComp(_) | Expr::List(_) | Expr::ListComp(_) => true,
+            _ => false,
+        };
+        let mut operands = Operands::default();
+        if !is_copy || depth == Inner {
+            visitor::walk_expr(&mut operands, value);
+        }
+        operands.0.into_iter().flat_map(|it| with_stack(|| self.shared(it, Inner))).collect()
+    }
+
+    /// Notes that a variable may be the value of an expression or, if `Inner`, a part of that.
+    fn share(&mut self, variable: Variable<'a>, value: &'a Expr, depth: Depth) {
+        for (own, theirs) in [(Outer, depth), (Inner, Inner)] {
+            let shared = self.shared(value, theirs);
+            self.sources.entry((variable, own)).or_default().extend(shared);
+        }
+    }
+
+    fn assign(&mut self, target: &'a Expr, value: &'a Expr, depth: Depth) {
+        if let (Expr::Tuple(targets), Expr::Tuple(values), Outer) = (target, value, depth)
+            && !targets.iter().chain(values).any(Expr::is_starred_expr)
+        {
+            return targets.iter().zip(values).for_each(|it| self.assign(it.0, it.1, Outer));
+        }
+        for name in Names::in_expression(target).bound {
+            self.share(
+                self.variable(name),
+                value,
+                if target.is_name_expr() { depth } else { Inner },
+            );
+        }
+        if !is_pattern(target) {
+            self.store(value);
+        }
+    }
+
+    fn store(&mut self, value: &'a Expr) {
+        let shared = self.shared(value, Inner);
+        self.stored.extend(shared.into_iter().map(|part| (part, value.start())));
+    }
+
+    fn change(&mut self, object: &'a Expr, depth: Depth) {
+        let shared = self.shared(object, depth);
+        self.changed.extend(shared.into_iter().map(|part| (part, object.start())));
+    }
+
+    /// Notes a value that the present function returns or yields.
+    fn give(&mut self, value: &'a Expr) {
+        match &self.scopes[..] {
+            [(function, _)] => self.share((Some(*function), RETURNED), value, Outer),
+            _ => self.store(value),
+        }
     }
 
     fn call(&mut self, call: &'a ast::ExprCall) {
-        let ((receiver, name), arguments) = (callee(call), &call.arguments);
-        let operands = if numpy::is_function(&format!("numpy.{name}.outer")) { 2 } else { 1 };
-        let changed = [
-            receiver.filter(|_| changes_receiver(name)),
-            arguments.args.first().filter(|_| is_among(name, CHANGE_FIRST)),
-            arguments.args.get(operands).filter(|_| numpy::is_ufunc(name)),
-            arguments.find_keyword("out").map(|out| &out.value),
-        ];
-        changed.into_iter().flatten().for_each(|object| self.change(object));
-        let function = self.functions.get(name).filter(|_| receiver.is_none());
-        let Some(function) = function.and_then(|it| it.as_function_def_stmt()) else { return };
-        for (position, parameter) in function.parameters.iter().enumerate() {
-            let given = arguments.find_argument_value(parameter.name(), position);
-            if let Some(value) = given.or(parameter.default()) {
-                self.share((Some(name), parameter.name()), value);
+        let arguments = &call.arguments;
+        let is_spelt_out = arguments.args.iter().all(|it| !it.is_starred_expr())
+            && arguments.keywords.iter().all(|it| it.arg.is_some());
+        if let Some(function) = self.function(&call.func).filter(|it| {
+            is_spelt_out && it.parameters.vararg.is_none() && it.parameters.kwarg.is_none()
+        }) {
+            for (position, parameter) in function.parameters.iter().enumerate() {
+                if let Some(value) = arguments.find_argument_value(parameter.name(), position) {
+                    self.share((Some(function.start()), parameter.name()), value, Outer);
+                }
             }
+            return;
+        }
+        let reaches_names = match self.builtin(&call.func) {
+            Some("locals" | "vars") => self.scopes.is_empty() && arguments.is_empty(),
+            name => matches!(name, Some("eval" | "exec" | "globals")),
+        };
+        self.assigned.extend(reaches_names.then_some((ANY_NAME, call.start())));
+        let reader = self.reader(call);
+        if reader.is_none() {
+            self.change(&call.func, Inner);
+        }
+        // A method of the module's own may have the name of a harmless one.
+        if reader.is_none_or(|name| name.starts_with('.')) {
+            let keywords = arguments.keywords.iter().map(|it| &it.value);
+            arguments.args.iter().chain(keywords).for_each(|it| self.change(it, Inner));
         }
     }
 
-    /// Takes it that the module's function with this name, if there is one, is called.
-    fn follow(&mut self, name: &'a str) {
-        let Some(&function) = self.functions.get(name).filter(|_| self.followed.insert(name))
-        else {
-            return;
-        };
-        let scope = Definition::of_statement(function).map(|it| (name, Scope::new(it)));
-        let outer = std::mem::replace(&mut self.inside, scope);
-        visitor::walk_stmt(self, function);
-        self.inside = outer;
+    /// Takes it that a function is called.
+    fn enter(&mut self, function: &'a ast::StmtFunctionDef) {
+        self.scopes.push((function.start(), Scope::new(Definition::of_function(function))));
+        for name in Names::in_block(&function.body).bound {
+            self.assigned
+                .extend(self.variable(name).0.is_none().then_some((name, function.start())));
+        }
+        self.visit_body(&function.body);
+        self.scopes.pop();
     }
 }
 
-/// The last name in what is called, after what it is an attribute of.
-fn callee(call: &ast::ExprCall) -> (Option<&Expr>, &str) {
-    match &*call.func {
-        Expr::Attribute(it) => (Some(&it.value), &it.attr),
-        other => (None, other.as_name_expr().map_or("", |name| &name.id)),
+fn result<'a>(function: &ast::StmtFunctionDef, depth: Depth) -> Part<'a> {
+    ((Some(function.start()), RETURNED), depth)
+}
+
+/// The expressions directly inside another.
+#[derive(Default)]
+struct Operands<'a>(Vec<&'a Expr>);
+
+impl<'a> Visitor<'a> for Operands<'a> {
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        self.0.push(expression);
     }
 }
 
 impl<'a> Visitor<'a> for Changes<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        match (statement, self.inside.as_ref().map(|it| it.0)) {
-            (Stmt::Assign(it), _) => it.targets.iter().for_each(|to| self.assign(to, &it.value)),
-            (Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }), _) => {
-                self.assign(target, value);
+        match statement {
+            Stmt::FunctionDef(it) => {
+                self.visit_parameters(&it.parameters);
+                for parameter in it.parameters.iter() {
+                    if let Some(default) = parameter.default() {
+                        self.share((Some(it.start()), parameter.name()), default, Outer);
+                    }
+                }
+                if self.functions.get(&*it.name).is_none_or(|own| own.range != it.range) {
+                    it.decorator_list.iter().for_each(|it| self.visit_decorator(it));
+                    self.stored.push((result(it, Inner), it.start()));
+                    with_stack(|| self.enter(it));
+                }
+                return;
             }
-            (Stmt::For(it), _) => self.assign(&it.target, &it.iter),
-            (Stmt::Global(it), _) => self.globals.extend(it.names.iter().map(|it| it.as_str())),
-            (Stmt::AugAssign(it), _) => self.change(&it.target),
-            (Stmt::Return(ast::StmtReturn { value: Some(value), .. }), function) => {
-                self.share((function, RETURNED), value);
+            Stmt::ClassDef(it) => {
+                for name in Names::in_block(&it.body).bound {
+                    self.stored.push(((self.variable(name), Inner), it.start()));
+                }
             }
+            Stmt::Assign(it) => it.targets.iter().for_each(|to| self.assign(to, &it.value, Outer)),
+            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
+                self.assign(target, value, Outer);
+            }
+            Stmt::AugAssign(it) => {
+                self.change(&it.target, Outer);
+                self.store(&it.value);
+            }
+            Stmt::For(it) => self.assign(&it.target, &it.iter, Inner),
+            Stmt::With(it) => it.items.iter().for_each(|it| self.change(&it.context_expr, Inner)),
+            Stmt::Match(it) => {
+                for name in it.cases.iter().flat_map(|case| Names::in_pattern(&case.pattern).bound)
+                {
+                    self.share(self.variable(name), &it.subject, Inner);
+                }
+            }
+            // In the body of a class.
+            Stmt::Global(it) if self.scopes.is_empty() => {
+                self.assigned.extend(it.names.iter().map(|name| (name.as_str(), name.start())));
+            }
+            Stmt::Return(ast::StmtReturn { value: Some(value), .. }) => self.give(value),
             _ => {}
         }
         with_stack(|| visitor::walk_stmt(self, statement));
@@ -177,24 +303,30 @@ impl<'a> Visitor<'a> for Changes<'a> {
             | Expr::Attribute(ast::ExprAttribute { value, ctx, .. })
                 if *ctx != ExprContext::Load =>
             {
-                self.change(value);
+                self.change(value, Outer);
             }
             Expr::Call(call) => self.call(call),
-            Expr::Name(name) if self.variable(&name.id).0.is_none() => match name.ctx {
-                ExprContext::Load => self.follow(&name.id),
-                _ if self.globals.contains(&&*name.id) => {
-                    self.assigned.push((&name.id, name.start()))
-                }
-                _ => {}
-            },
+            Expr::Lambda(it) => {
+                let parameters = it.parameters.iter().flat_map(|all| all.iter());
+                parameters.filter_map(|it| it.default()).for_each(|it| self.change(it, Inner));
+            }
+            Expr::Named(it) => self.assign(&it.target, &it.value, Outer),
+            Expr::Yield(ast::ExprYield { value: Some(value), .. })
+            | Expr::YieldFrom(ast::ExprYieldFrom { value, .. }) => self.give(value),
+            _ if let Some(function) = self.function(expression)
+                && self.followed.insert(&function.name) =>
+            {
+                let outer = std::mem::take(&mut self.scopes);
+                with_stack(|| self.enter(function));
+                self.scopes = outer;
+            }
             _ => {}
         }
         with_stack(|| visitor::walk_expr(self, expression));
     }
 
     fn visit_comprehension(&mut self, clause: &'a ast::Comprehension) {
-        // Its targets are variables of its own.
-        self.assign(&clause.target, &clause.iter);
-        [&clause.iter].into_iter().chain(&clause.ifs).for_each(|it| self.visit_expr(it));
+        self.assign(&clause.target, &clause.iter, Inner);
+        visitor::walk_comprehension(self, clause);
     }
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Binding, Resolver, Source,
     handlers::is_builtin_exception,
+    library,
     scope::{Names, imported},
     syntax::Unit,
 };
@@ -18,6 +19,9 @@ use crate::{
     error::{CompileError, Diagnostic},
     signature::Handle,
 };
+
+/// What `import *` binds, and `exec` may.
+const ANY_NAME: &str = "*";
 
 /// Resolves names from a module's imports, `def`s and assignments. Other statements are ignored,
 /// unless they change a name that a kernel uses.
@@ -47,29 +51,50 @@ impl ModuleResolver {
             [Stmt::If(wrapper)] if wrapper.test.is_number_literal_expr() => &wrapper.body[..],
             body => body,
         };
-        let is_for_scripts = |statement: &Stmt| {
-            statement
-                .as_if_stmt()
-                .is_some_and(|it| unit.text(it.test.range()).starts_with("__name__ =="))
-        };
-        let body: Vec<_> = body.iter().filter(|it| !is_for_scripts(it)).collect();
-        body.iter().for_each(|statement| module.read(&unit, statement));
-        let [changed, assigned] = changes::of(&body);
-        for (name, place) in changed {
-            if let Some(Binding::Computed(_, line)) = module.names.get_mut(name) {
-                *line = Some(unit.line(place));
+        let body: Vec<_> = body.iter().flat_map(|it| when_imported(&unit, it)).collect();
+        let mut read = FxHashSet::default();
+        for statement in &body {
+            let names = Names::in_block(std::slice::from_ref(statement));
+            let mut understood = module.read(&unit, statement);
+            read.extend(names.read);
+            for name in names.bound {
+                // Values are computed from the final bindings, so each name may have only one.
+                let builtin = format!("builtins.{name}");
+                let builtin = (read.contains(name) && library::is_function(&builtin))
+                    .then(|| Binding::Library(builtin.into()));
+                let earlier = module.names.get(name).or(builtin.as_ref());
+                let at = understood.iter().position(|it| it.0 == name && name != ANY_NAME);
+                match at.map(|at| understood.swap_remove(at)) {
+                    Some((_, binding)) if earlier.is_none_or(|it| *it == binding) => {
+                        module.names.insert(name.into(), binding);
+                    }
+                    _ => module.leave_to_python(name, unit.line(statement.start())),
+                }
             }
         }
-        for (name, place) in assigned {
-            module.names.insert(name.into(), set_by_python(&unit, place));
+        let lines = |found: Vec<(&str, TextSize)>| {
+            Vec::from_iter(found.into_iter().map(|it| (it.0.to_owned(), unit.line(it.1))))
+        };
+        let [changed, assigned] = changes::of(&body, &module).map(lines);
+        for (name, line) in changed {
+            if let Some(Binding::Computed(_, changed)) = module.names.get_mut(&name) {
+                *changed = Some(line);
+            }
         }
+        assigned.into_iter().for_each(|(name, line)| module.leave_to_python(&name, line));
         Ok(module)
     }
 
     /// The module's function with this name.
     pub fn function(&self, name: &str) -> Result<Handle, CompileError> {
-        if let Some(Binding::Function(handle)) = self.names.get(name) {
-            return Ok(*handle);
+        match self.names.get(name) {
+            Some(Binding::Function(handle)) => return Ok(*handle),
+            Some(Binding::Unsupported(what)) => {
+                return Err(Diagnostic::new(format!("`{name}` is {what}"))
+                    .within(&*self.file)
+                    .into());
+            }
+            _ => {}
         }
         let functions = self.names.iter().filter(|it| matches!(it.1, Binding::Function(_)));
         let mut names: Vec<_> = functions.map(|it| it.0.as_str()).collect();
@@ -100,41 +125,39 @@ impl ModuleResolver {
         self.functions.get(function.0).is_some_and(|function| function.fastmath)
     }
 
-    fn read(&mut self, unit: &Unit, statement: &Stmt) {
+    /// The names that a statement binds to something that a kernel may be able to use.
+    fn read<'a>(&mut self, unit: &Unit, statement: &'a Stmt) -> Vec<(&'a str, Binding)> {
         match statement {
             _ if let Some(imports) = imported(statement) => {
-                let binding =
-                    |(name, path): (&str, String)| (name.into(), Binding::Library(path.into()));
-                self.names.extend(imports.into_iter().map(binding));
+                imports.into_iter().map(|it| (it.0, Binding::Library(it.1.into()))).collect()
             }
-            Stmt::FunctionDef(it) => {
-                let binding = self.define(unit, it);
-                self.names.insert(it.name.to_string(), binding);
-            }
+            Stmt::FunctionDef(it) => vec![(&it.name, self.define(unit, it))],
             Stmt::ClassDef(it)
                 if let ancestors =
                     Vec::from_iter(it.bases().iter().flat_map(|it| self.lineage(it)))
                     && !ancestors.is_empty() =>
             {
-                let class = Binding::Exception(it.name.as_str().into(), ancestors);
-                self.names.insert(it.name.to_string(), class);
+                vec![(&it.name, Binding::Exception(it.name.as_str().into(), ancestors))]
             }
             Stmt::Assign(it) if it.targets.iter().all(is_pattern) => {
-                it.targets.iter().for_each(|target| self.assign(unit, target, &it.value, ""));
+                it.targets.iter().flat_map(|to| self.assign(unit, to, &it.value, "")).collect()
             }
-            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. })
-                if is_pattern(target) =>
-            {
-                self.assign(unit, target, value, "");
+            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
+                self.assign(unit, target, value, "")
             }
-            _ => {
-                for name in Names::in_block(std::slice::from_ref(statement)).bound {
-                    if !matches!(self.names.get(name), Some(Binding::Library(_))) {
-                        self.names.insert(name.into(), set_by_python(unit, statement.start()));
-                    }
-                }
-            }
+            _ => Vec::new(),
         }
+    }
+
+    /// Notes that code on this line, which is not understood, may bind the name.
+    fn leave_to_python(&mut self, name: &str, line: u32) {
+        let how = if name == ANY_NAME { "perhaps set" } else { "set" };
+        let binding =
+            Binding::Unsupported(format!("{how} by code on line {line} that only Python can run"));
+        if name == ANY_NAME {
+            self.names.values_mut().for_each(|it| *it = binding.clone());
+        }
+        self.names.insert(name.into(), binding);
     }
 
     /// If it is an exception class, its name and those of the module's that it derives from.
@@ -188,23 +211,21 @@ impl ModuleResolver {
         }
     }
 
-    /// Binds the names in `target` to `value`, followed by `subscripts`.
-    fn assign(&mut self, unit: &Unit, target: &Expr, value: &Expr, subscripts: &str) {
+    /// What the names in `target` mean if it is assigned `value`, followed by `subscripts`.
+    fn assign<'a>(
+        &mut self,
+        unit: &Unit,
+        target: &'a Expr,
+        value: &Expr,
+        subscripts: &str,
+    ) -> Vec<(&'a str, Binding)> {
         match target {
             Expr::Tuple(targets) => {
-                targets.iter().enumerate().for_each(|(k, it)| {
-                    self.assign(unit, it, value, &format!("{subscripts}[{k}]"))
-                });
+                let each = |(k, it)| self.assign(unit, it, value, &format!("{subscripts}[{k}]"));
+                targets.iter().enumerate().flat_map(each).collect()
             }
-            Expr::Name(name) => {
-                // Values are computed from the final bindings, so each name may have only one.
-                let binding = match self.names.contains_key(name.id.as_str()) {
-                    true => set_by_python(unit, target.start()),
-                    false => self.value(unit, value, subscripts),
-                };
-                self.names.insert(name.id.to_string(), binding);
-            }
-            _ => {}
+            Expr::Name(name) => vec![(&name.id, self.value(unit, value, subscripts))],
+            _ => Vec::new(),
         }
     }
 
@@ -234,11 +255,16 @@ fn is_pattern(target: &Expr) -> bool {
     target.as_tuple_expr().map_or(target.is_name_expr(), |targets| targets.iter().all(is_pattern))
 }
 
-fn set_by_python(unit: &Unit, place: TextSize) -> Binding {
-    Binding::Unsupported(format!(
-        "set by code on line {} that only Python can run",
-        unit.line(place)
-    ))
+/// What runs of a statement unless the module is a script.
+fn when_imported<'a>(unit: &Unit, statement: &'a Stmt) -> &'a [Stmt] {
+    let is_for_scripts = |it: &&ast::StmtIf| {
+        unit.text(it.test.range()).replace(' ', "").replace('"', "'") == "__name__=='__main__'"
+    };
+    match statement.as_if_stmt().filter(is_for_scripts).map(|it| &it.elif_else_clauses[..]) {
+        Some([]) => &[],
+        Some([clause]) if clause.test.is_none() => &clause.body,
+        _ => std::slice::from_ref(statement),
+    }
 }
 
 impl Resolver for ModuleResolver {
@@ -248,7 +274,7 @@ impl Resolver for ModuleResolver {
     }
 
     fn name(&mut self, _: Handle, name: &str) -> Binding {
-        self.names.get(name).cloned().unwrap_or(Binding::Missing)
+        self.names.get(name).or(self.names.get(ANY_NAME)).cloned().unwrap_or(Binding::Missing)
     }
 
     fn default(&mut self, function: Handle, parameter: &str) -> Binding {

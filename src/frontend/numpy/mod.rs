@@ -71,6 +71,11 @@ pub fn is_function(name: &str) -> bool {
     FUNCTIONS.contains_key(name)
 }
 
+/// The parameters of a function or a `.method`, as its row in the tables spells them.
+pub fn parameters(name: &str) -> Option<&'static str> {
+    FUNCTIONS.get(name).map(|it| it.0)
+}
+
 /// Whether [`method`] knows this name.
 pub fn is_method(name: &str) -> bool {
     is_function(&format!(".{name}"))
