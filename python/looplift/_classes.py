@@ -50,8 +50,8 @@ def fields(instance: Any) -> dict[str, Any] | None:
     cls = type(instance)
     if own_attribute(cls, "__getattribute__"):
         return None
-    names = [name for base in cls.__mro__ for name in vars(base).get("__slots__", ())]
-    names = [name for name in names if not name.startswith("__")]
+    slotted = [vars(base) for base in cls.__mro__ if "__slots__" in vars(base)]
+    names = [name for own in slotted for name in own if inspect.ismemberdescriptor(own[name])]
     slots = {name: getattr(instance, name) for name in names if hasattr(instance, name)}
     if not hasattr(instance, "__dict__"):
         return slots or None

@@ -26,6 +26,7 @@ mod library;
 mod lists;
 mod liveness;
 mod loops;
+mod mangling;
 mod module;
 mod natives;
 pub mod numpy;

@@ -10,7 +10,7 @@ use ruff_python_ast::{
 use ruff_python_parser::Mode;
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
-use super::Source;
+use super::{Source, mangling::mangle_private_names};
 use crate::{
     error::{Diagnostic, Location},
     limits::{self, TEXT_NESTING},
@@ -111,6 +111,7 @@ impl Unit {
             return Err(blocker.at(unit.locate(error.location)));
         }
         unit.body = parsed.into_suite().into_iter().collect();
+        mangle_private_names(&mut unit.body);
         Ok(unit)
     }
 
