@@ -36,6 +36,11 @@ def find(function: FunctionType) -> tuple[str, str]:
         found = found or bool(text)
         if _defines(text, code):
             return file, text
+    if code.co_qualname.startswith("__create_fn__."):
+        raise SourceError(
+            f"a kernel cannot use this `{code.co_name}`, which `dataclass` generated",
+            "write the method yourself, or use the fields",
+        )
     source = f"the source of `{code.co_name}` ({code.co_filename}, line {code.co_firstlineno})"
     if found:
         raise SourceError(f"{source} has changed since it was loaded", "reload its module")

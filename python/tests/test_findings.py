@@ -102,3 +102,15 @@ def test_a_running_best_of_an_invariant_inside_a_loop_on_threads():
         return out
 
     check(kernel, looplift.ragged([[1.0, 2.0], [], [3.0]] * 3), 2, np.float32(-3))
+
+
+def test_an_empty_list_is_a_cross_index():
+    assert check(lambda m: m[np.ix_([], [1])], np.eye(2)).shape == (0, 1)
+
+
+def test_a_view_of_a_python_number_is_an_array():
+    def views(z):
+        return np.reshape(z, ()), np.squeeze(z), np.transpose(z)
+
+    for z in 2.0, np.float64(2.0):
+        assert [*map(type, looplift.jit(views)(z))] == [*map(type, views(z))]

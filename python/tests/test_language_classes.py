@@ -224,3 +224,96 @@ def test_identity_that_a_call_does_not_notice_is_refused():
         (lambda given: given is state, state),
     ]:
         assert "one object" in refusal(function, *args)
+
+
+def test_private_names_belong_to_their_class():
+    class Base:
+        def __init__(self, size):
+            self.__size = size
+
+        def __scaled(self, __by=2):
+            return self.__size * __by
+
+        def size(self):
+            return self.__scaled()
+
+    class Child(Base):
+        __slots__ = ("__size",)
+
+        def __init__(self, size):
+            Base.__init__(self, size)
+            self.__size = -size
+
+        def own(self):
+            return self.__size
+
+    assert check(lambda x: (Child(x).size(), Child(x).own(), Base(x)), 3.0)[:2] == (6.0, -3.0)
+    assert check(lambda child: child.size() + child.own(), Child(3.0)) == 3.0
+
+
+def test_the_protocols_of_containers():
+    class Bag:
+        def __init__(self, items):
+            self.items = items
+
+        def __contains__(self, wanted):
+            return (self.items == wanted).sum()
+
+        def __len__(self):
+            return len(self.items) - 1
+
+        def __getitem__(self, at):
+            return self.items[at]
+
+    class Turned(Bag):
+        def __reversed__(self):
+            yield 77
+
+    x = np.array([1, 2, 1])
+    assert check(lambda x: sum(v in Bag(x) for v in range(4)), x) == 2
+    assert isinstance(check(lambda x: len(Bag(x)), x[:0]), ValueError)
+    assert check(lambda x: [*reversed(Turned(x))], x) == [77]
+    assert check(lambda x: list(reversed(Bag(x))), x) == [2, 1]
+    assert isinstance(check(lambda: list(reversed(Queue()))), TypeError)
+
+
+def test_named_tuples_with_their_own_comparisons():
+    class Job(NamedTuple):
+        name: int
+        cost: float
+
+        def __lt__(self, other):
+            return self.cost < other.cost
+
+    class Key(NamedTuple):
+        a: int
+        b: int
+
+        def __eq__(self, other):
+            return self.a == other.a
+
+        def __hash__(self):
+            return hash(self.a)
+
+    def compared(x):
+        jobs = [Job(at, cost) for at, cost in enumerate(x)]
+        a, b = jobs[0], jobs[1]
+        return min(jobs), max(jobs), min(a, b), a > b, (0, a) < (0, b), [a] > [b], jobs > jobs[1:]
+
+    def matched(k):
+        a, b = Key(k, 2), Key(k, 3)
+        return a == b, a != b, (a,) == (b,), a in (b,), a in [b]
+
+    check(compared, np.array([3.0, 1.0, 2.0]))
+    check(matched, 1)
+    assert "own comparisons" in refusal(lambda x: sorted([(0, Job(0, v)) for v in x]), np.ones(2))
+    assert "own comparisons" in refusal(lambda k: len({Key(k, 2), Key(k, 3)}), 1)
+
+
+def test_refusals_name_their_cause():
+    def widened(u):
+        State(u, 0.5).size = 1
+
+    assert "`__slots__`" in refusal(widened, np.ones(1))
+    assert "`dataclass` generated" in refusal(lambda x: Vector(x) == Vector(x), 1.0)
+    assert "cannot be compared" in refusal(lambda k: {k: 1} == {k: 1}, 1)

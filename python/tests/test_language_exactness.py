@@ -221,6 +221,7 @@ def test_fsum_is_exact():
     spread = [rng.normal(size=n) * 10.0 ** rng.integers(-30, 30, n) for n in range(30)]
     ties = [[1e16, 1, tip] for tip in (1e-16, 0, -1e-16)]
     special = [[1, math.inf], [math.inf, -math.inf], [math.nan, 1], [1e308, 1e308]]
+    special += [[math.nan, math.inf, -math.inf], [1e308, math.inf, 1e308]]
     for x in [*spread, *ties, *special, [1e100, 1, 1e-100, -1e100, -1]]:
         check(total_exactly, np.array(x, float), rtol=0)
 

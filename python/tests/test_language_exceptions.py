@@ -220,6 +220,20 @@ def test_a_message_that_changes_a_variable_is_refused():
     assert "changes `stack`" in refusal(popped, np.ones(2))
 
 
+def test_a_message_that_may_have_effects_is_refused():
+    def bump(x):
+        x[0] += 1
+
+    def bumped(x):
+        raise ValueError("bad " + str(bump(x)))
+
+    def described(x):
+        raise ValueError("{} of {}".format(x.max(), len(x)), np.sum(x))  # noqa: UP032
+
+    assert "`bump`" in refusal(bumped, np.ones(2))
+    assert isinstance(check(described, np.ones(2)), ValueError)
+
+
 def test_a_deque_cannot_grow_under_a_loop():
     def grown(x, leave):
         queue = collections.deque(x)
@@ -233,3 +247,28 @@ def test_a_deque_cannot_grow_under_a_loop():
     check(grown, np.arange(2.0), False)
     check(grown, np.arange(4.0), True)
     assert isinstance(check(grown, np.arange(3.0), False), RuntimeError)
+
+
+@pytest.mark.parametrize("maxlen", [None, 3])
+@pytest.mark.parametrize("over", [lambda d: d, lambda d: enumerate(d), lambda d: reversed(d)])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda d: d.append(d.popleft()),
+        lambda d: d.rotate(),
+        lambda d: d.pop(),
+    ],
+)
+def test_a_loop_notices_any_change_to_its_deque(maxlen, over, change):
+    def changed(x, when):
+        queue, trips = collections.deque(x, maxlen), 0
+        for _ in over(queue):
+            queue[0] += 1
+            if trips == when:
+                change(queue)
+            trips += 1
+        change(queue)
+        return list(queue)
+
+    assert isinstance(check(changed, np.arange(3), 1), RuntimeError)
+    assert isinstance(check(changed, np.arange(3), 3), list)

@@ -406,3 +406,26 @@ def test_lists_that_grew_are_compared_as_lists_inside_tuples():
     for n, m in ((1, 1), (1, 2), (2, 1), (2, 2), (0, 3)):
         check(kernel, n, m)
     check(cheapest, 7)
+
+
+def test_the_methods_of_a_deque_with_a_maxlen():
+    def kernel(x):
+        recent = collections.deque(x, 4)
+        recent.rotate(1)
+        recent.remove(x[-1])
+        recent.extend(recent)
+        recent.extendleft(x[:2])
+        recent.reverse()
+        return list(recent)
+
+    check(kernel, X)
+
+
+@pytest.mark.parametrize("step", [1, 2, -1, -3, 0])
+def test_del_of_a_slice_with_a_step(step):
+    def thinned(x, step):
+        items, known = list(x), [1, 2, 3, 4]
+        del items[4::step], known[::2]
+        return items, known
+
+    check(thinned, X, step)

@@ -136,7 +136,7 @@ impl<'a> Translator<'a> {
         self.dotted_name(expression).is_some_and(|name| name == wanted)
     }
 
-    fn dotted_name(&mut self, expression: &'a Expr) -> Option<String> {
+    pub fn dotted_name(&mut self, expression: &'a Expr) -> Option<String> {
         let object = match expression {
             Expr::Attribute(it) => {
                 return Some(format!("{}.{}", self.dotted_name(&it.value)?, it.attr));

@@ -12,7 +12,7 @@ use super::{
     numpy::Operator,
     object::{Class, Kind, Object},
     resolver::{Constructor, Inherited},
-    translator::{Flow, Translator, refuse},
+    translator::{Flow, Translator, refuse, type_error},
 };
 use crate::signature::Handle;
 
@@ -135,6 +135,40 @@ impl Translator<'_> {
         })
     }
 
+    /// Whether it is or holds a named tuple whose class has its own way to compare or to hash.
+    pub fn has_own_comparisons(&mut self, object: &Object) -> bool {
+        let defines = |class| {
+            let mut names = "eq ne lt le gt ge hash".split(' ').map(|it| format!("__{it}__"));
+            names.any(|name| self.resolver.inherited(class, &name).1 != Binding::Missing)
+        };
+        object.user_class().filter(|_| object.is_tuple()).is_some_and(defines)
+            || match self.narrow(object) {
+                Object::OneOf(options) => options.iter().any(|it| self.has_own_comparisons(&it.1)),
+                object => {
+                    let items = self.known_items(&object).unwrap_or_default();
+                    items.iter().any(|it| self.has_own_comparisons(it))
+                }
+            }
+    }
+
+    /// `reversed(object)`, unless that is a matter of reading its items backwards.
+    pub fn reversed_instance(&mut self, object: &Object) -> Flow<Option<Object>> {
+        if let Some(items) = self.call_inherited(object, "__reversed__", [].into())? {
+            return Ok(Some(items));
+        }
+        match object {
+            Object::Ref(Class::Object(_), _)
+                if self.inherited(object, "__getitem__")?.is_some() =>
+            {
+                self.prelude("backwards", [object.clone()]).map(Some)
+            }
+            Object::Ref(Class::Object(_) | Class::Instance("Cursor" | "Set"), _) => {
+                type_error(format!("'{}' object is not reversible", object.type_name()))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// `dataclasses.replace`, of the instance in the cell `id`.
     pub fn replaced(
         &mut self,
@@ -165,6 +199,10 @@ impl Translator<'_> {
                 "assign a plain field",
             );
         }
+        let has_only_slots = self.resolver.inherited(class, "__dict__").1 == Binding::Missing;
+        if has_only_slots && self.resolver.attribute(class, name) == Binding::Missing {
+            return refuse(format!("`{name}` is not in its class's `__slots__`"), "add it there");
+        }
         Ok(())
     }
 
@@ -176,14 +214,15 @@ impl Translator<'_> {
         right: &Object,
     ) -> Flow<Option<Object>> {
         let Some((own, swapped)) = special_names(operator) else {
-            return self.call_inherited(right, "__contains__", [left.clone()].into());
+            let found = self.call_inherited(right, "__contains__", [left.clone()].into())?;
+            return found.map(|it| Ok(Object::number(self.b, self.truth(&it)?))).transpose();
         };
-        let swapped = format!("__{swapped}__");
+        let (is_comparison, swapped) = (!swapped.starts_with('r'), format!("__{swapped}__"));
         // A subclass on the right goes first: in arithmetic, only with a method of its own.
         if let (Some(base), Some(class)) = (left.user_class(), right.user_class())
             && class != base
             && self.resolver.derives_from(class, base)
-            && (!swapped.starts_with("__r")
+            && (is_comparison
                 || self.resolver.inherited(class, &swapped)
                     != self.resolver.inherited(base, &swapped))
             && let Some(value) = self.call_inherited(right, &swapped, [left.clone()].into())?
@@ -195,8 +234,12 @@ impl Translator<'_> {
         {
             return Ok(Some(value));
         }
+        // A named tuple has every comparison from `tuple`.
+        if left.is_tuple() && left.user_class().is_some() && right.is_tuple() && is_comparison {
+            return Ok(None);
+        }
         if operator == Operator::Ne
-            && left.user_class().is_some()
+            && matches!(left, Object::Ref(Class::Object(_), _))
             && let Some(equal) = self.overloaded(Operator::Eq, left, right)?
         {
             return Ok(Some(Object::number(self.b, self.b.not(self.truth(&equal)?))));

@@ -228,13 +228,16 @@ impl<'a> Translator<'a> {
     }
 
     /// Whether `min` or `max` of these is a matter of selecting among numbers of a promoted type.
-    fn is_numeric_search(&self, arguments: &Arguments) -> bool {
+    fn is_numeric_search(&mut self, arguments: &Arguments) -> bool {
         let items = match &arguments.positional[..] {
             _ if !arguments.keywords.is_empty() => return false,
             [Object::Array(view)] => return view.rank() == 1,
             [only] if let Some(items) = self.known_items(only) => items,
             all => all.into(),
         };
+        if items.iter().any(|it| self.has_own_comparisons(it)) {
+            return false;
+        }
         let any = |test: &dyn Fn(&Scalar) -> bool| {
             let mut parts = items.iter().flat_map(|it| [it].into_iter().chain(it.as_record()));
             parts.any(|it| matches!(it, Object::Scalar(it) if test(it)))
@@ -307,8 +310,10 @@ impl<'a> Translator<'a> {
             };
             let method = format!("{class}.{name}");
             if !prelude::defines(&method) {
+                let owner =
+                    if class == "Recent" { "deque with a `maxlen`" } else { receiver.type_name() };
                 return refuse(
-                    format!("the method `{name}` of a {} is not supported", receiver.type_name()),
+                    format!("the method `{name}` of a {owner} is not supported"),
                     REWRITE,
                 );
             }

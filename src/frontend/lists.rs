@@ -269,6 +269,7 @@ impl Translator<'_> {
     fn append(&mut self, list: Id, value: &Object) -> Flow<()> {
         let b = self.b;
         self.check_declared(list, value)?;
+        self.note_resizing(list);
         if let Object::Record(_, items) = self.content(list)? {
             return self.edit(list, &items, |all| all.push(value.clone()));
         }
@@ -305,6 +306,7 @@ impl Translator<'_> {
         let b = self.b;
         let length = self.length(&Object::Ref(Class::List, list))?;
         self.ensure(b.gt(length, b.int(0)), ErrorKind::Index, "pop from an empty list", &[])?;
+        self.note_resizing(list);
         if self.owner(list) != list {
             self.pack(list)?;
         }
@@ -349,6 +351,7 @@ impl Translator<'_> {
                 return self.pop(list, at == 0).map(Some);
             }
             ("clear", []) if self.owner(list) == list => {
+                self.note_resizing(list);
                 self.detach(list, &[])?;
                 self.edit(list, &[], |_| ())?;
             }

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use looplift_graph::{ErrorKind, LoopInfo, Value};
+use looplift_graph::{LoopInfo, Value};
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
@@ -233,7 +233,7 @@ impl<'a> Translator<'a> {
 
     /// Runs over something whose items have positions: as a loop, unless they differ in type.
     fn run_sequence(&mut self, sequence: &Object, pace: &Pace, each: Each<'a>) -> Flow<()> {
-        let length = self.length(sequence)?;
+        let (length, each) = (self.length(sequence)?, Self::watching_deques(sequence, each));
         let count = self.b.as_int(length).map(|count| count.max(0) as usize);
         match count {
             Some(0) => return Ok(()),
@@ -271,15 +271,7 @@ impl<'a> Translator<'a> {
             each(this, item)?;
             // A list that changes its length meanwhile is followed to its end.
             let now = this.length(sequence)?;
-            if now != length && matches!(sequence, Object::Ref(Class::Deque, _)) {
-                let holds = b.or(b.eq(now, length), this.stopped());
-                this.check_as_user(
-                    holds,
-                    ErrorKind::Runtime,
-                    "deque mutated during iteration",
-                    &[],
-                );
-            } else if now != length && !std::mem::replace(&mut resized, true) {
+            if now != length && !std::mem::replace(&mut resized, true) {
                 header.trips = pace.limit.unwrap_or(b.unlimited());
                 header.enter = has_items;
             }

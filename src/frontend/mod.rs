@@ -14,6 +14,7 @@ mod column;
 mod contents;
 mod control;
 mod declarations;
+mod deques;
 mod effects;
 mod entries;
 mod expressions;

@@ -34,6 +34,7 @@ pub const NATIVE: &[&str] = &[
     "looplift.ragged",
     "looplift.set_element_type",
     "prelude.class_of",
+    "prelude.has_own_comparisons",
     "prelude.identical",
     "prelude.is_constant",
     "prelude.is_set",
@@ -98,6 +99,7 @@ impl Translator<'_> {
                 let start = start.map_or(Ok(b.int(0)), |it| self.index(&it))?;
                 Ok(self.iterator(Object::record(Kind::Enumerate, [source, number(start)])))
             }
+            ("reversed", _) if let Some(items) = self.reversed_instance(&only()?)? => Ok(items),
             ("reversed", _) if !matches!(only()?, Object::Ref(Class::Iterator, _)) => {
                 let sequence = self.sequence(&only()?)?;
                 let length = number(self.length(&sequence)?);
@@ -197,6 +199,7 @@ impl Translator<'_> {
                 self.keeps_types = outer;
                 value
             }
+            ("has_own_comparisons", [it]) => Ok(number(b.boolean(self.has_own_comparisons(it)))),
             ("is_set", [object]) => Ok(number(b.boolean(object.is_set()))),
             ("is_constant", [object]) => Ok(number(b.boolean(object.as_int(b).is_some()))),
             ("repeats_a_part", [object]) => Ok(number(b.boolean(self.repeats_a_part(object)))),

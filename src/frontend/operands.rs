@@ -246,7 +246,7 @@ impl Translator<'_> {
 
     /// What a function that gives views makes of `source`, where `items` are shared with nothing.
     fn new_view(&mut self, source: &Object, items: Tensor, read_only: bool) -> Object {
-        if matches!(source, Object::Scalar(_)) && items.rank(self.b) == 0 {
+        if matches!(source, Object::Scalar(Scalar { weak: false, .. })) && items.rank(self.b) == 0 {
             return Object::Scalar(Scalar::new(items, false));
         }
         let view = self.new_array(items);

@@ -271,8 +271,9 @@ impl<'a> Translator<'a> {
                     Object::Scalar(Scalar { weak: true, .. }) | Object::Atom(Atom::Str(_))
                 )
         };
-        // The numeric library would compare a list that has grown as an array.
-        let by_items = both().iter().any(|it| self.holds_grown_list(it));
+        // The numeric library would compare a list that has grown as an array, and knows no classes.
+        let by_items =
+            both().iter().any(|it| self.holds_grown_list(it) || self.has_own_comparisons(it));
         match (operator, right.as_tuple()) {
             (In, Some(items)) => items.iter().try_for_each(|item| self.check_nans(left, item))?,
             (Eq | Ne | Le | Ge | Lt | Gt, _) if is_sequence(left) => {
@@ -292,10 +293,8 @@ impl<'a> Translator<'a> {
                 return self.call_method(right, "__contains__", [left.clone()].into());
             }
             (Lt | Le | Gt | Ge, ..) if by_items && alike => {
-                let (low, high) =
-                    if matches!(operator, Lt | Le) { (left, right) } else { (right, left) };
-                let or_equal = Object::number(self.b, self.b.boolean(matches!(operator, Le | Ge)));
-                return self.prelude("precedes", [low.clone(), high.clone(), or_equal]);
+                let compare = Object::library(format!("operator.{operator:?}").to_lowercase());
+                return self.prelude("compared_items", [left.clone(), right.clone(), compare]);
             }
             (In, _, Object::Ref(..) | Object::Record(Kind::Range | Kind::Listing(_), _)) => {
                 return self.call_method(right, "__contains__", [left.clone()].into());
@@ -330,6 +329,9 @@ impl<'a> Translator<'a> {
                     self.b,
                     self.b.boolean((left == right) == (operator == Eq)),
                 ));
+            }
+            (Eq | Ne, ..) if both().iter().all(|it| it.type_name() == "dict") => {
+                return refuse("dictionaries cannot be compared", "compare their items in a loop");
             }
             (Eq | Ne, ..) if both_lists || (by_items && alike) => {
                 let equal = self.prelude("equal_items", both())?;

@@ -1,10 +1,14 @@
 //! `raise` and `assert`, and their messages.
 
 use looplift_graph::{ErrorKind, Template, Value};
-use ruff_python_ast::{self as ast, Expr, InterpolatedStringElement};
+use ruff_python_ast::{
+    self as ast, Expr, InterpolatedStringElement,
+    visitor::{self, Visitor},
+};
 use ruff_text_size::Ranged;
 
 use super::{
+    effects,
     object::{Atom, Kind, Object},
     scope::Names,
     translator::{Flow, Stop, Translator, refuse},
@@ -17,7 +21,9 @@ impl<'a> Translator<'a> {
         }
         let (class, message) = match (raise.exc.as_deref(), self.handling.last()) {
             (Some(Expr::Call(call)), _) => {
-                call.arguments.args.iter().skip(1).try_for_each(|it| self.check_idle(it))?;
+                let keywords = call.arguments.keywords.iter().map(|it| &it.value);
+                let mut unused = call.arguments.args.iter().skip(1).chain(keywords);
+                unused.try_for_each(|it| self.check_idle(it))?;
                 (self.evaluate(&call.func)?, call.arguments.args.first())
             }
             (Some(class), _) => (self.evaluate(class)?, None),
@@ -95,11 +101,16 @@ impl<'a> Translator<'a> {
     }
 
     /// The literal text of a message, and the expressions between.
-    fn pieces(&self, message: Option<&'a Expr>) -> Flow<Vec<Result<String, &'a Expr>>> {
+    fn pieces(&mut self, message: Option<&'a Expr>) -> Flow<Vec<Result<String, &'a Expr>>> {
         Ok(match message {
             None => Vec::new(),
             Some(Expr::StringLiteral(text)) => vec![Ok(text.value.to_str().into())],
             Some(Expr::FString(text)) => {
+                let fields = text.value.elements().filter_map(|it| it.as_interpolation());
+                for format in fields.filter_map(|it| it.format_spec.as_ref()) {
+                    let mut parts = format.elements.interpolations();
+                    parts.try_for_each(|it| self.check_idle(&it.expression))?;
+                }
                 let element = |element: &'a InterpolatedStringElement| match element {
                     InterpolatedStringElement::Literal(it) => Ok(it.value.to_string()),
                     InterpolatedStringElement::Interpolation(it) => Err(&*it.expression),
@@ -119,16 +130,32 @@ impl<'a> Translator<'a> {
         })
     }
 
-    /// Refuses a part of an exception that is not evaluated, if it would change a variable.
-    fn check_idle(&self, part: &'a Expr) -> Flow<()> {
-        let names = Names::in_expression(part);
-        match names.bound.iter().chain(&names.updated).find(|it| self.variable(it).is_some()) {
-            Some(name) => refuse(
-                format!("this message changes `{name}`"),
-                "do that before, or use an f-string",
-            ),
-            None => Ok(()),
+    /// Refuses a part of an exception that is not evaluated, if it might change anything.
+    fn check_idle(&mut self, part: &'a Expr) -> Flow<()> {
+        let help = "do that before, or use a plain f-string";
+        let Names { bound, updated, .. } = Names::in_expression(part);
+        if let Some(name) = bound.iter().chain(&updated).find(|it| self.variable(it).is_some()) {
+            return refuse(format!("this message changes `{name}`"), help);
         }
+        let mut calls = Calls::default();
+        calls.visit_expr(part);
+        calls.0.into_iter().find(|call| !self.only_reads(call)).map_or(Ok(()), |call| {
+            let callee = self.frame.code.unit.text(call.func.range());
+            refuse(format!("this message is not evaluated, but `{callee}` may have effects"), help)
+        })
+    }
+
+    fn only_reads(&mut self, call: &'a ast::ExprCall) -> bool {
+        let library = self.dotted_name(&call.func);
+        let method = call.func.as_attribute_expr().filter(|method| {
+            // The user's methods may have any names.
+            Names::in_expression(&method.value).read.iter().all(|name| {
+                let has_class = |it: &Object| it.user_class().is_some();
+                self.variable(name).is_some_and(|id| !self.peek(id).has_part(&has_class))
+            })
+        });
+        let name = library.or(method.map(|it| format!(".{}", it.attr)));
+        name.is_some_and(|name| effects::only_reads(&name, &call.arguments))
     }
 
     fn format(&self, value: &Object, text: &mut String, details: &mut Vec<Value>) {
@@ -149,5 +176,16 @@ impl<'a> Translator<'a> {
             }
             _ => *text += &format!("<{}>", value.type_name()),
         }
+    }
+}
+
+/// The calls in an expression.
+#[derive(Default)]
+struct Calls<'a>(Vec<&'a ast::ExprCall>);
+
+impl<'a> Visitor<'a> for Calls<'a> {
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        self.0.extend(expression.as_call_expr());
+        super::with_stack(|| visitor::walk_expr(self, expression));
     }
 }

@@ -170,7 +170,12 @@ impl Translator<'_> {
             }
             Object::Ref(Class::Dict | Class::Instance(_) | Class::Object(_), _) => {
                 let length = self.call_method(object, "__len__", [].into())?;
-                self.index(&length)
+                let length = self.index(&length)?;
+                if object.user_class().is_some() {
+                    let message = "__len__() should return >= 0";
+                    self.ensure(b.ge(length, b.int(0)), ErrorKind::Value, message, &[])?;
+                }
+                Ok(length)
             }
             Object::OneOf(_) => {
                 let length =

@@ -11,6 +11,7 @@ use super::{
     boundary::Outside,
     column::Item,
     control::{Catcher, Nest, Plan, Site},
+    deques::Watch,
     generators::Consumer,
     heap::{Heap, Id, Role, State},
     object::Object,
@@ -175,6 +176,7 @@ pub struct Translator<'a> {
     pub consumer: Option<Rc<Consumer<'a>>>,
     /// See [`Self::while_holding`].
     pub held: Vec<(Id, bool)>,
+    pub watches: Vec<Watch>,
 
     pub catcher: Option<Catcher>,
     /// The checks whose failures are caught.
@@ -252,6 +254,7 @@ impl<'a> Translator<'a> {
             chosen: b.boolean(true),
             consumer: None,
             held: Vec::new(),
+            watches: Vec::new(),
             catcher: None,
             sites: Vec::new(),
             handling: Vec::new(),

@@ -98,7 +98,8 @@ impl<'py> Arguments<'py> {
         if self.origins.iter().any(|origin| writes(origin.0))
             && any_written_is_shared(all.map(|it| (arrays::footprint(&it.1), writes(it.0))))
         {
-            let message = "a written argument shares items with another, or holds some twice";
+            let message = "a written argument shares items with another, or holds some twice, \
+                and one is copied: it is in a list, misaligned or byte-swapped";
             return Err(refuse(message.into(), "pass a copy of one of the arrays"));
         }
         Ok(())

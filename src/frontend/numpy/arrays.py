@@ -70,6 +70,12 @@ def crossed(vectors, axis):
     vector = np.asarray(vectors[0])
     if vector.ndim != 1:
         raise ValueError("Cross index must be 1 dimensional")
+    if (
+        not isinstance(vectors[0], np.ndarray)
+        and prelude.is_constant(len(vector))
+        and not len(vector)
+    ):
+        vector = vector.astype(np.intp)
     if vector.dtype == np.bool:
         vector = np.flatnonzero(vector)
     laid = vector[(None,) * axis + (slice(None),) + (None,) * (len(vectors) - 1)]

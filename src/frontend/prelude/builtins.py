@@ -104,6 +104,10 @@ class Cursor:
         return self.items[self.at - 1]
 
 
+def backwards(items):
+    return (items[at] for at in reversed(range(len(items))))
+
+
 def builtins__map(function, *iterables):
     if len(iterables) == 1:
         return (function(item) for item in iterables[0])
@@ -126,6 +130,10 @@ def builtins__sorted(items, /, *, key=None, reverse=False):
 
 
 def stable_order(keys, order):
+    if prelude.has_own_comparisons(keys[0]):
+        prelude.refuse(
+            "a named tuple with its own comparisons cannot be sorted", "give a `key` of its fields"
+        )
     if isinstance(keys[0], (list, tuple)) and prelude.is_constant(width := len(keys[order[0]])):
         for field in tuple(reversed(range(width))):
             order = stable_order([key[field] for key in keys], order)

@@ -72,7 +72,7 @@ class Keys:
             if self.hashes[number] >= 0:
                 yield number
                 if self.count[0] != count or len(self.keys) != end:
-                    raise RuntimeError("dictionary changed size during iteration")
+                    raise RuntimeError("dictionary gained or lost a key during iteration")
 
 
 class Mapping:

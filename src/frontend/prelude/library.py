@@ -20,15 +20,17 @@ def math__prod(items, /, *, start=1):
 
 def math__fsum(items, /):
     # The exact sum is kept as floats whose bits do not overlap, smallest first.
-    parts, special = [], 0.0
+    parts, special, infinite = [], 0.0, 0.0
     for item in items:
         item = float(item)
         if math.isfinite(item):
             add_exactly(parts, item)
-        elif item == -special:
-            raise ValueError("-inf + inf in fsum")
         else:
             special += item
+            infinite += item if math.isinf(item) else 0.0
+            parts.clear()
+    if math.isnan(infinite):
+        raise ValueError("-inf + inf in fsum")
     return rounded_sum(parts) if special == 0 else special
 
 

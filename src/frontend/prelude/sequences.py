@@ -52,11 +52,11 @@ def equal_items(first, second):
     return len(first) == len(second) and all(prelude.same_item(a, b) for a, b in zip(first, second))
 
 
-def precedes(first, second, or_equal):
+def compared_items(first, second, compare):
     for a, b in zip(first, second):
         if not prelude.same_item(a, b):
-            return bool(a < b)
-    return len(first) <= len(second) if or_equal else len(first) < len(second)
+            return bool(compare(a, b))
+    return compare(len(first), len(second))
 
 
 class List:
@@ -67,10 +67,13 @@ class List:
         return False
 
     def __delitem__(self, index):
-        if isinstance(index, slice):
+        if not isinstance(index, slice):
+            self.pop(index)
+        elif index.step is None:
             self[index] = []
         else:
-            self.pop(index)
+            dropped = range(len(self))[index]
+            self[:] = [item for at, item in enumerate(self) if at not in dropped]
 
     def index(self, wanted, start=0, stop=None):
         for at in range(len(self))[start:stop]:
@@ -163,7 +166,7 @@ class Recent:
             self.items.pop()
 
     def extend(self, items):
-        for item in items:
+        for item in list(items) if isinstance(items, collections.deque) else items:
             self.append(item)
 
     def pop(self):
@@ -174,6 +177,19 @@ class Recent:
 
     def clear(self):
         self.items.clear()
+
+    def rotate(self, n=1, /):
+        self.items.rotate(n)
+
+    def reverse(self):
+        self.items.reverse()
+
+    def remove(self, wanted):
+        self.items.remove(wanted)
+
+    def extendleft(self, items):
+        for item in list(items):
+            self.appendleft(item)
 
     def as_result(self):
         return prelude.result(collections.deque, list(self.items), self.maxlen)

@@ -6,6 +6,8 @@ import prelude
 
 def hashed(key):
     """`hash(key)`, as a `uint64`."""
+    if prelude.has_own_comparisons(key):
+        prelude.refuse("a named tuple with its own comparisons cannot be a key", "use its fields")
     if isinstance(key, tuple):
         mixed = np.uint64(0x27D4EB2F165667C5)
         for part in key:
