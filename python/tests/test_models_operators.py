@@ -28,6 +28,7 @@ def recurrent(gates, directions):
 
 BOTH = dict(hidden_size=2, direction="bidirectional")
 CASES = [
+    ("Pow", [np.array([7, 1, -1, -1, -2, 0]), np.array([-2, -3, -3, -2, 3, 2])], {}),
     (
         "AveragePool",
         [IMAGE],

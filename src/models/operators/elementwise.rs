@@ -1,6 +1,6 @@
 //! Operators that work item by item.
 
-use looplift_graph::{ErrorKind, MathFn};
+use looplift_graph::{Builder, ErrorKind, MathFn};
 
 use crate::{
     models::{
@@ -102,8 +102,27 @@ pub fn power(c: &Call) -> Result<Tensor> {
     // A lone exponent becomes a scalar, so that a square is seen to be one.
     let is_lone = y.rank(b) <= x.rank(b) && b.as_int(y.size(b)) == Some(1);
     let y = if is_lone { y.at(b, &vec![b.int(0); y.rank(b)]) } else { y };
-    let power = ops::binary(b, Binary::Pow, ops::cast(b, x, working)?, ops::cast(b, y, working)?)?;
+    let (base, y) = (ops::cast(b, x, working)?, ops::cast(b, y, working)?);
+    let may_be_negative = b.as_constant(y.value).is_none_or(|y| y.to_f64() < 0.0);
+    let power = match working.kind() == ops::Kind::Signed && may_be_negative {
+        true => truncated_power(b, base, y)?,
+        false => ops::binary(b, Binary::Pow, base, y)?,
+    };
     Ok(ops::cast(b, power, x.element)?)
+}
+
+/// A power of signed integers, rounded towards zero. A negative power of zero is still an error.
+fn truncated_power(b: &Builder, x: Tensor, y: Tensor) -> ops::Result<Tensor> {
+    let int = |value| b.number(x.element.storage(), value);
+    let exponent = ops::zip_scalars(b, x.element, &[x, y], |it| {
+        // Only 1 and -1 keep their size, and for them only the exponent's parity counts.
+        let is_reciprocal = b.and(b.lt(it[1], int(0.0)), b.ne(it[0], int(0.0)));
+        b.select(is_reciprocal, b.and(it[1], int(1.0)), it[1])
+    });
+    let power = ops::binary(b, Binary::Pow, x, exponent)?;
+    Ok(ops::zip_scalars(b, x.element, &[x, y, power], |it| {
+        b.select(b.and(b.lt(it[1], int(0.0)), b.ne(b.abs(it[0]), int(1.0))), int(0.0), it[2])
+    }))
 }
 
 pub fn select(c: &Call) -> Result<Tensor> {
