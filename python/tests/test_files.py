@@ -1,6 +1,7 @@
 """The `looplift` command on files that NumPy and pyarrow write and read, and the examples."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,10 @@ def identity(x):
 def summarise(rows, weights, offset=0):
     totals = np.array([row.sum() * weight + offset for row, weight in zip(rows, weights)])
     return totals, looplift.ragged([row[::-1] for row in rows])
+
+def spin(n):
+    while n:
+        pass
 
 def heads(rows):
     return [row[0] for row in rows]
@@ -192,3 +197,27 @@ def test_a_model_gives_json_its_dtypes():
 )
 def test_examples(name, expected):
     assert expected in subprocess.check_output([sys.executable, EXAMPLES / f"{name}.py"], text=True)
+
+
+def test_a_run_that_is_killed_leaves_no_file():
+    command = [sys.executable, "-m", "looplift", "run", "k.py:spin", "n=1", "-o", "out.json"]
+    with pytest.raises(subprocess.TimeoutExpired):
+        subprocess.run(command, timeout=1)
+    assert os.listdir() == ["k.py"]
+
+
+def test_an_output_has_the_permissions_of_a_new_file():
+    looplift("run k.py:identity x=1 -o out.json")
+    assert Path("out.json").stat().st_mode == Path("k.py").stat().st_mode
+
+
+def test_json_strings_are_left_as_they_are():
+    text = json.dumps({'\\" -0 NaN \\': float("nan"), "zero": 0})
+    Path("x.json").write_text(text.replace(": 0", ": -0"))
+    assert looplift("run k.py:identity x=x.json") == text + "\n"
+
+
+def test_brotli_is_named():
+    pq.write_table(TABLE, "t.parquet", compression={"w": "brotli"})
+    assert "Brotli" in looplift("run k.py:identity x=t.parquet:w", fails=True)
+    assert json.loads(looplift("run k.py:identity x=t.parquet:rows")) == ROWS

@@ -9,7 +9,10 @@ use std::{
 use arrow_array::{ArrayRef, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::Schema;
-use parquet::arrow::{ProjectionMask, arrow_reader::ParquetRecordBatchReaderBuilder};
+use parquet::{
+    arrow::{ProjectionMask, arrow_reader::ParquetRecordBatchReaderBuilder},
+    basic::Compression,
+};
 
 use super::failure::{Failure, Outcome, about, fail};
 use crate::arrow::Column;
@@ -97,6 +100,12 @@ impl ColumnName {
                 builder.parquet_schema(),
                 [self.position_in(builder.schema())?],
             );
+            let mut chunks = builder.metadata().row_groups().iter().flat_map(|group| {
+                group.columns().iter().enumerate().filter(|it| only.leaf_included(it.0))
+            });
+            if chunks.any(|it| matches!(it.1.compression(), Compression::BROTLI(_))) {
+                fail!("Brotli is not supported: compress it with Snappy, Zstandard, LZ4 or gzip");
+            }
             let row_count = builder.metadata().file_metadata().num_rows().try_into().ok();
             let reader = builder.with_projection(only).with_batch_size(rows).build();
             return Ok((Box::new(reader.map_err(Failure::new)?), row_count));

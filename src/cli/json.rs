@@ -14,14 +14,33 @@ use crate::{Array, Element, Number, Ragged, Value};
 /// Starts the strings that stand for non-finite numbers, which JSON does not have.
 const NOT_FINITE: char = '\u{ffff}';
 
-/// Parses text that may hold non-finite numbers, unless it holds strings.
+/// Parses text as Python's `json` does: it may hold non-finite numbers, and `-0` is an integer.
 pub fn parse(text: &str) -> serde_json::Result<Json> {
-    serde_json::from_str(text).or_else(|error| {
-        let quoted = |text: String, word| text.replace(word, &format!("\"{NOT_FINITE}{word}\""));
-        let text = (!text.contains('"')).then(|| text.replace("-Infinity", "-inf"));
-        let text = text.map(|text| ["-inf", "Infinity", "NaN"].into_iter().fold(text, quoted));
-        text.and_then(|text| serde_json::from_str(&text).ok()).ok_or(error)
-    })
+    let parse_with = |stand_in: fn(&str) -> String| {
+        serde_json::from_str(&respelt(text, |word| match word {
+            "-0" => Some(" 0".into()),
+            "NaN" | "Infinity" | "-Infinity" => Some(stand_in(word)),
+            _ => None,
+        }))
+    };
+    // Stand-ins of the words' own lengths keep the column of a mistake.
+    parse_with(|word| format!("\"{NOT_FINITE}{word}\""))
+        .or_else(|error| parse_with(|word| format!("{:1$}", 0, word.len())).and(Err(error)))
+}
+
+/// `text`, with the replacements that `respell` has for words outside strings.
+fn respelt(text: &str, respell: impl Fn(&str) -> Option<String>) -> String {
+    let ends_word = |letter: char| letter.is_ascii_whitespace() || "[]{},:\"\\".contains(letter);
+    let (mut result, mut in_string, mut after_backslash) = (String::new(), false, false);
+    for piece in text.split_inclusive(ends_word) {
+        let (word, end) = piece.split_at(piece.trim_end_matches(ends_word).len());
+        result += respell(word).filter(|_| !in_string).as_deref().unwrap_or(word);
+        result += end;
+        let is_escaped = after_backslash && word.is_empty();
+        in_string ^= end == "\"" && !is_escaped;
+        after_backslash = end == "\\" && !is_escaped;
+    }
+    result
 }
 
 /// The value that `json` stands for. Without a type, lists of one length are dense axes as far out

@@ -1,6 +1,7 @@
 //! The `looplift` command.
 
 mod columns;
+mod draft;
 mod failure;
 mod input;
 mod json;

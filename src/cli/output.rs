@@ -9,10 +9,10 @@ use std::{
 use arrow_array::RecordBatch;
 use arrow_ipc::writer::FileWriter;
 use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
-use tempfile::NamedTempFile;
 
 use super::{
     columns::Format,
+    draft::Draft,
     failure::{Failure, Outcome, about, fail},
     input::extension,
     json, npy,
@@ -26,7 +26,7 @@ const ROW_GROUP_BYTES: usize = 4 << 20;
 /// Takes one result whole, or the results of batches one after another.
 pub struct Sink {
     /// The file's name and its draft, or `None` for standard output.
-    file: Option<(PathBuf, NamedTempFile)>,
+    file: Option<(PathBuf, Draft)>,
     encoder: Encoder,
 }
 
@@ -60,13 +60,8 @@ impl Sink {
             return Ok(Self { file: None, encoder: json(Box::new(io::stdout())) });
         };
         about(path.display(), || {
-            let folder =
-                path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-            // Unlike a temporary file, the draft has the permissions that the result should have.
-            let draft = tempfile::Builder::new()
-                .prefix(".looplift-")
-                .make_in(folder, |path| File::create_new(path))?;
-            let file = draft.as_file().try_clone()?;
+            let draft = Draft::of(path)?;
+            let file = draft.file.try_clone()?;
             let encoder = match (&*extension(path), Format::of(path)) {
                 ("json", _) => json(Box::new(file)),
                 ("npy", _) => Encoder::Npy(BufWriter::new(file)),
@@ -170,9 +165,7 @@ impl Sink {
     }
 
     fn publish(self) -> Outcome {
-        let Some((path, draft)) = self.file else { return Ok(()) };
-        draft.as_file().sync_all()?;
-        Ok(draft.persist(&path).map(drop).map_err(|failed| failed.error)?)
+        Ok(self.file.map_or(Ok(()), |(_, draft)| draft.publish())?)
     }
 }
 

@@ -30,6 +30,8 @@ fn complaint(kernel: &str, arguments: &[&str]) -> String {
 fn json_goes_in_and_comes_out() {
     assert_eq!(output("run row_sums", &["rows=[[1.0, 2.0], [], [3.0]]"]), "[3.0, 0.0, 3.0]\n");
     assert_eq!(output("run row_sums", &["rows=[[1, 2], [3, 4]]"]), "[3, 7]\n");
+    assert_eq!(output("run row_sums", &["rows=[[-0,1]]"]), "[1]\n");
+    assert!(complaint("run smooth", &["x=[NaN,1e400]"]).contains("range at line 1 column 10"));
     assert_eq!(output("run row_sums", &["rows=[[NaN], [1, -Infinity]]"]), "[NaN, -Infinity]\n");
     assert_eq!(
         output("run softmax_rows", &["scores:ragged[f32]=[[1, 1], [0]]"]),
@@ -79,6 +81,18 @@ fn a_failed_run_leaves_the_output_as_it_was() {
     complaint("run smooth", &["x=[]", "-o", file.to_str().unwrap()]);
     assert_eq!(fs::read_to_string(file).unwrap(), "before");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_output_is_written_through_a_symbolic_link() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, real] = ["link.json", "real.json"].map(|name| folder.path().join(name));
+    std::os::unix::fs::symlink("real.json", &link).unwrap();
+    for (argument, result) in [("n=1", "1.0\n"), ("n=10", "55.0\n")] {
+        output("run fibonacci", &[argument, "-o", link.to_str().unwrap()]);
+        assert_eq!(fs::read_to_string(&real).unwrap(), result);
+    }
 }
 
 #[test]
