@@ -33,7 +33,7 @@ def find(function: FunctionType) -> tuple[str, str]:
     """The name and the whole text of the file or notebook cell that defines `function`."""
     code, found = function.__code__, False
     for file, text in _candidates(function):
-        found = found or bool(text)
+        found = found or (bool(text) and file == code.co_filename)
         if _defines(text, code):
             return file, text
     if code.co_qualname.startswith("__create_fn__."):
