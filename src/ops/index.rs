@@ -1,6 +1,8 @@
 //! Reading and writing by index arrays and masks.
 
-use looplift_graph::{Builder, DType, ErrorKind, Interval, ScalarOp, Shape, Value, Values, Window};
+use looplift_graph::{
+    Builder, DType, ErrorKind, Interval, Leeway, ScalarOp, Shape, Value, Values, Window,
+};
 use smallvec::smallvec;
 
 use super::{
@@ -142,7 +144,7 @@ impl Picks {
             }
             let [guessed, exact] = [(); 2].map(|()| b.new_branch());
             b.within(exact, || check_indices(b, indices, source[axis], axis))?;
-            b.within(guessed, || b.guess(all_forwards(b, indices, source[axis])));
+            b.within(guessed, || b.guess(Leeway::FORWARDS, all_forwards(b, indices, source[axis])));
             b.end_if(guess, (guessed, &[]), (exact, &[]));
         }
         Ok(picks)

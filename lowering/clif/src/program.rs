@@ -4,7 +4,7 @@ use std::{
     cell::UnsafeCell,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
@@ -12,7 +12,9 @@ use looplift_graph::{
     Data, ErrorKind, Graph, Leeway, MAX_EXTENT, Scalar, Type,
     passes::{self, Layout, Settings},
 };
-use looplift_runtime::{Argument, Context, Fault, Frame, Output, Plan, pool, push_in_place};
+use looplift_runtime::{
+    Argument, Context, Fault, Frame, Output, Plan, invalid, pool, push_in_place,
+};
 use smallvec::SmallVec;
 
 use crate::{
@@ -36,10 +38,11 @@ impl Options {
     pub const UNOPTIMISED: Self = Self { optimise: false, threads: 1 };
 
     pub(crate) fn settings(self) -> Settings {
+        let unverified = if invalid::tells_of_nan() { Leeway::NONE } else { Leeway::NUMBERS };
         Settings {
             optimise: self.optimise,
             threads: self.optimise && self.threads > 1,
-            leeway: if self.optimise { Leeway::Guess } else { Leeway::None },
+            leeway: if self.optimise { Leeway::ALL.without(unverified) } else { Leeway::NONE },
         }
     }
 }
@@ -73,11 +76,20 @@ struct Variant {
     _data: Vec<Arc<Data>>,
     guard: Guard,
     contexts: Contexts,
-    leeway: Leeway,
-    /// The code with less leeway, which makes its failed calls again.
-    fallback: OnceLock<Result<Box<Variant>, Box<Fault>>>,
-    /// Whether it has failed a call that was sound. The fallback then takes them all.
-    is_retired: AtomicBool,
+    /// The leeway that it was allowed, and what it took of that.
+    allowed: Leeway,
+    taken: Leeway,
+    /// The code with less leeway that makes its failed calls again, for each set of suspects.
+    fallbacks: [OnceLock<Result<Box<Variant>, Box<Fault>>>; Leeway::GUESSES.len() + 1],
+    /// The position of a fallback that has made good one of its failures, and now takes all its calls.
+    successor: AtomicUsize,
+}
+
+impl Variant {
+    #[inline(always)]
+    fn successor(&self) -> Option<&Self> {
+        self.fallbacks.get(self.successor.load(Ordering::Relaxed))?.get()?.as_deref().ok()
+    }
 }
 
 /// A list of contexts that only grows, to one for each call that has run at the same time. Their
@@ -164,34 +176,39 @@ impl Program {
     #[inline(always)]
     fn attempt(
         &self,
-        variant: &Variant,
+        mut variant: &Variant,
         frame: &Frame,
         interrupt: &dyn Fn() -> bool,
         outputs: &mut Outputs,
     ) -> Result<(), Box<Fault>> {
-        if !variant.is_retired.load(Ordering::Relaxed) {
-            match self.run_variant(variant, frame, interrupt, outputs) {
-                Err(fault)
-                    if variant.leeway != Leeway::None && fault.kind != ErrorKind::Interrupted => {}
-                outcome => return outcome,
-            }
+        while let Some(successor) = variant.successor() {
+            variant = successor;
         }
-        self.fall_back(variant, frame, interrupt, outputs)
+        self.run_variant(variant, frame, interrupt, outputs)
+            .or_else(|fault| self.fall_back(variant, fault, frame, interrupt, outputs))
     }
 
+    /// Makes a failed call again with less leeway, if that could be what failed it.
     #[inline(never)]
     fn fall_back(
         &self,
         failed: &Variant,
+        fault: Box<Fault>,
         frame: &Frame,
         interrupt: &dyn Fn() -> bool,
         outputs: &mut Outputs,
     ) -> Result<(), Box<Fault>> {
-        let settings = Settings { leeway: failed.leeway.less(), ..self.options.settings() };
+        let (position, suspects) = failed.taken.suspects(&fault.message);
+        if suspects == Leeway::NONE || fault.kind == ErrorKind::Interrupted {
+            return Err(fault);
+        }
+        let leeway = failed.allowed.without(suspects);
+        let settings = Settings { leeway, ..self.options.settings() };
         let compile = || self.compile(failed.layouts.clone(), settings).map(Box::new);
-        let fallback = failed.fallback.get_or_init(compile).as_ref().map_err(Box::clone)?;
+        let fallback =
+            failed.fallbacks[position].get_or_init(compile).as_ref().map_err(Box::clone)?;
         self.attempt(fallback, frame, interrupt, outputs)?;
-        failed.is_retired.store(true, Ordering::Relaxed);
+        failed.successor.store(position, Ordering::Relaxed);
         Ok(())
     }
 
@@ -338,6 +355,7 @@ impl Program {
         let mut unit = emit::unit(&lowered, &*target::host().map_err(failed)?);
         let plan = Arc::new(Plan {
             threads: self.options.threads.max(1),
+            guesses_numbers: lowered.leeway_taken.has(Leeway::NUMBERS),
             ..std::mem::take(&mut unit.plan)
         });
         Ok(Variant {
@@ -349,9 +367,10 @@ impl Program {
             layouts,
             code: Code::new(unit).map_err(failed)?,
             plan,
-            leeway: lowered.leeway_taken,
-            fallback: OnceLock::new(),
-            is_retired: AtomicBool::new(false),
+            allowed: settings.leeway,
+            taken: lowered.leeway_taken,
+            fallbacks: Default::default(),
+            successor: AtomicUsize::new(usize::MAX),
             _data: lowered.data,
             contexts: Contexts::default(),
         })

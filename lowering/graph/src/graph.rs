@@ -4,7 +4,7 @@ use std::{ops::Index, sync::Arc};
 
 use smallvec::SmallVec;
 
-use crate::{DType, Data, Interval, Linear, Op, Scalar, ScalarOp, Type};
+use crate::{DType, Data, Interval, Leeway, Linear, Op, Scalar, ScalarOp, Type};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -110,26 +110,6 @@ pub struct Parameter {
     pub value: Value,
     /// For an array that the call writes, what it holds on exit.
     pub written: Option<Value>,
-}
-
-/// How code may fail other than as the source does. A call that leaves no trace can be made again,
-/// with code that takes less leeway, to learn what should have happened.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Leeway {
-    /// Not at all.
-    #[default]
-    None,
-    /// It fails if and only if it should, but perhaps at a later check.
-    Reorder,
-    /// It also fails where something that is nearly always so is not.
-    Guess,
-}
-
-impl Leeway {
-    /// The next smaller.
-    pub const fn less(self) -> Self {
-        if matches!(self, Self::Guess) { Self::Reorder } else { Self::None }
-    }
 }
 
 /// A whole program.
@@ -335,7 +315,7 @@ impl Graph {
 
     /// Whether a pass may change the order of checks, if it then says so to its builder.
     pub(crate) fn may_reorder_checks(&self) -> bool {
-        self.leeway >= Leeway::Reorder
+        self.leeway.has(Leeway::REORDER)
     }
 
     /// Whether the node itself may fail, be seen or never end, so that its turn matters.

@@ -11,6 +11,7 @@ mod builder;
 mod failure;
 mod graph;
 mod integers;
+mod leeway;
 mod machine;
 mod op;
 pub mod passes;
@@ -24,10 +25,11 @@ mod window;
 pub use builder::{Branch, Builder, OpenLoop, Point};
 pub use failure::{ErrorKind, Failure, Template};
 pub use graph::{
-    Definition, Graph, Leeway, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape,
-    Value, Values,
+    Definition, Graph, Node, NodeId, Parameter, Place, Region, RegionId, Remark, Shape, Value,
+    Values,
 };
 pub use integers::{Interval, Linear, MAX_EXTENT};
+pub use leeway::Leeway;
 pub use machine::{MOST_LANES, MachineOp, Overrun, PADDING_BYTES, REGISTER_BYTES, Slot};
 pub use op::{Data, LoopInfo, Op, Routine, Vectors};
 pub use passes::unmet_parallel_demands;

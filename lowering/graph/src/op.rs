@@ -50,7 +50,7 @@ pub enum Op {
     If,
     /// `condition, details…`: ends the call with this error unless the condition holds.
     Check(Arc<Failure>),
-    /// → whether this code may [guess](crate::Leeway::Guess). The first pass decides.
+    /// → whether this code may guess [`FORWARDS`](crate::Leeway::FORWARDS). The first pass decides.
     MayGuess,
     /// `scalars…`: writes to standard error.
     Trace(Template),

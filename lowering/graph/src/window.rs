@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Builder, Shape, Value, Values, op::WindowSources};
+use crate::{Builder, Graph, Shape, Value, Values, op::WindowSources};
 
 /// One axis of a [`Window`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,14 @@ impl Window {
     /// The extents of the selection.
     pub fn shape(&self) -> Shape {
         self.axes.iter().map(|axis| axis.extent).collect()
+    }
+
+    /// Whether it has one index along the first axes of an array with these extents, and all from
+    /// axis `first` on.
+    pub(crate) fn is_whole_from(&self, graph: &Graph, shape: &[Value], first: usize) -> bool {
+        let axes = self.axes.iter().map(|axis| (axis.source, graph.int(axis.step), axis.extent));
+        self.starts[first..].iter().all(|&start| graph.int(start) == Some(0))
+            && axes.eq((first..shape.len()).map(|axis| (Some(axis), Some(1), shape[axis])))
     }
 
     /// The array's indices of the window's item at `indices`.

@@ -5,12 +5,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use looplift_graph::{DType, ErrorKind, Scalar, Template};
+use looplift_graph::{DType, ErrorKind, Leeway, Scalar, Template};
 
 use crate::{
     Buffer, Dims, Fault, Slot,
     entry::Interrupt,
-    matrix,
+    invalid, matrix,
     memory::{LARGE_BYTES, Slots},
     parallel,
 };
@@ -30,6 +30,8 @@ pub struct Plan {
     pub sites: Vec<Site>,
     /// The most threads to use.
     pub threads: usize,
+    /// Whether the code has taken [`Leeway::NUMBERS`], which the runtime must then verify.
+    pub guesses_numbers: bool,
 }
 
 /// A place where compiled code reports something.
@@ -104,10 +106,25 @@ impl Context {
         interrupt: &dyn Fn() -> bool,
         code: impl FnOnce(*mut Self) -> usize,
     ) -> Result<(), Box<Fault>> {
-        match self.status_of(interrupt, |context| code(context)) {
-            0 => Ok(()),
-            status => Err(self.fault(status)),
+        self.watch_for_nan();
+        match (self.status_of(interrupt, |context| code(context)), self.may_have_lost_nan()) {
+            (0, false) => Ok(()),
+            (status, may_have_lost_nan) => Err(self.fault(status, may_have_lost_nan)),
         }
+    }
+
+    /// Starts this thread's share of a call.
+    #[inline]
+    pub(crate) fn watch_for_nan(&self) {
+        if self.plan.guesses_numbers {
+            invalid::set(false);
+        }
+    }
+
+    /// Whether what this thread has computed since then is in doubt.
+    #[inline]
+    pub(crate) fn may_have_lost_nan(&self) -> bool {
+        self.plan.guesses_numbers && invalid::is_raised()
     }
 
     #[inline]
@@ -121,7 +138,11 @@ impl Context {
     }
 
     #[cold]
-    fn fault(&self, status: usize) -> Box<Fault> {
+    fn fault(&self, status: usize, may_have_lost_nan: bool) -> Box<Fault> {
+        if may_have_lost_nan && !self.interrupted {
+            let (kind, message) = (ErrorKind::Runtime, Leeway::NUMBERS.complaint().to_owned());
+            return Box::new(Fault { kind, message, source: Arc::default(), line: 0 });
+        }
         let site = &self.plan.sites[status - 1];
         let (kind, message) = match self.interrupted {
             true => (ErrorKind::Interrupted, "the call was interrupted".to_owned()),
@@ -153,7 +174,8 @@ impl Context {
     pub(crate) fn should_stop(&mut self) -> bool {
         (self.fuelled, self.fuel) = (self.work_done().saturating_add(FUEL), FUEL);
         self.interrupted |= self.interrupt.is_wanted();
-        self.interrupted
+        // A loop that has lost a NaN might never end.
+        self.interrupted || self.may_have_lost_nan()
     }
 
     /// Lends a routine working memory, and a question to put as it works: whether to stop.

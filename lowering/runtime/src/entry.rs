@@ -7,7 +7,7 @@ use std::{io::Write, ops::Range, ptr::NonNull};
 
 pub use crate::parallel::List;
 use crate::{
-    Context,
+    Context, invalid,
     matrix::{Crew, Matrix, MatrixFn},
     parallel,
 };
@@ -124,7 +124,11 @@ impl Interrupt {
     }
 
     pub(crate) fn is_wanted(&self) -> bool {
+        // The caller may run any code, and NumPy's clears the flag.
+        let was_raised = invalid::is_raised();
         // SAFETY: the pointer is set only while what it points at is borrowed.
-        self.0.is_some_and(|question| unsafe { question.as_ref()() })
+        let is_wanted = self.0.is_some_and(|question| unsafe { question.as_ref()() });
+        invalid::set(was_raised);
+        is_wanted
     }
 }

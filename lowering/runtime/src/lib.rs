@@ -7,6 +7,8 @@ mod context;
 pub mod entry;
 #[expect(unsafe_code, reason = "lends the caller's arrays to compiled code")]
 mod frame;
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "reads the processor's flags"))]
+pub mod invalid;
 #[expect(unsafe_code, reason = "vouches for the processor's instruction sets")]
 mod isa;
 pub mod math;

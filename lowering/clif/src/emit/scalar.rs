@@ -7,7 +7,9 @@ use cranelift_codegen::ir::{
     condcodes::{FloatCC, IntCC},
     types,
 };
-use looplift_graph::{DType, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value};
+use looplift_graph::{
+    DType, Definition, Leeway, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value,
+};
 use smallvec::SmallVec;
 
 use super::{Emitter, item_type};
@@ -20,12 +22,14 @@ pub(super) enum Shortcut {
     Greater([Value; 2]),
     /// `a × b + c`, rounded once.
     MultiplyAdd([Value; 3]),
+    /// Whether the first is less than the second.
+    IsLess([Value; 2]),
 }
 
 impl Shortcut {
     pub fn operands(&self) -> &[Value] {
         match self {
-            Self::Lesser(operands) | Self::Greater(operands) => operands,
+            Self::Lesser(operands) | Self::Greater(operands) | Self::IsLess(operands) => operands,
             Self::MultiplyAdd(operands) => operands,
         }
     }
@@ -61,6 +65,12 @@ impl Emitter<'_, '_> {
 
     pub(super) fn shortcut(&self, op: ScalarOp, node: &Node) -> Option<Shortcut> {
         let graph = self.graph;
+        if op == And && self.may_lose_nan() {
+            let step = self.record_step(&node.inputs).filter(|step| step.parent == node.parent)?;
+            let (record, item) = (step.inputs[0], step.inputs[1]);
+            let is_least = step.op == Op::Scalar(Min);
+            return Some(Shortcut::IsLess(if is_least { [item, record] } else { [record, item] }));
+        }
         if !graph.dtype(node.outputs[0]).is_float() {
             return None;
         }
@@ -94,6 +104,24 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// The step of a running `Min` or `Max`, if these conditions say that it changes and was not NaN.
+    pub(super) fn record_step(&self, conditions: &[Value]) -> Option<&Node> {
+        let graph = self.graph;
+        let (Ne, &[record, next]) = graph.scalar_op(conditions[0])? else { return None };
+        let Definition::Param(body) = graph.definition(record) else { return None };
+        let k = graph[body].params.iter().position(|&param| param == record)?;
+        let first = self.uniform_constant(*graph[graph[body].owner?].inputs.get(k + 1)?)?;
+        let step = graph.producer(next)?;
+        let Op::Scalar(op @ (Min | Max)) = step.op else { return None };
+        (graph.scalar_op(conditions[1]) == Some((Eq, &[record, record]))
+            && graph[body].yields[k] == next
+            && step.inputs[0] == record
+            && self.shortcut(op, step).is_none()
+            && graph.dtype(record).is_float()
+            && !first.to_f64().is_nan())
+        .then_some(step)
+    }
+
     /// The item and the other operand, if one of a `Min` or `Max` is an item whose NaN was replaced
     /// by the operation's identity.
     fn passing_over_nan(&self, op: ScalarOp, node: &Node) -> Option<[Value; 2]> {
@@ -115,8 +143,15 @@ impl Emitter<'_, '_> {
         match shortcut {
             Shortcut::Lesser(_) => self.first_if_less([x[0], x[1]], x[0], x[1]),
             Shortcut::Greater(_) => self.first_if_less([x[1], x[0]], x[0], x[1]),
+            Shortcut::IsLess(_) => self.f.ins().fcmp(FloatCC::LessThan, x[0], x[1]),
             Shortcut::MultiplyAdd(_) => self.f.ins().fma(x[0], x[1], x[2]),
         }
+    }
+
+    /// Whether a `Min` or `Max` may be [`first_if_less`](Self::first_if_less) alone. Cranelift makes
+    /// that the one instruction whose flag the runtime watches.
+    pub(super) fn may_lose_nan(&self) -> bool {
+        self.graph.leeway_taken.has(Leeway::NUMBERS)
     }
 
     pub(super) fn first_if_less(
@@ -275,8 +310,11 @@ impl Emitter<'_, '_> {
             Le => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
             Min | Max => {
                 // Cranelift's own take eight instructions, to order zeros and keep NaN's payload.
-                let unordered = ins.fcmp(FloatCC::Unordered, b, b);
                 let chosen = self.first_if_less(if op == Min { [b, a] } else { [a, b] }, b, a);
+                if self.may_lose_nan() {
+                    return chosen;
+                }
+                let unordered = self.f.ins().fcmp(FloatCC::Unordered, b, b);
                 if !self.type_of(a).is_vector() {
                     return self.f.ins().select(unordered, b, chosen);
                 }

@@ -15,15 +15,18 @@ pub(crate) fn of_region(graph: &Graph, region: RegionId) -> u64 {
     graph.nodes(region).map(|node| of_node(graph, node)).fold(0, u64::saturating_add)
 }
 
+/// The product of some extents, with a stand-in for those that are not constants.
+pub(crate) fn count(graph: &Graph, extents: &[Value]) -> u64 {
+    let typical = |&extent: &Value| match graph.int(extent) {
+        Some(known) if known < i64::MAX => known.max(0) as u64,
+        _ => graph.interval(extent).high.clamp(0, TYPICAL_EXTENT) as u64,
+    };
+    extents.iter().map(typical).fold(1, u64::saturating_mul)
+}
+
 /// The work of running a node once.
 pub(crate) fn of_node(graph: &Graph, node: &Node) -> u64 {
-    let count = |extents: &[Value]| {
-        let typical = |&extent: &Value| match graph.int(extent) {
-            Some(known) if known < i64::MAX => known.max(0) as u64,
-            _ => graph.interval(extent).high.clamp(0, TYPICAL_EXTENT) as u64,
-        };
-        extents.iter().map(typical).fold(1, u64::saturating_mul)
-    };
+    let count = |extents| count(graph, extents);
     let inside = node.regions.iter().map(|&inner| of_region(graph, inner)).max();
     match &node.op {
         Op::Scalar(op) => op.cost().into(),

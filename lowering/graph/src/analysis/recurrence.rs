@@ -15,9 +15,9 @@ pub(crate) fn is_outermost_along_argument(graph: &Graph, node: &Node) -> bool {
         && graph.around(node).all(|outer| !outer.op.repeats())
 }
 
-/// The number of items in a value, if that is a constant.
-pub(crate) fn items(graph: &Graph, value: Value) -> Option<i64> {
-    graph.shape(value).iter().try_fold(1, |count: i64, &own| count.checked_mul(graph.int(own)?))
+/// The number of items in an array with these extents, if that is a constant.
+pub(crate) fn items(graph: &Graph, shape: &[Value]) -> Option<i64> {
+    shape.iter().try_fold(1, |count: i64, &own| count.checked_mul(graph.int(own)?))
 }
 
 /// The values of a loop's body that some of them bear on, in the same trip or a later one.

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use super::{Builder, Key, Open};
 use crate::{
-    DType, ErrorKind, Failure, Graph, LoopInfo, Node, Op, Place, RegionId, Template, Type, Value,
-    Values,
+    DType, ErrorKind, Failure, Graph, Leeway, LoopInfo, Node, Op, Place, RegionId, Template, Type,
+    Value, Values,
 };
 
 /// A loop whose body is being built.
@@ -73,7 +73,8 @@ impl Builder {
         });
     }
 
-    /// Whether the code may [`guess`](Self::guess). That is settled before any other pass runs.
+    /// Whether the code may [`guess`](Self::guess) that indices count [forwards](Leeway::FORWARDS).
+    /// That is settled before any other pass runs.
     pub fn may_guess(&self) -> Value {
         let node = self.shared(Key::Node(Op::MayGuess, Values::new()), || {
             let node = self.push_in(Graph::BODY, Op::MayGuess, &[], &[]);
@@ -83,10 +84,10 @@ impl Builder {
         self.graph()[node].outputs[0]
     }
 
-    /// Leaves the call to code that makes no guesses, unless `condition` holds. Only for where
-    /// [`may_guess`](Self::may_guess) does.
-    pub fn guess(&self, condition: Value) {
-        self.check(condition, ErrorKind::Runtime, "a guess was wrong", &[]);
+    /// Leaves the call to code that does not make this guess, unless `condition` holds. Only for
+    /// code that has taken that leeway.
+    pub fn guess(&self, guess: Leeway, condition: Value) {
+        self.check(condition, ErrorKind::Runtime, guess.complaint(), &[]);
     }
 
     /// Writes `text`, filled in from these scalars, to standard error.

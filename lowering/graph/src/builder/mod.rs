@@ -136,8 +136,8 @@ impl Builder {
     /// Notes that the graph may now fail in other ways than its source.
     pub(crate) fn take_leeway(&self, leeway: Leeway) {
         let mut graph = self.graph.borrow_mut();
-        debug_assert!(leeway <= graph.leeway, "passes take no more leeway than they have");
-        graph.leeway_taken = graph.leeway_taken.max(leeway);
+        debug_assert!(graph.leeway.has(leeway), "passes take no more leeway than they have");
+        graph.leeway_taken = graph.leeway_taken | leeway;
     }
 
     /// Adds an argument. This may be done at any time, however deep the current region.

@@ -48,7 +48,7 @@ impl<'g> Pass<'g> for Abreast<'_, 'g> {
         let Op::Loop(info) = &node.op else { return None };
         b.remark("runs rows of like lengths abreast");
         if cx.old.has_effect(node) {
-            b.take_leeway(Leeway::Reorder);
+            b.take_leeway(Leeway::REORDER);
         }
         let (zero, one) = (b.int(0), b.int(1));
         let lanes = b.int(cost::lanes_to_fill(cx.old, plan.inner.regions[0]));

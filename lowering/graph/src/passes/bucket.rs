@@ -69,7 +69,7 @@ impl<'g> Pass<'g> for Bucket<'_, 'g> {
         let (Op::Loop(info), body) = (&node.op, node.regions[0]) else { return None };
         b.remark("takes short rows in the order of their lengths");
         if cx.old.has_effect(node) {
-            b.take_leeway(Leeway::Reorder);
+            b.take_leeway(Leeway::REORDER);
         }
         let bound = b.int(plan.bound);
         let buckets = b.product(&vec![bound; plan.lengths.len()]);

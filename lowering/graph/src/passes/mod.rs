@@ -12,12 +12,12 @@ mod hoist;
 mod interchange;
 mod jam;
 mod merge;
-
 mod preserve;
 mod presize;
 mod products;
 mod promote;
 mod rebuild;
+mod recompute;
 mod refill;
 mod settle;
 mod short;
@@ -35,7 +35,13 @@ mod vectorise;
 pub use differentiate::{differentiate, extend};
 pub use specialise::{KnownExtent, LONG, Layout};
 
-use crate::{Graph, Leeway, Op, Remark, analysis::independence::carries};
+use crate::{
+    Graph, Leeway,
+    MachineOp::{Absorb, Splat},
+    Node, Op, Remark,
+    ScalarOp::{Max, Min},
+    analysis::independence::carries,
+};
 
 type NamedPass = (&'static str, fn(Graph) -> Graph);
 
@@ -46,6 +52,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("unfilled", unfilled::run),
     ("unroll", |graph| unroll::run(&graph)),
     ("products", products::run),
+    ("recompute", recompute::run),
     ("hoist", hoist::maps),
     ("merge", merge::run),
     ("fuse", fuse::run_but_for_functions),
@@ -93,7 +100,7 @@ pub fn optimise(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph 
     let graph = retaken.as_ref().unwrap_or(graph);
     let leaves_traces = graph.parameters.iter().any(|parameter| parameter.written.is_some())
         || graph.contains(Graph::BODY, &|node| matches!(node.op, Op::Trace(_)));
-    let leeway = if leaves_traces { Leeway::None } else { settings.leeway };
+    let leeway = if leaves_traces { Leeway::NONE } else { settings.leeway };
     let graph = specialise::run(checked("the front end", graph), layouts, leeway);
     let graph = checked("specialise", graph);
     let passes = if settings.optimise { VALUE_PASSES } else { &[] };
@@ -110,7 +117,25 @@ pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     if !settings.optimise {
         return lowered;
     }
-    checked("bundle", bundle::run(checked("vectorise", vectorise::run(&lowered))))
+    guess_numbers(checked("bundle", bundle::run(checked("vectorise", vectorise::run(&lowered)))))
+}
+
+/// Guesses that no minimum or maximum meets a NaN, if a loop has one that would be quicker for it.
+fn guess_numbers(mut graph: Graph) -> Graph {
+    let is_constant = |value| {
+        let splat = graph.producer(value).filter(|n| matches!(n.op, Op::Machine(Splat(_))));
+        graph.constant(splat.map_or(value, |splat| splat.inputs[0])).is_some()
+    };
+    let gains = |node: &Node| {
+        matches!(node.op, Op::Scalar(Min | Max) | Op::Machine(Absorb(_)))
+            && graph.dtype(node.outputs[0]).is_float()
+            && !node.inputs.iter().copied().any(is_constant)
+            && graph.around(node).any(|outer| outer.op.repeats())
+    };
+    if graph.leeway.has(Leeway::NUMBERS) && graph.contains(Graph::BODY, &gains) {
+        graph.leeway_taken = graph.leeway_taken | Leeway::NUMBERS;
+    }
+    graph
 }
 
 /// Runs something that recurses through a graph's regions, on a new stack if this one is nearly full.
@@ -120,12 +145,11 @@ pub fn with_stack<R>(work: impl FnOnce() -> R) -> R {
 
 /// The loops that demand threads but whose trips are not provably independent, with the reasons.
 pub fn unmet_parallel_demands(graph: &Graph) -> Vec<Remark> {
-    let demands =
-        |node: &crate::Node| matches!(&node.op, Op::Loop(info) if info.parallel == Some(true));
+    let demands = |node: &Node| matches!(&node.op, Op::Loop(info) if info.parallel == Some(true));
     let mut unmet = Vec::new();
     if graph.contains(Graph::BODY, &demands) {
         let layouts = vec![Layout::default(); graph.parameters.len()];
-        let settings = Settings { optimise: true, threads: true, leeway: Leeway::None };
+        let settings = Settings { optimise: true, threads: true, leeway: Leeway::NONE };
         let graph = with_stack(|| optimise(graph, &layouts, settings));
         graph.walk(Graph::BODY, &mut |node| {
             if let Some(Err(text)) = demands(node).then(|| carries(&graph, node)) {

@@ -66,7 +66,7 @@ impl<'g> Presize<'_, 'g> {
         let lists: Vec<_> = (0..node.outputs.len()).map(|k| steady_appends(old, node, k)).collect();
         lists.iter().flatten().next().filter(|_| counted && (safe || old.may_reorder_checks()))?;
         if !safe {
-            b.take_leeway(Leeway::Reorder);
+            b.take_leeway(Leeway::REORDER);
         }
 
         let mut inputs = cx.all(&node.inputs);

@@ -76,7 +76,7 @@ impl<'g> Pass<'g> for Refill<'_, 'g> {
             plan.lanes
         ));
         if cx.old.has_effect(node) {
-            b.take_leeway(Leeway::Reorder);
+            b.take_leeway(Leeway::REORDER);
         }
         let [least, most] = TILE.map(|trips| b.int(trips));
         let size = b.min(b.max(b.div(cx.get(node.inputs[0]), least), least), most);

@@ -59,8 +59,8 @@ impl<'g> Pass<'g> for Settle<'_, 'g> {
         let last = b.end_loop(open, b.not(rests), &next[1..]);
 
         let (done, reached) = (b.known_extent(last[own]), &last[..own]);
-        b.take_leeway(Leeway::Guess);
-        b.guess(b.or(last[own + 1], b.le(trips, done)));
+        b.take_leeway(Leeway::REST);
+        b.guess(Leeway::REST, b.or(last[own + 1], b.le(trips, done)));
         let at_rest = |mut carried: Values| {
             resting.iter().for_each(|&k| carried[k] = reached[k]);
             carried
@@ -91,13 +91,13 @@ impl Settle<'_, '_> {
 
 /// The positions of the carried floats that depend only on each other, if much of a loop's work does.
 fn self_contained(graph: &Graph, node: &Node) -> Option<Vec<usize>> {
-    (graph.leeway == Leeway::Guess && is_outermost_along_argument(graph, node)).then_some(())?;
+    (graph.leeway.has(Leeway::REST) && is_outermost_along_argument(graph, node)).then_some(())?;
     let (body, all) = (node.regions[0], 0..node.outputs.len());
     (all.len() as i64 <= 2 * MOST_ITEMS).then_some(())?;
     let params = &graph[body].params;
     let keeps_moving = |&k: &usize| {
         !graph.dtype(params[k + 1]).is_float()
-            || items(graph, params[k + 1]).is_none_or(|count| count > MOST_ITEMS)
+            || items(graph, graph.shape(params[k + 1])).is_none_or(|count| count > MOST_ITEMS)
             || accumulates(graph, body, k)
     };
     let sources = all.clone().filter(keeps_moving).map(|k| params[k + 1]);

@@ -46,10 +46,10 @@ impl<'g> Pass<'g> for Specialise<'_, 'g> {
     }
 
     fn rewrite(&self, node: &Node) -> Option<Values> {
-        let (b, guesses) = (&self.0.b, self.1 == Leeway::Guess);
+        let (b, guesses) = (&self.0.b, self.1.has(Leeway::FORWARDS));
         (node.op == Op::MayGuess).then_some(())?;
         if guesses {
-            b.take_leeway(Leeway::Guess);
+            b.take_leeway(Leeway::FORWARDS);
         }
         Some(Values::from_slice(&[b.boolean(guesses)]))
     }

@@ -173,8 +173,8 @@ impl Stretches<'_, '_> {
         });
         next.push(have_met);
         let last = b.end_loop(open, b.not(have_met), &next);
-        b.take_leeway(Leeway::Guess);
-        b.guess(last[lead.len()]);
+        b.take_leeway(Leeway::FORGETTING);
+        b.guess(Leeway::FORGETTING, last[lead.len()]);
         let end = [last_row, b.sub(count, one)];
         self.with_states(&last[..lead.len()], |_, table| b.read(table, &end))
     }
@@ -198,10 +198,10 @@ impl Stretches<'_, '_> {
 
 /// Whether a node is a long loop with a small state of floats, which may forget.
 fn may_suit(graph: &Graph, node: &Node) -> bool {
-    if graph.leeway != Leeway::Guess || !is_outermost_along_argument(graph, node) {
+    if !graph.leeway.has(Leeway::FORGETTING) || !is_outermost_along_argument(graph, node) {
         return false;
     }
-    let (body, items) = (node.regions[0], |&value: &Value| items(graph, value));
+    let (body, items) = (node.regions[0], |&value: &Value| items(graph, graph.shape(value)));
     let states = || node.outputs.iter().filter(|value| items(value).is_some());
     states().any(|&value| graph.dtype(value).is_float())
         && states().filter_map(items).fold(0, i64::saturating_add) <= MOST_STATES

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::*;
 use crate::{Builder, DType, ErrorKind, MathFn, Routine, ScalarOp, Type, Value, Values, Window};
 
-const ONE_THREAD: Settings = Settings { optimise: true, threads: false, leeway: Leeway::Guess };
+const ONE_THREAD: Settings = Settings { optimise: true, threads: false, leeway: Leeway::ALL };
 
 fn vector(b: &Builder, name: &str) -> Value {
     b.parameter(name, Type::array(DType::F64, 1))
@@ -72,7 +72,7 @@ macro_rules! snapshots {
 
 snapshots! { |graph: &Graph| {
         let known = |extent| Layout { extents: smallvec![extent], ..Layout::default() };
-        specialise::run(graph, &[KnownExtent::Any, KnownExtent::SameAs(0, 0), KnownExtent::Is(3)].map(known), Leeway::None)
+        specialise::run(graph, &[KnownExtent::Any, KnownExtent::SameAs(0, 0), KnownExtent::Is(3)].map(known), Leeway::NONE)
     };
     specialise_folds_equal_and_constant_extents: |b| {
         let [x, y, z] = ["x", "y", "z"].map(|name| b.extent(vector(b, name), 0));
@@ -243,7 +243,7 @@ fn rows(b: &Builder, first: Value, body: impl Fn(Value, Value, Value) -> Value) 
 fn with_rows_of(graph: &Graph, length: u32) -> Graph {
     let mut layouts = dense(graph);
     layouts.last_mut().expect("there are splits").mean_step = Some(length);
-    specialise::run(graph, &layouts, Leeway::Guess)
+    specialise::run(graph, &layouts, Leeway::ALL)
 }
 
 snapshots! { |graph: &Graph| jam::run(&forward::run(&with_rows_of(graph, 100))).expect("it has something to do");
@@ -342,7 +342,7 @@ snapshots! { |graph: &Graph| interchange::run(with_rows_of(graph, 3));
 }
 
 fn guessing(graph: &Graph) -> Graph {
-    specialise::run(graph, &dense(graph), Leeway::Guess)
+    specialise::run(graph, &dense(graph), Leeway::ALL)
 }
 
 snapshots! { |graph: &Graph| speculate::run(guessing(graph));

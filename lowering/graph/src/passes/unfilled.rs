@@ -113,11 +113,7 @@ fn covers(graph: &Graph, node: &Node, k: usize, outer: &[Value], first: i64) -> 
     let (body, shape) = (&graph[node.regions[0]], graph.shape(node.inputs[k + 2]));
     let (index, array) = ([outer, &body.params[..1]].concat(), body.params[k + 1]);
     let is_whole = |window: Window| {
-        let (fixed, rest) = window.starts.split_at(index.len());
-        let axes = window.axes.iter().map(|axis| (axis.source, graph.int(axis.step), axis.extent));
-        fixed == index
-            && rest.iter().all(|&start| graph.int(start) == Some(0))
-            && axes.eq((index.len()..shape.len()).map(|axis| (Some(axis), Some(1), shape[axis])))
+        window.starts[..index.len()] == index && window.is_whole_from(graph, shape, index.len())
     };
     let is_past_first =
         |a, b| graph.linear(a).plus(-1, &graph.linear(b)) == Some(Linear::constant(first));

@@ -11,7 +11,7 @@ use std::{
     ops::Range,
     sync::{
         Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::{Duration, Instant},
 };
@@ -19,7 +19,7 @@ use std::{
 pub use join::List;
 use join::{Backlog, Join};
 
-use crate::{Context, pool};
+use crate::{Context, invalid, pool};
 
 /// Makes some trips of a loop, appending to lists in the context's slots, and returns a status.
 pub(crate) trait Chunk: Fn(&mut Context, Range<usize>, &mut [List]) -> usize + Sync {}
@@ -141,6 +141,7 @@ impl Job<'_> {
         };
         workers.resize_with(self.threads, Mutex::default);
         let join = Join::new(&self.caller, lists, self.next.load(Ordering::Relaxed), self.trips);
+        let may_have_lost_nan = AtomicBool::new(false);
         pool::broadcast(self.threads, &|thread| {
             // Only the calling thread may ask the caller.
             let asked = Cell::new(Instant::now());
@@ -156,13 +157,20 @@ impl Job<'_> {
             let mut worker = lock(&workers[thread]);
             // Each thread allocates its own, so that they share no cache lines.
             let own = worker.get_or_insert_with(|| Box::new(Context::new(plan.clone())));
+            if thread > 0 {
+                own.watch_for_nan();
+            }
             let pace = self.take_chunks(own, &join, pace, &ask_caller);
+            may_have_lost_nan.fetch_or(own.may_have_lost_nan(), Ordering::Relaxed);
             self.busy.fetch_sub(1, Ordering::AcqRel);
             if thread == 0 {
                 lock(&self.caller).rates[self.site - 1] = pace / work as f64;
                 self.await_others(&ask_caller);
             }
         });
+        if may_have_lost_nan.into_inner() {
+            invalid::set(true);
+        }
         let joined = self.failed.load(Ordering::Relaxed) != usize::MAX || join.finish();
         let mut caller = lock(&self.caller);
         caller.workers = workers;

@@ -5,9 +5,7 @@ use cranelift_codegen::ir::{
     condcodes::{FloatCC, IntCC},
     types,
 };
-use looplift_graph::{
-    DType, Definition, MachineOp, MathFn, Node, Op, ScalarOp, ScalarOp::*, Value,
-};
+use looplift_graph::{DType, MachineOp, MathFn, Node, Op, ScalarOp, ScalarOp::*, Value};
 use smallvec::SmallVec;
 
 use super::{REGISTER_BYTES, integer_lanes, register_type};
@@ -83,7 +81,7 @@ impl Emitter<'_, '_> {
                     total,
                 );
                 // One test finds a NaN in either of two registers.
-                if k.is_multiple_of(2) && k + 1 < self.count(result, width) {
+                if self.may_lose_nan() || k.is_multiple_of(2) && k + 1 < self.count(result, width) {
                     return chosen;
                 }
                 let other = self.register(node.inputs[1], k - k % 2);
@@ -146,8 +144,9 @@ impl Emitter<'_, '_> {
                 let mask = self.reinterpret(mask, self.type_of(items));
                 return Some(self.f.ins().band(items, mask));
             }
-            And if let Some(pair) = self.record_and_next(inputs) => {
-                let [before, after] = pair.map(|value| {
+            // A record's bits alone tell that, because every NaN that it takes is all ones.
+            And if let Some(step) = self.record_step(inputs).filter(|_| shortcut.is_none()) => {
+                let [before, after] = [step.inputs[0], step.outputs[0]].map(|value| {
                     let register = self.register(value, k);
                     self.reinterpret(register, integer_lanes(width))
                 });
@@ -168,25 +167,6 @@ impl Emitter<'_, '_> {
             (None, Select) => self.blend(x[0], x[1], x[2]),
             (None, _) => self.scalar(op, inputs, &x),
         })
-    }
-
-    /// A running `Min` or `Max` and its next value, if these conditions say that it changes and was
-    /// not NaN. Its bits tell that alone, because every NaN that it takes is all ones.
-    fn record_and_next(&self, conditions: &[Value]) -> Option<[Value; 2]> {
-        let graph = self.graph;
-        let (Ne, &[record, next]) = graph.scalar_op(conditions[0])? else { return None };
-        let Definition::Param(body) = graph.definition(record) else { return None };
-        let k = graph[body].params.iter().position(|&param| param == record)?;
-        let first = self.uniform_constant(*graph[graph[body].owner?].inputs.get(k + 1)?)?;
-        let step = graph.producer(next)?;
-        let Op::Scalar(op @ (Min | Max)) = step.op else { return None };
-        (graph.scalar_op(conditions[1]) == Some((Eq, &[record, record]))
-            && graph[body].yields[k] == next
-            && step.inputs[0] == record
-            && self.shortcut(op, step).is_none()
-            && graph.dtype(record).is_float()
-            && !first.to_f64().is_nan())
-        .then_some([record, next])
     }
 
     /// The mask that a vector of zeros and ones was made from.

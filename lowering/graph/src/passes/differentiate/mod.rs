@@ -76,7 +76,7 @@ pub(super) fn retaken(graph: &Graph, layouts: &[Layout]) -> Option<Graph> {
     for (position, layout) in layouts.iter_mut().enumerate() {
         layout.same_as.take_if(|other| by.contains(other) || by.contains(&position));
     }
-    let simple = simplify::run(&specialise::run(graph, &layouts, crate::Leeway::None));
+    let simple = simplify::run(&specialise::run(graph, &layouts, crate::Leeway::NONE));
     reverse(&presize::run(&simple).unwrap_or(simple), by).ok()
 }
 

@@ -44,7 +44,7 @@ impl<'g> Pass<'g> for Jam<'_, 'g> {
         let (plan, Op::Loop(info)) = (self.plans.get(&body)?, &node.op) else { return None };
         b.remark(format!("makes {} trips at once, so that their recurrences overlap", plan.trips));
         if !plan.keeps_failures() {
-            b.take_leeway(Leeway::Reorder);
+            b.take_leeway(Leeway::REORDER);
         }
         let (inputs, size) = (cx.all(&node.inputs), b.int(plan.trips as i64));
         let trips = b.max(inputs[0], b.int(0));

@@ -339,7 +339,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
     fn check(&self, condition: Value) {
         let b = self.b;
         let check = |holds| b.check(holds, ErrorKind::Runtime, "a check failed in some lane", &[]);
-        b.take_leeway(Leeway::Reorder);
+        b.take_leeway(Leeway::REORDER);
         let in_scalars =
             self.plan.class(condition) == UNIFORM || self.plan.by_lane.contains(&condition);
         if in_scalars && self.mask.get().is_none() {
