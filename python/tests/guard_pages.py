@@ -26,3 +26,11 @@ def guarded(array, name, at_end):
     copy = np.ndarray(array.shape, array.dtype, memory, ROOM - array.nbytes if at_end else 0)
     copy[...] = array
     return copy
+
+
+def unwritable_zeros(count, dtype):
+    """An array that claims to be writable, and ends the process if it is written."""
+    zeros = np.frombuffer(mmap.mmap(-1, count * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE), dtype)
+    address = ctypes.c_void_p(zeros.ctypes.data)
+    assert ctypes.CDLL(None).mprotect(address, zeros.nbytes, mmap.PROT_READ) == 0
+    return zeros

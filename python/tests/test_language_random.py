@@ -34,6 +34,7 @@ REMARKS = {
     "interchange": "longer row first",
     "jam": "trips at once",
     "promote": "touches in registers",
+    "recompute": "only where they are read",
     "refill": "trips under way",
     "settle": "comes to rest",
     "short": "short rows\n",

@@ -1,6 +1,7 @@
 """Kernels whose code rests on a guess, against CPython, where the guess is right and where not."""
 
 import math
+import signal
 
 import numpy as np
 import pytest
@@ -164,3 +165,62 @@ def test_an_integer_that_was_a_count_may_cease_to_be():
     with pytest.raises(OverflowError):
         kernel(x, 2**62)
     assert kernel(x, 0) == lagged(x, 0)
+
+
+def extremes(x):
+    least, greatest = x[0, 0], np.empty(len(x), x.dtype)
+    for i, row in enumerate(x):
+        least, greatest[i] = np.minimum(least, row[1]), np.maximum(row[0], row[1])
+    return least, greatest
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "function",
+    [
+        extremes,
+        lambda x: x.max(),
+        lambda x: x.min(axis=0),
+        lambda x: x.max(axis=1),
+        lambda x: x.argmin(axis=0),
+        lambda x: x.argmax(axis=1),
+        lambda x: np.minimum(x, x[::-1]),
+        lambda x: np.maximum.accumulate(x[:, 1]),
+    ],
+)
+def test_a_minimum_or_maximum_keeps_a_nan_that_comes_late(function, dtype, threads):
+    x = noise(10 * LONG, 8, dtype=dtype)[: LONG if function is extremes else None]
+    for row in 0, len(x) * 2 // 3, len(x) - 1:
+        kernel, marked = looplift.Kernel(function, _threads=threads), x.copy()
+        marked[row, 1] = np.nan
+        for given in x, marked, x:
+            assert_same(kernel(given), function(given), rtol=0)
+
+
+def test_a_loop_that_only_a_nan_ends():
+    def kernel(x):
+        level, trips = x[0], 0
+        while level == level:
+            level, trips = np.maximum(level, x[min(trips, len(x) - 1)]), trips + 1
+        return trips
+
+    assert check(kernel, np.array([1.0, 2.0, np.nan, 3.0])) == 3
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs signals")
+def test_a_signal_handler_does_not_hide_a_nan():
+    def kernel(x, repeats):
+        level = x[0]
+        for trip in range(repeats):
+            level = np.maximum(level, x[min(trip, 2)])
+        return level
+
+    # NumPy clears the processor's flags.
+    before = signal.signal(signal.SIGALRM, lambda *_: np.ones(2) + 1)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        assert np.isnan(looplift.jit(kernel)(np.array([1.0, np.nan, 2.0]), 50_000_000))
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)

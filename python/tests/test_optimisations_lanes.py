@@ -225,3 +225,34 @@ def test_lanes_find_the_first_of_equals_and_of_unlike_nans(dtype):
 
     choices = np.array([0.0, -0.0, 1, np.inf, -np.inf, np.nan, -np.nan], dtype)
     check(kernel, RNG.choice(choices, (4, 999)))
+
+
+def test_lanes_past_the_end_enter_no_loop():
+    def kernel(x, rate, count):
+        large = 0
+        for item in x[:count]:
+            if item <= 0:
+                step = 1.0
+                while step > 1e-3:
+                    step *= rate
+                    item = item * 0.5 + step
+            large += item > 0.5
+        return large
+
+    assert check(kernel, (np.arange(100) < 3) * 1.0, 1.0, 3) == 3
+
+
+def test_a_later_trip_with_a_huge_limit_hides_no_failure():
+    def kernel(x, limit):
+        out = np.empty_like(x)
+        for i, item in enumerate(x):
+            for _ in range(limit):
+                item *= np.float32(0.5)
+                if item < 0.01:
+                    break
+            assert item > 0
+            out[i] = item
+        return out
+
+    x = np.r_[-1, np.inf, np.ones(98)].astype(np.float32)
+    assert isinstance(check(kernel, x, 10**15), AssertionError)

@@ -1,8 +1,11 @@
 """Kernels whose arrays become scalars, go unfilled or share a pass, against CPython."""
 
+import os
+
 import numpy as np
 import pytest
 from conftest import check
+from guard_pages import unwritable_zeros
 
 import looplift
 
@@ -180,3 +183,84 @@ def test_positions_go_unchecked_only_in_an_array_as_long(function, spare):
         graph = looplift.jit(function).dump(scores, weights, stage="graph")
         assert ("reduce.or" in graph) == (spare != 0)
     check(function, scores, weights)
+
+
+def likeliest(emissions, transitions, steps):
+    score, back = emissions[0], np.full(emissions.shape, -1)
+    for t in range(1, steps):
+        candidates = score[:, None] + transitions
+        back[t] = candidates.argmax(axis=0)
+        score = candidates.max(axis=0) + emissions[t]
+    state, path = score.argmax(), []
+    for t in range(len(emissions) - 1, -1, -1):
+        state = back[t, state]
+        path.append(state)
+    return np.array(path)
+
+
+def cheapest(costs, penalties, steps):
+    total, onward, scale = costs[-1], np.zeros(costs.shape, np.int64), penalties.copy()
+    for t in range(steps - 2, -1, -1):
+        options = total + scale * costs[t, 0]
+        onward[t], total = options.argmin(axis=1), options.min(axis=1) + costs[t]
+    scale[:] = 0
+    return onward[0, onward[-1, 3]], total, scale
+
+
+@pytest.mark.parametrize("function", [likeliest, cheapest])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+@pytest.mark.parametrize("steps", [-1, 1, 40, 70, 72, 10**15])
+def test_a_table_of_which_few_items_are_read(function, dtype, steps):
+    items, square = (RNG.integers(-5, 5, (n, 36)).astype(dtype) for n in (70, 36))
+    assert "only where they are read" in looplift.jit(function).explain(items, square, 70)
+    check(function, items, square, steps)
+    items[20, 5] = np.nan if dtype != np.int32 else 0
+    check(function, items, square, steps)
+
+
+def small_branch(out, x):
+    for i in range(len(x)):
+        if x[i] > 0:
+            out[i] += True
+
+
+def records(out, x):
+    for i in range(len(x)):
+        if x[i] > out[i]:
+            out[i] = x[i]
+
+
+def nested_branches(out, x):
+    for i in range(len(x)):
+        if x[i] > 0:
+            if np.sqrt(x[i] * 1.0) > 3:
+                out[i] = 0
+            else:
+                out[i] = np.exp(x[i] * 1.0) > 2
+
+
+def one_item(out, x):
+    for item in x:
+        if item > 0:
+            out[1] += item
+
+
+def masked(out, x):
+    out[x > 0] = 1
+
+
+def where(out, x):
+    np.add(x, x, out=out, where=x > 0)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+@pytest.mark.parametrize("dtype", [bool, np.int32, np.float64])
+@pytest.mark.parametrize(
+    "function", [small_branch, records, nested_branches, one_item, masked, where]
+)
+def test_items_of_an_argument_that_are_not_written_are_not_stored(function, dtype):
+    """Another thread may own them."""
+    x = RNG.integers(0, 3, 500).astype(dtype)
+    check(function, x[::-1].copy(), x)
+
+    assert looplift.jit(function)(unwritable_zeros(500, dtype), np.zeros(500, dtype)) is None

@@ -222,3 +222,43 @@ def test_a_while_loop_to_a_bound_is_counted(bound):
     x = RNG.random(39)
     assert "whether it goes on" not in looplift.jit(kernel).explain(x, bound)
     check(kernel, x, bound)
+
+
+def reads_after_writing(x, lag):
+    out, totals = np.zeros_like(x), np.zeros(len(x), x.dtype)
+    for i in range(1, len(x)):
+        level = total = x[i, 0]
+        for j in range(x.shape[1]):
+            out[i, j] = level = np.tanh(level + x[i, j] + out[i - 1, j])
+            if j >= lag:
+                total += out[i, j - lag]
+        totals[i] = total
+    return totals
+
+
+def writes_twice(x, lag):
+    out, marks = np.zeros_like(x), np.zeros_like(x)
+    for i in range(1, len(x)):
+        level = x[i, 0]
+        for j in range(x.shape[1]):
+            out[i, j] = marks[i, j] = level = np.tanh(level + x[i, j] + out[i - 1, j])
+            if j >= lag:
+                marks[i, j - lag] = 7
+    return marks
+
+
+@pytest.mark.parametrize("function", [reads_after_writing, writes_twice])
+def test_a_branch_keeps_its_turn_among_the_stores_of_overlapping_rows(function):
+    check(function, RNG.normal(size=(19, 300)).astype(np.float32), 0, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_table_of_bytes_in_lanes(dtype):
+    def kernel(x):
+        out = x.copy()
+        for i in range(1, len(x)):
+            for j in range(1, x.shape[1]):
+                out[i, j] = max(out[i - 1, j] - 1, out[i, j - 1] - 1, out[i - 1, j - 1] ^ x[i, j])
+        return out
+
+    check(kernel, RNG.integers(1, 99, (13, 300)).astype(dtype) | 64)

@@ -1,6 +1,7 @@
 """Kernels that are interrupted, shared, forked, or asked for the impossible."""
 
 import gc
+import itertools
 import os
 import signal
 import sys
@@ -82,6 +83,21 @@ def threads_inside(n):
     return x[0]
 
 
+def idle(n):
+    if n > 0:
+        while True:
+            pass
+    return 5
+
+
+def nothing_found(n):
+    return sum(i for i in itertools.count() if i < 0) if n else 0
+
+
+def never_made(n):
+    return np.zeros(n << 50).sum()
+
+
 def seconds_to_stop(kernel):
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
@@ -107,6 +123,9 @@ def seconds_to_stop(kernel):
         late_rows,
         last_item,
         threads_inside,
+        idle,
+        nothing_found,
+        never_made,
     ],
 )
 def test_ctrl_c_stops_an_endless_loop_within_100_ms(endless, threads):

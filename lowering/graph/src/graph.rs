@@ -350,6 +350,7 @@ impl Graph {
     pub fn is_counted_loop(&self, node: &Node) -> bool {
         let holds = |condition| self.int(condition) == Some(1);
         matches!(node.op, Op::Loop(_))
+            && !self.is_endless(node)
             && holds(node.inputs[1])
             && holds(self[node.regions[0]].yields[0])
     }

@@ -44,6 +44,8 @@ pub enum MachineOp {
     Gather,
     /// `address, value`.
     Store(Overrun),
+    /// `address, item, condition`: stores a scalar if the condition holds, without a branch.
+    StoreIf,
     /// `address, items, bits`: stores the lanes whose bits are set, one after another. It may spoil
     /// up to 16 bytes after them.
     Compress,
@@ -95,6 +97,7 @@ impl MachineOp {
         matches!(
             self,
             Store(_)
+                | StoreIf
                 | Touch
                 | Fence
                 | Compress

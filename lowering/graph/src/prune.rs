@@ -36,8 +36,9 @@ impl Marks<'_> {
                 needed |= self.effects(inner);
             }
             // Not ending is an effect too, and the user's own loops may never end.
-            needed |= matches!(&node.op, Op::Loop(info) if info.name.is_some())
-                && graph.int(node.inputs[0]) == Some(i64::MAX);
+            needed |= graph.is_endless(node)
+                && (matches!(&node.op, Op::Loop(info) if info.name.is_some())
+                    || graph.int(graph[node.regions[0]].yields[0]) == Some(1));
             if needed {
                 self.node(id);
             }

@@ -46,6 +46,7 @@ class LoopWriter(
             self.items: 5,
             self.rows: 8,
             self.tables: 4,
+            self.back_pointers: 2,
             self.shifts: 2,
             self.small_windows: 2,
             self.arrays: 3,

@@ -37,6 +37,27 @@ class TableShapes(StatementWriter):
         down, across = self.random.choice((("x", "z"), ("x", "z"), ("z", "x")))
         return [*self.table(down, across), "lines.append(last)"]
 
+    def back_pointers(self):
+        """Each row holds the best predecessors of some states, and one path is followed back."""
+        self.leading, self.widths = "m", (5, 16, 19, 24, 33, 39)
+        best, axis = self.pick("max", "min"), self.random.randrange(2)
+        start = self.pick("np.zeros(m.shape, np.int64)", "np.full(m.shape, 2)", "(m > 0) * 1")
+        rows = self.pick("range(1, len(m))", "range(len(m) - 1, -1, -1)", "range(len(m) + n - 2)")
+        steps = self.pick("last[:, None] + q", "np.maximum(last, q * m[i, 0])", "abs(q - m[i]) + z")
+        kept = f"routes.{best}(axis={axis})"
+        kept = self.random.choice((kept, kept, kept, "routes[0, back[i]]"))
+        return [
+            f"last, back = z, {start}",
+            f"for i in {rows}:",
+            f"    routes = {steps}",
+            f"    back[i] = routes.arg{best}(axis={axis})",
+            f"    last = {kept} - m[i]",
+            f"at = last.arg{best}()",
+            "for i in range(len(m) - 1, -1, -1):",
+            self.pick(*["    at = back[i, at]"] * 3, "    at = back[i - 1, at - n]"),
+            "    places.append(at)",
+        ]
+
     def table(self, down, across):
         """Leaves the table's last row in `last`."""
         start = f"a, b = {down}, {across}"

@@ -64,7 +64,8 @@ pub(crate) struct Notes {
 /// The registers of a value: one for a scalar, and as many as a vector needs.
 type Registers = SmallVec<[ir::Value; 4]>;
 
-type Division = (Option<ir::Block>, ir::Value, Value);
+/// A block, a dividend, and a divisor, which if it is a constant gets a new register for each use.
+type Division = (Option<ir::Block>, ir::Value, Result<Scalar, ir::Value>);
 
 struct Emitter<'a, 'f> {
     graph: &'a Graph,
@@ -206,6 +207,13 @@ impl<'a> Emitter<'a, '_> {
             Op::Machine(MachineOp::Load(ty, _)) => self.load(ty.dtype, node.inputs[0]),
             Op::Machine(MachineOp::Store(_)) => {
                 let (address, item) = (self.get(node.inputs[0]), self.get(node.inputs[1]));
+                self.f.ins().store(ACCESS, item, address, 0);
+                return;
+            }
+            Op::Machine(MachineOp::StoreIf) => {
+                let [address, item, condition] = [0, 1, 2].map(|k| self.get(node.inputs[k]));
+                let nowhere = self.stack(8);
+                let address = self.f.ins().select(condition, address, nowhere);
                 self.f.ins().store(ACCESS, item, address, 0);
                 return;
             }

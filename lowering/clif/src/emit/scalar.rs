@@ -210,6 +210,8 @@ impl Emitter<'_, '_> {
                 };
                 if op == Abs { self.f.ins().band(a, mask) } else { self.f.ins().bxor(a, mask) }
             }
+            // x86 takes only its second operand from memory.
+            Add | Mul if dtype.is_float() && self.is_load(a) => self.float(op, b, a),
             _ if dtype.is_float() => self.float(op, a, b),
             Neg => self.f.ins().ineg(a),
             Abs if signed => self.f.ins().iabs(a),
@@ -252,6 +254,11 @@ impl Emitter<'_, '_> {
             MulOverflows => self.f.ins().smul_overflow(a, b).1,
             Sqrt | Floor | Ceil | Trunc | Round | CopySign => unreachable!("{op:?} takes floats"),
         }
+    }
+
+    fn is_load(&self, register: ir::Value) -> bool {
+        let dfg = &self.f.func.dfg;
+        dfg.value_def(register).inst().is_some_and(|inst| dfg.insts[inst].opcode().can_load())
     }
 
     /// The opposite of a mask, if that tests lanes for inequality. x86 has to take a complement for it.

@@ -25,6 +25,9 @@ pub(crate) fn carries(graph: &Graph, node: &Node) -> Result<SmallVec<[Carry; 4]>
     if graph.int(graph[body].yields[0]) != Some(1) {
         return Err("whether it goes on depends on each trip".to_owned());
     }
+    if graph.is_endless(node) {
+        return Err("it never ends".to_owned());
+    }
     if graph.contains(body, &|node| matches!(node.op, Op::Trace(_))) {
         return Err("it is traced".to_owned());
     }

@@ -84,14 +84,21 @@ impl<'g> Promote<'_, 'g> {
                 self.positions.borrow_mut().insert(access.outputs[0], position);
             }
         }
+        let before: Values = all.iter().map(|items| cx.get(items.array)).collect();
         let mut results = self.copy(node, &cx.all(&node.inputs));
-        for (items, array) in all.iter().zip(arrays) {
+        for ((items, array), before) in all.iter().zip(arrays).zip(before) {
             cx.stand_in(items.array, array);
             let small = results[items.result];
             let write_back = |array, (index, position): (&&[Value], i64)| {
                 let (index, item) = (cx.all(index), b.read(small, &[b.int(position)]));
                 let write = || smallvec![b.write(array, &index, item)];
-                b.branch(cx.exists(array, &index), write, || smallvec![array])[0]
+                let mut is_due = cx.exists(array, &index);
+                // Another of the caller's threads may own an item that was not written after all.
+                if is_argument(cx.old, items.array) {
+                    let before = b.read(before, &[b.int(position)]);
+                    is_due = b.and(is_due, b.not(b.same_bits(item, before)));
+                }
+                b.branch(is_due, write, || smallvec![array])[0]
             };
             let written =
                 items.indices.iter().zip(0..).filter(|(own, _)| items.writes(cx.old, own));
@@ -134,8 +141,8 @@ impl<'g> Items<'g> {
                 indices.push(index);
             }
         }
-        // A failure must find an argument written as far as the call got.
-        let is_watched = graph.has_effect(node) && is_argument(graph, array);
+        // A failure must find an argument written as far as the call got, and a branch no further.
+        let is_watched = (graph.has_effect(node) || node.op == Op::If) && is_argument(graph, array);
         let keeps_extents = versions.all.iter().all(|&own| graph.shape(own) == graph.shape(array));
         let items = Self { array, result, indices, accesses: versions.users };
         // What a branch only reads may be why it is there.

@@ -20,6 +20,9 @@ const LEAST_SAVING: u64 = 12;
 /// The most nodes that lead to a row, and the most reads of their maps that one item takes.
 const MOST_NODES: usize = 32;
 
+/// The most places that read a table. Each gets its own copy of those nodes.
+const MOST_READS: usize = 4;
+
 /// Seeking tables in a larger region would take quadratic time.
 const LARGEST_REGION: usize = 2000;
 
@@ -177,7 +180,7 @@ impl<'g> Table<'g> {
         (!nodes.iter().any(|node| map_read_by(graph, body, node).is_some())).then_some(())?;
         let reads = sparse_reads(graph, filler.parent, result)?;
         (sources.iter().try_fold(0, add)? <= bytes(array, &window.shape())?
-            && saved(graph, update, &nodes) >= one_item.saturating_mul(reads * LEAST_SAVING))
+            && saved(graph, update, &nodes) >= one_item.saturating_mul(reads.max(1) * LEAST_SAVING))
         .then_some(Self { filler, position, update, first_row, step, nodes, sources })
     }
 }
@@ -233,18 +236,21 @@ fn saved(graph: &Graph, update: &Node, nodes: &[&Node]) -> u64 {
     saved
 }
 
-/// The number of places that read a table, if nothing else uses it and each reads no row twice.
+/// The number of loops that read a table, if it has only a few uses and each reads no row twice.
 fn sparse_reads(graph: &Graph, region: RegionId, table: Value) -> Option<u64> {
-    let mut reads = 0;
+    let (mut reads, mut in_loops) = (0, 0);
     graph.walk(region, &mut |node| {
         if node.op == Op::Read && node.inputs[0] == table {
             let around = graph.around(node).take_while(|outer| !outer.regions.contains(&region));
-            let mut indices = around
-                .flat_map(|outer| &graph[outer.regions[0]].params[..cost::repeats(outer).len()]);
-            let row = graph.linear(node.inputs[1]);
-            let is_sparse = indices.next().is_none_or(|&trip| row.factor(trip) != 0);
-            reads += usize::from(is_sparse && indices.next().is_none());
+            let indices = |own: &Node| &graph[own.regions[0]].params[..cost::repeats(own).len()];
+            match around.flat_map(indices).collect::<Vec<_>>()[..] {
+                [] => {}
+                [&trip] if graph.linear(node.inputs[1]).factor(trip) != 0 => in_loops += 1,
+                _ => return,
+            }
+            reads += 1;
         }
     });
-    (reads == use_count(graph, region, |own| own == table)).then_some(reads as u64)
+    (reads <= MOST_READS && reads == use_count(graph, region, |own| own == table))
+        .then_some(in_loops)
 }

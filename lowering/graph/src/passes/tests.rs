@@ -391,6 +391,19 @@ snapshots! { forward::run;
     };
 }
 
+snapshots! { |graph: &Graph| recompute::run(simplify::run(graph));
+    recompute_keeps_what_a_row_is_made_from: |b| {
+        let (n, rows) = (b.int(32), b.extent(vector(b, "x"), 0));
+        let (first, weights) = (sized(b, "first", &[n]), sized(b, "weights", &[n, n]));
+        let last = b.repeat(rows, &[first, b.empty(DType::F64, &[rows, n])], |trip, now| {
+            let best = |j| b.reduce(ScalarOp::Max, n, float(b, 0.0), |i| b.mul(b.read(now[0], &[i]), b.read(weights, &[i, j])));
+            let row = b.map(&[n], |at| best(at[0]));
+            smallvec![exp(b, now[0]), b.update(now[1], &Window::row(b, &[rows, n], trip), |at| b.read(row, at))]
+        });
+        fold(b, rows, float(b, 0.0), |i, total| b.add(total, b.read(last[1], &[i, b.int(3)])))
+    };
+}
+
 snapshots! { |graph: &Graph| promote::run(simplify::run(graph));
     promote_writes_an_accumulated_item_once: |b| {
         let (x, totals) = (vector(b, "x"), vector(b, "totals"));

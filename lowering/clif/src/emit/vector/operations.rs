@@ -51,9 +51,7 @@ impl Emitter<'_, '_> {
                     let part = self.f.ins().load(part, ACCESS, address, offset);
                     items = Some(match items {
                         None if bytes == REGISTER_BYTES => part,
-                        // Cranelift cannot move a lone byte to a vector.
-                        None if bytes == 1 => self.f.ins().splat(lanes, part),
-                        None => self.f.ins().scalar_to_vector(lanes, part),
+                        None => self.in_first_lane(lanes, part),
                         Some(low) => {
                             let low = self.reinterpret(low, lanes);
                             self.f.ins().insertlane(low, part, (at / bytes) as u8)

@@ -103,7 +103,7 @@ impl Emitter<'_, '_> {
         let joined = other.filter(|_| first == last);
         if let Some(lane) = joined {
             let item = self.get(scalars[lane]);
-            pair[1] = self.f.ins().scalar_to_vector(ty, item);
+            pair[1] = self.in_first_lane(ty, item);
         }
         // This way round, floats get a shuffle of their own kind, which is quicker.
         let turn = if ty == types::F64X2 && pair[0] != pair[1] {
@@ -126,6 +126,15 @@ impl Emitter<'_, '_> {
         }))
     }
 
+    /// A register with a scalar in its first lane, and anything in the others.
+    pub(super) fn in_first_lane(&mut self, ty: ir::Type, item: ir::Value) -> ir::Value {
+        // Cranelift cannot move a lone byte to a vector.
+        match ty {
+            types::I8X16 => self.f.ins().splat(ty, item),
+            _ => self.f.ins().scalar_to_vector(ty, item),
+        }
+    }
+
     /// A register whose first `count` lanes are these scalars, and whose others repeat the first.
     pub(super) fn assemble(
         &mut self,
@@ -141,7 +150,7 @@ impl Emitter<'_, '_> {
         let first = item(self, 0);
         let register =
             match count == ty.lane_count() as usize && !dtype.is_float() && ty.lane_bits() >= 32 {
-                true => self.f.ins().scalar_to_vector(ty, first),
+                true => self.in_first_lane(ty, first),
                 false => self.f.ins().splat(ty, first),
             };
         (1..count).fold(register, |register, lane| {

@@ -16,9 +16,11 @@ use crate::{
 /// Work below this is never worth a thread.
 pub(super) const LEAST_PARALLEL_WORK: i128 = 50_000;
 
-/// A reduction outside any loop is made in up to this many parts, of at least this much work.
-const MOST_PARTS: i64 = 64;
+/// A reduction outside any loop is made in this many parts, if each then has work within these
+/// bounds. It polls between them, because one of an array that was never made may go on for days.
+const USUAL_PARTS: i64 = 64;
 const LEAST_PART_WORK: u64 = 1 << 9;
+const MOST_PART_WORK: i64 = 1 << 24;
 
 impl Lowering<'_, '_> {
     pub(super) fn map(&self, node: &Node) {
@@ -62,11 +64,14 @@ impl Lowering<'_, '_> {
         }
         // The parts are the same with threads and without, and so is the rounding.
         let parts_of = |size| b.div(b.add(extent, b.sub(size, b.int(1))), size);
-        let size = b.max(parts_of(b.int(MOST_PARTS)), b.int(LEAST_PART_WORK.div_ceil(work) as i64));
+        let each = b.mul(b.min(self.excess(body), b.int(1 << 20)), b.int(work.min(1 << 20) as i64));
+        let size = b.min(parts_of(b.int(USUAL_PARTS)), b.div(b.int(MOST_PART_WORK), each));
+        let size = b.max(size, b.int(LEAST_PART_WORK.div_ceil(work) as i64));
         let (_, parts) = self.allocate(dtype, &[parts_of(size)]);
         let part = |index: &[Value]| {
             let (start, nothing) = (b.mul(index[0], size), op.identity(dtype).expect("it reduces"));
             let count = b.min(size, b.sub(extent, start));
+            self.poll(b.mul(count, each));
             smallvec![combine(count, b.constant(nothing), &|at| item(b.add(start, at)))]
         };
         let work = (LEAST_PART_WORK, b.int(1));
@@ -204,6 +209,13 @@ impl Lowering<'_, '_> {
         let may_spread =
             self.context.get().loop_depth == 0 || cost::repeats(node).iter().all(steady);
         let work = (cost::of_region(old, body).saturating_add(1), self.excess(body));
+        if let (Op::Update(_), reads @ [_, ..]) = (&node.op, &self.put_back(node, &targets[0])[..])
+        {
+            return self.fill(targets, overrun, work, may_spread, &|index| {
+                self.store_change(&targets[0], index, self.items(body, index)[0], reads);
+                Values::new()
+            });
+        }
         let merged = self.mergeable_axes(body, targets);
         if let ([target], 1) = (targets, merged)
             && self.is_of_pairs(body, target)

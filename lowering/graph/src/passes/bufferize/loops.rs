@@ -57,7 +57,6 @@ impl Lowering<'_, '_> {
             if !old.ty(value).is_array() {
                 return Carried::Scalar(self.cx.get(value));
             }
-
             let settled = !self.restless.borrow().contains(&old[body].params[k + 1])
                 && Versions::of(old, body, k).is_some_and(|versions| !versions.appends());
             let view = self.view(value);

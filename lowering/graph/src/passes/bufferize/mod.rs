@@ -8,6 +8,7 @@
 //! and strides. For each array result it yields its slot's index, its address and its extents.
 
 mod branches;
+mod changes;
 mod fill;
 mod loops;
 mod overlap;
@@ -225,7 +226,7 @@ impl Lowering<'_, '_> {
             Op::Write => {
                 let (target, mut index) = (self.writable(id), rest());
                 let item = index.pop().expect("a write has an item");
-                target.store(b, &index, item, Overrun::Forbidden);
+                self.store_change(&target, &index, item, &self.put_back(node, &target));
                 target
             }
             Op::Update(axes) => self.update(id, &Window::from_inputs(axes, &rest())),

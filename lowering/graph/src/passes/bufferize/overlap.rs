@@ -9,7 +9,6 @@ use crate::{
 /// replaced or moved.
 pub(super) fn reads_what_it_writes(graph: &Graph, node: &Node) -> bool {
     let (target, body) = (node.inputs[0], node.regions[0]);
-
     let mut harmless = 0;
     if let Op::Update(sources) = &node.op {
         let window = Window::from_inputs(sources, &node.inputs[1..]);

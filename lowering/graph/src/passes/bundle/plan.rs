@@ -242,8 +242,9 @@ impl<'g> Plan<'g> {
             graph.nodes(self.body).flat_map(|node| node.outputs.clone()).collect();
         let (mut order, mut waiting) = (Vec::new(), Vec::<&Node>::new());
         // The copies of a step load nothing that any of them stores.
-        let is_last =
-            |node: &&Node| self.has_copies && matches!(node.op, Op::Machine(MachineOp::Store(_)));
+        let stores =
+            |own: &Node| matches!(own.op, Op::Machine(MachineOp::Store(_) | MachineOp::StoreIf));
+        let is_last = |node: &&Node| self.has_copies && graph.is_or_contains(node, &stores);
         let nodes = graph.nodes(self.body);
         for node in nodes.clone().filter(|node| !is_last(node)).chain(nodes.filter(is_last)) {
             (!graph.is_or_contains(node, &|own| own.op.repeats())).then_some(())?;

@@ -124,10 +124,12 @@ impl<'g> Plan<'g> {
 
     /// Whether a step makes all its reads before any write.
     pub fn writes_last(&self) -> bool {
-        let nodes = self.graph.nodes(self.inner.regions[0]);
-        let mut from_first_write =
-            nodes.skip_while(|node| !matches!(node.op, Op::Write | Op::Update(_)));
-        !from_first_write.any(|node| node.op == Op::Read)
+        let (mut has_written, mut reads_late) = (false, false);
+        self.graph.walk(self.inner.regions[0], &mut |node| {
+            reads_late |= has_written && node.op == Op::Read;
+            has_written |= matches!(node.op, Op::Write | Op::Update(_));
+        });
+        !reads_late
     }
 
     /// How many trips should go together, if the rows are long and `bundle` can give each a lane.

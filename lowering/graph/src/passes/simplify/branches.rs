@@ -3,7 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::{Pass, Simplify};
-use crate::{DType, Graph, Node, Op, RegionId, Type, Value, Values, analysis::cost};
+use crate::{
+    DType, Graph, Node, Op, RegionId, Type, Value, Values,
+    analysis::{cost, liveness::is_argument},
+};
 
 /// The most work, on both sides together, that is done whichever side is wanted.
 const MOST_WORK: u64 = 16;
@@ -132,7 +135,12 @@ impl<'g> Simplify<'_, 'g> {
                     Change::Write(write) => cx.get(write.inputs[target.len()]),
                     _ => b.read(target[0], &target[1..]),
                 });
-                b.write(target[0], &target[1..], self.choose(condition, items))
+                // `bufferize` must see the old item of an argument, so as not to store it.
+                let item = match is_argument(cx.old, write.inputs[0]) {
+                    true => b.select(condition, items[0], items[1]),
+                    false => self.choose(condition, items),
+                };
+                b.write(target[0], &target[1..], item)
             }
             [Change::Append(array, first), Change::Append(_, second)] => {
                 let item = self.choose(condition, [cx.get(first), cx.get(second)]);

@@ -11,6 +11,9 @@ use crate::{
 /// More invariant items than this would not stay in registers, and are better loaded where they are.
 const MOST_EARLY: usize = 6;
 
+/// A loop that may make more trips than this is as good as endless.
+const MOST_AWAITED_TRIPS: i128 = 1 << 32;
+
 /// How a value varies across the lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Class {
@@ -168,11 +171,22 @@ impl<'g> Plan<'g> {
         controls.iter().any(|&value| self.class(value) != UNIFORM)
     }
 
+    /// Whether some lanes may pass a node by, for a branch or loop around it.
+    pub fn is_masked(&self, node: &Node) -> bool {
+        let mut around = self.graph.around(node).take_while(|outer| outer.regions[0] != self.body);
+        around.any(|outer| match outer.op {
+            Op::If => self.class(outer.inputs[0]) != UNIFORM,
+            _ => self.diverges(outer),
+        })
+    }
+
     /// Whether some lanes may wait for ever in a loop, before they come to a check.
     fn may_hide_failure(&self) -> bool {
         let (graph, mut has_stalled, mut hides) = (self.graph, false, false);
         let stalls = |node: &Node| {
-            graph.is_endless(node) && (node.parent != self.body || self.diverges(node))
+            node.op.repeats()
+                && graph.interval(node.inputs[0]).high > MOST_AWAITED_TRIPS
+                && (self.diverges(node) || self.is_masked(node))
         };
         graph.walk(self.body, &mut |node| {
             has_stalled |= node.op.repeats() && graph.is_or_contains(node, &stalls);
@@ -227,6 +241,11 @@ impl<'g> Plan<'g> {
                     self.stores = true;
                     continue;
                 }
+                Op::Machine(MachineOp::StoreIf) => {
+                    return Err(
+                        "it must leave alone the items of an argument that it does not write",
+                    );
+                }
                 Op::Check(_) if self.assume(node.inputs[0], true) => continue,
                 Op::Check(_) if graph.may_reorder_checks() => {
                     self.checked.insert(node.inputs[0]);
@@ -248,7 +267,6 @@ impl<'g> Plan<'g> {
                     }
                     continue;
                 }
-
                 Op::Loop(info) if info.is_for_lanes => {
                     return Err("its inner loops are the better ones to vectorise");
                 }

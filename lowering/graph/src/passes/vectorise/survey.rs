@@ -101,7 +101,9 @@ impl<'g> Plan<'g> {
             self.is_vector(value)
                 && graph.producer(value).is_none_or(|node| !node.regions.is_empty())
         };
-        let is_risky = diverges || self.by_lane.iter().any(is_extracted);
+        let is_risky = diverges
+            || inner_loops.iter().any(|inner| self.is_masked(inner))
+            || self.by_lane.iter().any(is_extracted);
         self.overruns.take_if(|_| is_risky);
         let vectors = survey.as_vector.iter().filter(|&&value| self.is_vector(value));
         let any_size = vectors.map(|&value| graph.dtype(value).size()).max().unwrap_or(1);
@@ -216,13 +218,17 @@ impl<'g> Plan<'g> {
         }
     }
 
+    /// The most vectors that any of these loops carries.
+    fn most_carried(&self, loops: &[&Node]) -> Option<usize> {
+        loops.iter().map(|own| own.outputs.iter().filter(|&&v| self.is_vector(v)).count()).max()
+    }
+
     /// For a known number of items, the bytes that cover them in the fewest passes of an inner loop,
     /// or in one light pass that then needs no loop at all.
     fn fitted_bytes(&self, node: &Node, inner_loops: &[&Node], survey: &Survey) -> Option<usize> {
-        let vectors = |inner: &&Node| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count();
         let count = usize::try_from(self.graph.int(node.inputs[0])?).ok()?;
         let registers = count.checked_mul(survey.widest)?.div_ceil(REGISTER_BYTES);
-        let passes = match inner_loops.iter().map(vectors).max() {
+        let passes = match self.most_carried(inner_loops) {
             Some(carried @ 1..=2) => registers.div_ceil(ACCUMULATORS / carried),
             None if registers as f64 * survey.scalar_work <= MOST_STRAIGHT_WORK => 1,
             _ => return None,
@@ -234,15 +240,13 @@ impl<'g> Plan<'g> {
     /// The bytes that a vector of the widest items should fill.
     fn bytes(&self, node: &Node, inner_loops: &[&Node], survey: &Survey, calls: bool) -> usize {
         let (graph, Op::Loop(info)) = (self.graph, &node.op) else { return BYTES_IN_FLIGHT };
-        let vectors = |inner: &&Node| inner.outputs.iter().filter(|&&v| self.is_vector(v)).count();
-
         let reductions = self.totals.iter().filter(|t| matches!(t, Total::Reduced(_))).count();
         let waits = |inner: &&Node| cost::chains_to_fill(graph, inner.regions[0]) > 3;
         // A row that one vector holds needs no loop, whose end would be mispredicted.
         let whole_row =
             info.typical_trips.map(|trips| typical::covering(trips) as usize * survey.widest);
         let most = graph.interval(node.inputs[0]);
-        match (inner_loops.iter().map(vectors).max(), whole_row) {
+        match (self.most_carried(inner_loops), whole_row) {
             // One pass over a row's inputs can fill twice the registers.
             (Some(1), _) if graph.int(node.inputs[0]).is_some() => 2 * BYTES_IN_FLIGHT,
             // A bucket has few rows.
