@@ -265,7 +265,8 @@ pub fn filter(
         smallvec![pile.scalars, b.add(now[1], count)]
     });
     let pile = Pile { scalars: last[0], element };
-    if shape.is_empty() { pile.vector(b) } else { pile.shaped(b, &[&[last[1]], shape].concat()) }
+    let count = if shape.is_empty() { pile.vector(b).extent(b, 0) } else { last[1] };
+    pile.shaped(b, &[&[b.count_of(mask.value, count)], shape].concat())
 }
 
 /// Raises `IndexError` unless `mask` has these extents, which start at `axis` of their array.
@@ -291,9 +292,7 @@ pub fn compress(b: &Builder, x: Tensor, mask: Tensor) -> Result<Tensor> {
 /// For each axis, the indices along it of the items of `x` that are not zero.
 pub fn nonzero(b: &Builder, x: Tensor) -> Vec<Tensor> {
     let along = |axis| filter(b, x, Element::I64, &[], |index, _| Tensor::of(b, index[axis]));
-    let all: Vec<_> = (0..x.rank(b)).map(along).collect();
-    // They are equally long, which their shapes should show.
-    all.iter().map(|&indices| super::view(b, indices, &all[0].whole(b))).collect()
+    (0..x.rank(b)).map(along).collect()
 }
 
 /// The indices of the items of `x` that are not zero, one row for each: `numpy.argwhere`.

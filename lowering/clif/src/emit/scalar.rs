@@ -211,7 +211,9 @@ impl Emitter<'_, '_> {
                 if op == Abs { self.f.ins().band(a, mask) } else { self.f.ins().bxor(a, mask) }
             }
             // x86 takes only its second operand from memory.
-            Add | Mul if dtype.is_float() && self.is_load(a) => self.float(op, b, a),
+            Add | Mul if dtype.is_float() && self.is_load(a) && !self.is_load(b) => {
+                self.float(op, b, a)
+            }
             _ if dtype.is_float() => self.float(op, a, b),
             Neg => self.f.ins().ineg(a),
             Abs if signed => self.f.ins().iabs(a),

@@ -219,6 +219,13 @@ impl Builder {
         self.array_output(self.push(Op::Append, &inputs, &[body]), self.dtype(array), &[length])
     }
 
+    /// `count`, which is how many items of `mask` are not zero, or an earlier value that is the same.
+    /// What one mask keeps of several arrays then has one length.
+    pub fn count_of(&self, mask: Value, count: Value) -> Value {
+        let known = self.counts.borrow().get(&mask).copied().filter(|&own| self.is_visible(own));
+        *self.counts.borrow_mut().entry(mask).insert_entry(known.unwrap_or(count)).get()
+    }
+
     /// The items of `array` along one axis, in row-major order. Copies only a strided array.
     pub fn flatten(&self, array: Value) -> Value {
         let shape = self.shape(array);

@@ -28,7 +28,7 @@ impl Builder {
     }
 
     /// The other operand, if one of two vectors is the operation's identity in every lane.
-    pub(super) fn without_identity(&self, op: ScalarOp, operands: &[Value]) -> Option<Value> {
+    pub(crate) fn without_identity(&self, op: ScalarOp, operands: &[Value]) -> Option<Value> {
         let (&[a, b], identity) = (operands, op.identity(self.dtype(operands[0]))?) else {
             return None;
         };

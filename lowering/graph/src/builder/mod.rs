@@ -54,6 +54,8 @@ pub struct Builder {
     constants: RefCell<FxHashMap<Scalar, Value>>,
     sources: RefCell<FxHashMap<Arc<str>, u32>>,
     known: RefCell<FxHashMap<Key, NodeId>>,
+    /// For some masks, how many of their items are true.
+    counts: RefCell<FxHashMap<Value, Value>>,
     place: Cell<Place>,
     hoisting: Cell<bool>,
     catching: Cell<bool>,
@@ -102,6 +104,7 @@ impl Builder {
             open: RefCell::new(vec![Open { region: Graph::BODY, repeats: false, hoisted: 0 }]),
             constants: RefCell::default(),
             sources: RefCell::default(),
+            counts: RefCell::default(),
             place: Cell::default(),
             hoisting: Cell::new(false),
             catching: Cell::new(false),

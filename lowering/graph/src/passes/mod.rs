@@ -28,6 +28,7 @@ mod stream;
 mod strips;
 #[cfg(test)]
 mod tests;
+mod transpose;
 mod unfilled;
 mod unroll;
 mod vectorise;
@@ -58,6 +59,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("fuse", fuse::run_but_for_functions),
     ("interchange", interchange::run),
     ("simplify", |graph| simplify::run(&graph)),
+    ("transpose", transpose::run),
     ("promote", promote::run),
     // Lists become arrays, which leaves trips independent.
     ("stream", stream::run),

@@ -6,14 +6,17 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    Builder, DType, ErrorKind, Leeway, MachineOp, Node, Op, Overrun, RegionId, ScalarOp, Type,
-    Value, Values,
+    Builder, DType, ErrorKind, Leeway, MachineOp, Node, Op, Overrun, REGISTER_BYTES, RegionId,
+    ScalarOp, Type, Value, Values,
     analysis::cost,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
 
 /// The side of a branch with no more work than this is run without asking whether any lane takes it.
 const LIGHT_SIDE: u64 = 24;
+
+/// A filter of fewer registers than this is not asked whether it keeps all of them, or none.
+const LEAST_TESTED: usize = 2;
 
 /// Which lanes of a vector stand for trips. By default all do.
 #[derive(Clone, Copy, Default)]
@@ -242,13 +245,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
                 };
                 let items = self.vector(inputs[1]);
                 match plan.appends(node) {
-                    Some(Some(flag)) => {
-                        _ = b.machine(
-                            MachineOp::Compress,
-                            &[cx.get(inputs[0]), items, self.bits(flag)],
-                            None,
-                        );
-                    }
+                    Some(Some(flag)) => self.append(cx.get(inputs[0]), items, self.bits(flag)),
                     always if always.is_some() || plan.is_contiguous(node) => {
                         store(cx.get(inputs[0]), items)
                     }
@@ -301,7 +298,9 @@ impl<'a, 'g> Lanes<'a, 'g> {
                     && cx.old[plan.body].params[1..].contains(&inputs[0]) =>
             {
                 let operands = self.vectors(inputs);
-                b.machine_value(MachineOp::Absorb(op), &operands, b.ty(operands[0]))
+                b.without_identity(op, &operands).unwrap_or_else(|| {
+                    b.machine_value(MachineOp::Absorb(op), &operands, b.ty(operands[0]))
+                })
             }
             Op::Scalar(ScalarOp::Cast(to)) if let Some((step, via)) = plan.narrowed_steps(node) => {
                 let steps = self.of(|lane| b.cast(b.int(lane.wrapping_mul(step)), via));
@@ -333,6 +332,27 @@ impl<'a, 'g> Lanes<'a, 'g> {
             _ => return Copy(cx).copy(node, &cx.all(inputs)),
         };
         Values::from_slice(&[result])
+    }
+
+    /// Stores the lanes whose bits are set, one after another.
+    ///
+    /// Many filters keep nearly all or nearly none, which saves shuffling each register. Along
+    /// ragged rows that test costs more than it saves.
+    fn append(&self, address: Value, items: Value, bits: Value) {
+        let b = self.b;
+        let put = |op, inputs: &[Value]| b.machine(op, inputs, None).into_iter().collect();
+        let some = || put(MachineOp::Compress, &[address, items, bits]);
+        let registers = usize::from(self.count) * b.dtype(items).size() / REGISTER_BYTES;
+        if registers < LEAST_TESTED
+            || self.plan.typical_trips.is_some()
+            || self.span.get().counted.is_some()
+        {
+            some();
+            return;
+        }
+        let all = || put(MachineOp::Store(Overrun::Harmless), &[address, items]);
+        let are_all = b.eq(bits, b.int((u64::MAX >> (64 - self.count)) as i64));
+        b.branch(are_all, all, || b.branch(b.eq(bits, b.int(0)), Values::new, some));
     }
 
     /// Fails unless a condition holds on all the trips. The call is then made again, to find which.

@@ -15,7 +15,10 @@ use plan::{Class, Plan, Total};
 use rustc_hash::FxHashMap;
 
 use super::rebuild::{Copy, Pass, Rebuild, run_pass};
-use crate::{Builder, Graph, LoopInfo, MAX_EXTENT, MachineOp, Node, Op, ScalarOp, Value, Values};
+use crate::{
+    Builder, Graph, LoopInfo, MAX_EXTENT, MachineOp, Node, Op, REGISTER_BYTES, ScalarOp, Value,
+    Values,
+};
 
 struct Vectorise<'a, 'g>(&'a Rebuild<'g>);
 
@@ -89,13 +92,17 @@ impl Vectorised<'_, '_> {
         self.b.int(self.plan.lanes as i64)
     }
 
-    /// Narrower vectors take up what wider ones leave over. Those that are folded have a power of two.
+    /// Narrower vectors take up what wider ones leave over. Those that are folded fill whole
+    /// registers, or have a power of two.
     fn known_count(&self, count: i64, totals: &[Value]) -> Values {
         let (b, mut done, mut totals) = (self.b, 0, Values::from_slice(totals));
         while count - done >= 2 {
             let left = count - done;
-            let most = if totals.is_empty() { left } else { 1 << left.ilog2() };
-            let width = most.min(self.plan.lanes as i64);
+            let width = left.min(self.plan.lanes as i64);
+            let fills = |&own: &Value| {
+                (width as usize * b.dtype(own).size()).is_multiple_of(REGISTER_BYTES)
+            };
+            let width = if totals.iter().all(fills) { width } else { 1 << width.ilog2() };
             let start = |vector| b.add(b.int(done), b.mul(vector, b.int(width)));
             totals = self.vectors(width as usize, &totals, |lanes, partials| {
                 self.repeat(b.int((count - done) / width), partials, |vector, partials| {

@@ -57,6 +57,7 @@ pub(super) struct Plan<'g> {
     pub overruns: Option<Vec<&'g Node>>,
     /// The loads that give the same item on all trips, and are made before them.
     pub early: Vec<&'g Node>,
+    pub typical_trips: Option<i64>,
     pub lanes: usize,
 }
 
@@ -80,6 +81,7 @@ impl<'g> Plan<'g> {
             gathers: false,
             overruns: Some(Vec::new()),
             early: Vec::new(),
+            typical_trips: if let Op::Loop(info) = &node.op { info.typical_trips } else { None },
             lanes: 0,
         };
         let carried = graph[body].params[1..].iter().zip(&plan.totals);

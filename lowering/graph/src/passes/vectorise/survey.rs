@@ -89,10 +89,9 @@ impl<'g> Plan<'g> {
             return Err("too little of it works on neighbouring items");
         }
         let calls = nodes.iter().any(|node| node.op.is_math());
-        let typical = if let Op::Loop(info) = &node.op { info.typical_trips } else { None };
         if calls
             && graph.int(node.inputs[0]).is_none()
-            && typical.is_some_and(|trips| trips < LEAST_CALL)
+            && self.typical_trips.is_some_and(|trips| trips < LEAST_CALL)
         {
             return Err("it is too short to repay a call on a vector");
         }
@@ -234,7 +233,12 @@ impl<'g> Plan<'g> {
             _ => return None,
         };
         let fits = registers > 0 && survey.widest >= 4;
-        (fits && self.totals.is_empty()).then(|| registers.div_ceil(passes) * REGISTER_BYTES)
+        let is_reduced = |total: &Total| matches!(total, Total::Reduced(_));
+        let may_fold = inner_loops.is_empty()
+            && registers <= ACCUMULATORS
+            && self.totals.iter().all(is_reduced);
+        (fits && (self.totals.is_empty() || may_fold))
+            .then(|| registers.div_ceil(passes) * REGISTER_BYTES)
     }
 
     /// The bytes that a vector of the widest items should fill.
