@@ -138,6 +138,33 @@ def test_what_has_come_to_rest_gives_the_same_bits(rate):
     assert looplift.jit(annealed)(x, rate) == annealed(x, rate)
 
 
+def counter(x, period):
+    step, level = 0.0, 0.0
+    for value in x:
+        step = (step + 1) % period
+        level += (value - level) * math.sqrt(step) / (1 + step)
+    return level, step
+
+
+def rotating(x, period):
+    weights, level, out = np.arange(7.0), np.zeros(7), []
+    for value in x:
+        weights = np.where(np.arange(7) < period, weights[np.arange(1, 8) % min(period, 7)], 1)
+        gain = np.sqrt(weights) / (1 + weights.sum())
+        level = level + gain * (value - level)
+        out.append(level)
+    return np.stack(out), weights, gain
+
+
+@pytest.mark.parametrize("function", [counter, rotating])
+@pytest.mark.parametrize("period", [1, 2, 7, 256, 257])
+def test_a_state_that_goes_round_a_cycle_gives_the_same_bits(function, period):
+    kernel, x = looplift.jit(function), noise(LONG + 1)
+    assert "comes to rest" in kernel.explain(x, period)
+    for count in LONG, LONG + 1, 1, 256, 258, 512, 513:
+        assert_same(kernel(x[:count], period), function(x[:count], period), rtol=0)
+
+
 def picked(x, places):
     return x[places] * 2, x[places[::2]].sum()
 

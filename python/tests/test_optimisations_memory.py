@@ -264,3 +264,50 @@ def test_items_of_an_argument_that_are_not_written_are_not_stored(function, dtyp
     check(function, x[::-1].copy(), x)
 
     assert looplift.jit(function)(unwritable_zeros(500, dtype), np.zeros(500, dtype)) is None
+
+
+def nearest(points, centres):
+    return np.array([((centres - point) ** 2).sum(axis=1).argmin() for point in points])
+
+
+def columns(points, centres):
+    total = centres[:, 0]
+    for t, point in enumerate(points):
+        total = (centres[1:, : len(point)] * point).max(axis=1).sum() + centres[:, t % 5] - total
+        if t == 20:
+            centres = centres[::-1] + 1
+    return total
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.int64])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_matrix_that_is_read_down_its_columns(dtype, order):
+    points = RNG.integers(-9, 9, (70, 5)).astype(dtype)
+    centres = RNG.integers(-9, 9, (19, 5)).astype(dtype, order=order)
+    assert "turns a small matrix over" in looplift.jit(nearest).explain(points, centres)
+    check(nearest, points, centres)
+    check(columns, points, centres)
+
+
+def thinned(scores, ids, slip):
+    kept = []
+    while len(ids) > 0:
+        kept.append(ids[scores.argmax()])
+        alive = (scores * 2 < scores.max()) & (ids != kept[-1])
+        scores, ids = scores[alive], ids[alive][: len(ids) - slip * (len(kept) == 2) * 90]
+    return np.array(kept), scores
+
+
+def thinned_alike(scores, ids, floor):
+    total = 0
+    while len(ids) > 0:
+        alive = (scores > floor) & (ids != ids[0])
+        total += (scores * ids).sum()
+        scores, ids = scores[alive] - 1, ids[alive]
+    return total
+
+
+@pytest.mark.parametrize("function", [thinned, thinned_alike])
+@pytest.mark.parametrize("option", [0, 1, 50])
+def test_arrays_that_shrink_together_or_cease_to(function, option):
+    check(function, RNG.integers(1, 500, 200), np.arange(200), option)

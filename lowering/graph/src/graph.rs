@@ -307,10 +307,16 @@ impl Graph {
         self.nodes(Self::BODY).find(fails)
     }
 
-    /// Whether the arguments are long. If not, notes that long ones should get code of their own.
-    pub(crate) fn insist_on_long_arguments(&mut self) -> bool {
-        self.wants_short_arguments |= self.has_short_arguments;
-        !self.has_short_arguments
+    /// What `pass` makes of the graph, if some node `suits` it and the arguments are long. If they
+    /// are short, notes that long ones should get code of their own.
+    pub(crate) fn for_long_arguments(
+        mut self,
+        suits: impl Fn(&Self, &Node) -> bool,
+        pass: impl FnOnce(Self) -> Self,
+    ) -> Self {
+        let suits = self.contains(Self::BODY, &|node| suits(&self, node));
+        self.wants_short_arguments |= suits && self.has_short_arguments;
+        if suits && !self.has_short_arguments { pass(self) } else { self }
     }
 
     /// Whether a pass may change the order of checks, if it then says so to its builder.

@@ -19,17 +19,20 @@ impl Leeway {
     pub const FORWARDS: Self = Self(2);
     /// The part of a recurrence that reads no data comes to rest.
     pub const REST: Self = Self(4);
+    /// That part goes round a short cycle. It is guessed only in place of [`REST`](Self::REST).
+    pub const CYCLE: Self = Self(8);
     /// A filter forgets where it started.
-    pub const FORGETTING: Self = Self(8);
+    pub const FORGETTING: Self = Self(16);
     /// No `Min` or `Max` meets a NaN. The processor's flag for invalid operations tells.
-    pub const NUMBERS: Self = Self(16);
+    pub const NUMBERS: Self = Self(32);
     /// Every liberty.
-    pub const ALL: Self = Self(31);
+    pub const ALL: Self = Self(63);
 
     /// Each guess, and the message of the failure that shows it to be wrong.
-    pub const GUESSES: [(Self, &str); 4] = [
+    pub const GUESSES: [(Self, &str); 5] = [
         (Self::FORWARDS, "an index was guessed to count from the start"),
         (Self::REST, "a recurrence was guessed to come to rest"),
+        (Self::CYCLE, "a recurrence was guessed to go round a cycle"),
         (Self::FORGETTING, "a filter was guessed to forget its past"),
         (Self::NUMBERS, "a minimum or maximum was guessed to meet no NaN"),
     ];
@@ -57,7 +60,7 @@ impl Leeway {
             return (position, Self::GUESSES[position].0);
         }
         // A wrong guess can fail an ordinary check too. Only a NaN is always named.
-        let unnamed = Self::FORWARDS | Self::REST | Self::FORGETTING;
+        let unnamed = Self::ALL.without(Self::REORDER | Self::NUMBERS);
         let suspects = if self.has(unnamed) { unnamed } else { Self(self.0 & Self::REORDER.0) };
         (Self::GUESSES.len(), suspects)
     }

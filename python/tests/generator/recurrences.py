@@ -173,6 +173,7 @@ SWEEPS = (
 
 # Steps that need no data. The last never rests.
 RESTING = (
+    "v = (v + 1) % 5",
     "v = abs(v {decay}) / (1 + v) + 1",
     "v = max(v {decay}, {T}(0.01))",
     "v = np.sqrt(v + abs(c))",

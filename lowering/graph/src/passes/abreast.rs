@@ -29,13 +29,9 @@ struct Plan<'g> {
 
 struct Abreast<'a, 'g>(&'a Rebuild<'g>);
 
-pub(super) fn run(mut graph: Graph) -> Graph {
-    let suits = graph.contains(Graph::BODY, &|node| Plan::of(&graph, node).is_some());
-    if suits && graph.insist_on_long_arguments() {
-        run_pass!(&graph, |cx| Abreast(cx))
-    } else {
-        graph
-    }
+pub(super) fn run(graph: Graph) -> Graph {
+    let suits = |graph: &Graph, node: &Node| Plan::of(graph, node).is_some();
+    graph.for_long_arguments(suits, |graph| run_pass!(&graph, |cx| Abreast(cx)))
 }
 
 impl<'g> Pass<'g> for Abreast<'_, 'g> {

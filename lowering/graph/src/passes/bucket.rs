@@ -50,13 +50,11 @@ struct Plan<'g> {
 
 struct Bucket<'a, 'g>(&'a Rebuild<'g>);
 
-pub(super) fn run(mut graph: Graph) -> Graph {
-    let suits = graph.contains(Graph::BODY, &|node| Plan::of(&graph, node).is_some());
-    if suits && graph.insist_on_long_arguments() {
+pub(super) fn run(graph: Graph) -> Graph {
+    let suits = |graph: &Graph, node: &Node| Plan::of(graph, node).is_some();
+    graph.for_long_arguments(suits, |graph| {
         super::simplify::run(&run_pass!(&graph, |cx| Bucket(cx)))
-    } else {
-        graph
-    }
+    })
 }
 
 impl<'g> Pass<'g> for Bucket<'_, 'g> {
@@ -267,12 +265,10 @@ impl<'g> Plan<'g> {
         // A single pass that may be reordered takes one vector, and has no end to mispredict.
         let is_slow = |inner: &Node| {
             let nests = || graph.contains(inner.regions[0], &|node| cost::loops(graph, node));
-
             cost::repeats(inner).iter().any(|&extent| graph.depth(extent) >= graph[body].depth)
                 && graph.interval(inner.inputs[0]).high > 1
                 && (is_recurrence(inner) || nests() && is_short(graph, inner))
         };
-
         // Lanes cannot make arrays. Those with functions are yet to be fused.
         let is_obstacle = |node: &Node| match node.op {
             Op::Map => !graph.contains(node.regions[0], &|inner| inner.op.is_math()),

@@ -53,6 +53,7 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("unfilled", unfilled::run),
     ("unroll", |graph| unroll::run(&graph)),
     ("products", products::run),
+    ("settle", settle::run),
     ("recompute", recompute::run),
     ("hoist", hoist::maps),
     ("merge", merge::run),
@@ -63,11 +64,10 @@ const VALUE_PASSES: &[NamedPass] = &[
     ("promote", promote::run),
     // Lists become arrays, which leaves trips independent.
     ("stream", stream::run),
-    ("presize", |graph| presize::run(&graph).map_or(graph, |graph| simplify::run(&graph))),
+    ("presize", presize::run),
     // Loops are cut up and put in another order.
     ("bucket", bucket::run),
     ("abreast", abreast::run),
-    ("settle", settle::run),
     ("strips", strips::run),
     ("fuse", fuse::run),
     ("unroll", |graph| unroll::again(graph, fuse::run)),

@@ -21,14 +21,16 @@ struct Presize<'a, 'g> {
     places: RefCell<FxHashMap<Value, [Value; 2]>>,
 }
 
-/// The new graph, unless it would be the same.
-pub(super) fn run(old: &Graph) -> Option<Graph> {
+pub(super) fn run(graph: Graph) -> Graph {
+    let old = &graph;
     let has_list = |node: &Node| {
         old.is_counted_loop(node)
             && (0..node.outputs.len()).any(|k| steady_appends(old, node, k).is_some())
     };
-    old.contains(Graph::BODY, &has_list)
-        .then(|| run_pass!(old, |cx| Presize { cx, places: RefCell::default() }))
+    if !old.contains(Graph::BODY, &has_list) {
+        return graph;
+    }
+    super::simplify::run(&run_pass!(old, |cx| Presize { cx, places: RefCell::default() }))
 }
 
 impl<'g> Pass<'g> for Presize<'_, 'g> {

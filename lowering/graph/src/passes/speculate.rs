@@ -46,12 +46,11 @@ const MOST_WORK: u64 = 1000;
 
 struct Speculate<'a, 'g>(&'a Rebuild<'g>);
 
-pub(super) fn run(mut graph: Graph) -> Graph {
-    if !graph.contains(Graph::BODY, &|node| may_suit(&graph, node))
-        || !graph.insist_on_long_arguments()
-    {
-        return graph;
-    }
+pub(super) fn run(graph: Graph) -> Graph {
+    graph.for_long_arguments(may_suit, in_stretches)
+}
+
+fn in_stretches(graph: Graph) -> Graph {
     let has_arrays = |node: &Node| may_suit(&graph, node) && !suits(&graph, node);
     let on_scalars = graph
         .contains(Graph::BODY, &has_arrays)

@@ -219,7 +219,7 @@ snapshots! { hoist::run;
     };
 }
 
-snapshots! { |graph: &Graph| presize::run(graph).unwrap_or_else(|| graph.clone());
+snapshots! { |graph: &Graph| presize::run(graph.clone());
     presize_fills_a_table_in_place_of_appending: |b| {
         let x = vector(b, "x");
         fold(b, b.extent(x, 0), b.empty(DType::F64, &[b.int(0)]), |i, list| b.append(list, &[], |_| b.read(x, &[i])))

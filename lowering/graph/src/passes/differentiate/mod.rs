@@ -77,7 +77,7 @@ pub(super) fn retaken(graph: &Graph, layouts: &[Layout]) -> Option<Graph> {
         layout.same_as.take_if(|other| by.contains(other) || by.contains(&position));
     }
     let simple = simplify::run(&specialise::run(graph, &layouts, crate::Leeway::NONE));
-    reverse(&presize::run(&simple).unwrap_or(simple), by).ok()
+    reverse(&presize::run(simple), by).ok()
 }
 
 fn reverse(graph: &Graph, by: &[usize]) -> Result<Graph, Remark> {

@@ -6,14 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Class, Plan, Total, UNIFORM};
 use crate::{
-    Builder, DType, ErrorKind, Leeway, MachineOp, Node, Op, Overrun, REGISTER_BYTES, RegionId,
-    ScalarOp, Type, Value, Values,
-    analysis::cost,
+    Builder, DType, MachineOp, Node, Op, Overrun, REGISTER_BYTES, RegionId, ScalarOp, Type, Value,
+    Values,
     passes::rebuild::{Copy, Pass, Rebuild},
 };
-
-/// The side of a branch with no more work than this is run without asking whether any lane takes it.
-const LIGHT_SIDE: u64 = 24;
 
 /// A filter of fewer registers than this is not asked whether it keeps all of them, or none.
 const LEAST_TESTED: usize = 2;
@@ -29,13 +25,13 @@ pub(super) struct Span {
 
 /// A uniform or stepping value is bound in `cx` to its first lane; a varying one is a vector.
 pub(super) struct Lanes<'a, 'g> {
-    cx: &'a Rebuild<'g>,
+    pub cx: &'a Rebuild<'g>,
     pub b: &'a Builder,
-    plan: &'a Plan<'g>,
-    count: u8,
-    span: Cell<Span>,
+    pub plan: &'a Plan<'g>,
+    pub count: u8,
+    pub span: Cell<Span>,
     /// The lanes that take the branches and loops around the current node, where they differ.
-    mask: Cell<Option<Value>>,
+    pub mask: Cell<Option<Value>>,
     /// The lanes, as scalars, of the varying values that addresses are made from.
     scalars: RefCell<FxHashMap<Value, Values>>,
 }
@@ -95,7 +91,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         self.b.machine_value(MachineOp::Splat(self.count), &[scalar], ty)
     }
 
-    fn first_lanes(&self, count: Value) -> Value {
+    pub fn first_lanes(&self, count: Value) -> Value {
         let ty = Type::vector(DType::Bool, self.count);
         self.b.machine_value(MachineOp::FirstLanes(self.count), &[count], ty)
     }
@@ -121,7 +117,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         )
     }
 
-    fn vector(&self, old: Value) -> Value {
+    pub fn vector(&self, old: Value) -> Value {
         let (b, new) = (self.b, self.cx.get(old));
         match self.plan.class(old) {
             UNIFORM => self.splat(new),
@@ -132,7 +128,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         }
     }
 
-    fn vectors(&self, old: &[Value]) -> Values {
+    pub fn vectors(&self, old: &[Value]) -> Values {
         old.iter().map(|&value| self.vector(value)).collect()
     }
 
@@ -145,7 +141,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         old.iter().zip(like).map(shaped).collect()
     }
 
-    fn lane(&self, old: Value, lane: u8) -> Value {
+    pub fn lane(&self, old: Value, lane: u8) -> Value {
         let (b, new) = (self.b, self.cx.get(old));
         match (self.plan.class(old), self.scalars.borrow().get(&old)) {
             (UNIFORM, _) => new,
@@ -168,7 +164,7 @@ impl<'a, 'g> Lanes<'a, 'g> {
         )
     }
 
-    fn nodes(&self, region: RegionId) {
+    pub fn nodes(&self, region: RegionId) {
         let is_early = |node: &Node| self.plan.early.iter().any(|&own| std::ptr::eq(own, node));
         for node in self.cx.old.nodes(region).filter(|node| !is_early(node)) {
             let outer = self.b.set_place(node.place);
@@ -353,98 +349,5 @@ impl<'a, 'g> Lanes<'a, 'g> {
         let all = || put(MachineOp::Store(Overrun::Harmless), &[address, items]);
         let are_all = b.eq(bits, b.int((u64::MAX >> (64 - self.count)) as i64));
         b.branch(are_all, all, || b.branch(b.eq(bits, b.int(0)), Values::new, some));
-    }
-
-    /// Fails unless a condition holds on all the trips. The call is then made again, to find which.
-    fn check(&self, condition: Value) {
-        let b = self.b;
-        let check = |holds| b.check(holds, ErrorKind::Runtime, "a check failed in some lane", &[]);
-        b.take_leeway(Leeway::REORDER);
-        let in_scalars =
-            self.plan.class(condition) == UNIFORM || self.plan.by_lane.contains(&condition);
-        if in_scalars && self.mask.get().is_none() {
-            return (0..self.count).for_each(|lane| check(self.lane(condition, lane)));
-        }
-        let mut holds = self.vector(condition);
-        if let Some(mask) = self.mask.get() {
-            holds = b.or(holds, b.not(mask));
-        }
-        if let Some(last) = self.span.get().last {
-            let count = b.min(b.add(last, b.int(1)), b.int(self.count.into()));
-            holds = b.or(holds, b.not(self.first_lanes(count)));
-        }
-        check(b.machine_value(MachineOp::Fold(ScalarOp::And), &[holds], Type::scalar(DType::Bool)));
-    }
-
-    /// The results of a branch that lanes take differently. A side that none takes is skipped.
-    fn both_sides(&self, node: &'g Node) -> Values {
-        let (b, condition) = (self.b, self.vector(node.inputs[0]));
-        let side = |region: RegionId, own: Value| {
-            let (mask, yields) = (self.within_mask(own), &self.cx.old[region].yields);
-            let run = || {
-                self.masked(mask, region);
-                self.vectors(yields)
-            };
-            let zeros =
-                || yields.iter().map(|&own| self.splat(b.zero(self.cx.old.dtype(own)))).collect();
-            let is_light = cost::of_region(self.cx.old, region) <= LIGHT_SIDE
-                && !self.cx.old.contains(region, &|inner| inner.op.repeats());
-            b.branch(if is_light { b.boolean(true) } else { self.any(mask) }, run, zeros)
-        };
-        let (first, second) =
-            (side(node.regions[0], condition), side(node.regions[1], b.not(condition)));
-        first
-            .iter()
-            .zip(second)
-            .map(|(&first, second)| b.select(condition, first, second))
-            .collect()
-    }
-
-    /// Those of some lanes that get as far as the current node.
-    fn within_mask(&self, lanes: Value) -> Value {
-        self.mask.get().map_or(lanes, |outer| self.b.and(outer, lanes))
-    }
-
-    /// Builds a region that only these lanes reach.
-    fn masked(&self, lanes: Value, region: RegionId) {
-        let outer = self.mask.replace(Some(lanes));
-        self.nodes(region);
-        self.mask.set(outer);
-    }
-
-    fn any(&self, mask: Value) -> Value {
-        self.b.machine_value(MachineOp::Fold(ScalarOp::Or), &[mask], Type::scalar(DType::Bool))
-    }
-
-    /// Runs an inner loop until every lane has left it. A lane that has left keeps its results.
-    fn diverging_loop(&self, node: &'g Node) -> Values {
-        let (b, cx, body) = (self.b, self.cx, &self.cx.old[node.regions[0]]);
-        let Op::Loop(info) = &node.op else { unreachable!("the node is a loop") };
-
-        let (limit, limited) = (node.inputs[0], self.plan.class(node.inputs[0]) != UNIFORM);
-        let within_limit = |mask, trip| {
-            if limited { b.and(mask, b.lt(self.splat(trip), self.vector(limit))) } else { mask }
-        };
-        let entered = within_limit(self.within_mask(self.vector(node.inputs[1])), b.int(0));
-        // The results are carried apart, so that the next trip need not wait for their selects.
-        let initial = self.vectors(&node.inputs[2..]);
-        let trips = if limited { b.unlimited() } else { cx.get(limit) };
-        let open = b.begin_loop(
-            info.clone(),
-            trips,
-            self.any(entered),
-            &[&[entered], &initial[..], &initial].concat(),
-        );
-        let (active, (working, results)) =
-            (open.carried[0], open.carried[1..].split_at(initial.len()));
-        cx.bind_all(&body.params, &[&[open.trip], working].concat());
-        self.masked(active, node.regions[0]);
-        let next = self.vectors(&body.yields[1..]);
-        let kept: Values =
-            next.iter().zip(results).map(|(&next, &kept)| b.select(active, next, kept)).collect();
-        let still =
-            within_limit(b.and(active, self.vector(body.yields[0])), b.add(open.trip, b.int(1)));
-        b.end_loop(open, self.any(still), &[&[still], &next[..], &kept].concat())[1 + next.len()..]
-            .into()
     }
 }

@@ -5,6 +5,7 @@
 //! neighbour, or runs past the end where the memory there may be touched. On short rows that saves a
 //! mispredicted loop.
 
+mod control;
 mod division;
 mod lanes;
 mod plan;

@@ -25,7 +25,7 @@ fn context(threads: usize) -> Context {
         line: 0,
     };
     let (slots, sites) = (vec![DType::U8; LISTS], vec![site()]);
-    Context::new(Arc::new(Plan { slots, sites, threads }))
+    Context::new(Arc::new(Plan { slots, sites, threads, guesses_numbers: false }))
 }
 
 fn empty_lists() -> [List; LISTS] {
