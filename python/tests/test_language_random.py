@@ -40,6 +40,7 @@ REMARKS = {
     "short": "short rows\n",
     "speculate": "in stretches",
     "strips": "long strips",
+    "transpose": "turns a small matrix over",
     "unfilled": "from an unfilled array",
     "vectorise": "vectorised, up to",
 }

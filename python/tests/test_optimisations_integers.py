@@ -110,3 +110,7 @@ def test_narrow_items_equal_only_what_they_can_hold(dtype, wanted):
         return count, items.astype(np.int64) != wanted
 
     check(kernel, np.arange(-20, 20).astype(dtype), wanted)
+
+
+def test_signed_and_unsigned_quotients_of_the_same_bits():
+    check(lambda a, b: (a // b, np.uint64(a) // np.uint64(b)), np.int64(-77), np.int64(5))

@@ -218,6 +218,54 @@ def test_a_table_of_which_few_items_are_read(function, dtype, steps):
     check(function, items, square, steps)
 
 
+def test_a_table_that_is_made_from_such_a_table():
+    def kernel(items, square):
+        score, back, onward = items[0], np.full(items.shape, -1), np.full(items.shape, -1)
+        for t in range(1, len(items)):
+            back[t] = (score[:, None] + square).argmax(axis=0)
+            score = score + items[t]
+        for t in range(1, len(items)):
+            onward[t] = (score[:, None] * back[t, 3] + square).argmax(axis=0)
+            score = score - items[t]
+        return onward[5, 2], onward[9, 7], onward[20, 1]
+
+    check(kernel, RNG.normal(size=(70, 36)), RNG.normal(size=(36, 36)))
+
+
+def bank(x, rates):
+    level, peak, out = np.zeros_like(rates), rates.copy(), np.empty((len(x), len(rates)), x.dtype)
+    for t, value in enumerate(x):
+        level = (level + rates * value) % 64
+        peak += level % 2
+        if value == 3:
+            peak[1] = 0
+        level, rates = (rates, level) if value == 4 else (level, rates)
+        out[t] = peak - level
+    return out, level, peak
+
+
+def plain_bank(x, rates):
+    level, total = np.zeros_like(rates), np.ones_like(rates)
+    for value in x:
+        level = np.minimum(level + rates * value, 50) - 9
+        total[:] = np.maximum(total - 1, level)
+    return level, total
+
+
+def fed_back(x, taps):
+    y = np.zeros_like(x)
+    for t in range(len(taps), len(x)):
+        y[t] = (x[t] + taps @ y[t - len(taps) : t]) % 16
+    return y
+
+
+@pytest.mark.parametrize("function", [bank, plain_bank, fed_back])
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.float64])
+@pytest.mark.parametrize("width", [5, 12, 19])
+def test_short_vectors_beside_a_long_one(function, dtype, width):
+    check(function, *(RNG.integers(0, 6, n).astype(dtype) for n in (33_000, width)), rtol=0)
+
+
 def small_branch(out, x):
     for i in range(len(x)):
         if x[i] > 0:

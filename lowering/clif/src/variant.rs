@@ -15,7 +15,8 @@ pub(crate) const MOST_VARIANTS: usize = 8;
 /// The largest extent that is built in as a constant.
 const WIDEST: usize = 256;
 
-/// The longest vector or matrix whose length is taken for a width by its size alone.
+/// The longest vector or matrix whose length is taken for a width by its size alone. Beside a long
+/// argument a vector is allowed as much as a matrix, being likely to hold a filter's coefficients.
 const SHORT: [usize; 2] = [4, 64];
 
 fn array<'a>(argument: &'a Argument) -> Option<&'a Lent<'a>> {
@@ -31,6 +32,7 @@ pub(crate) fn layouts(
     let arrays =
         || arguments.iter().enumerate().filter_map(|(at, given)| Some((at, array(given)?)));
     let is_width = |extent| arrays().any(|(_, array)| array.shape()[1..].contains(&extent));
+    let any_is_long = arrays().any(|(_, array)| array.shape()[0] >= LONG);
     let mut layouts = vec![Layout::default(); arguments.len()];
     for (position, (layout, argument)) in layouts.iter_mut().zip(arguments).enumerate() {
         let is_count = matches!(argument, Argument::Scalar(own) if own.dtype() == DType::I64 && own.bits() <= u32::MAX.into());
@@ -40,8 +42,9 @@ pub(crate) fn layouts(
         let (shape, before) = (array.shape(), previous.map(|layouts| &layouts[position]));
         for (axis, &extent) in shape.iter().enumerate() {
             // A length, unlike a width, changes from call to call.
-            let steady =
-                axis > 0 || extent <= SHORT[usize::from(shape.len() > 1)] || is_width(extent);
+            let steady = axis > 0
+                || extent <= SHORT[usize::from(shape.len() > 1 || any_is_long)]
+                || is_width(extent);
             let held = |now| before.is_none_or(|before| before.extents.get(axis) == Some(&now));
             let earlier = arrays().flat_map(|(at, array)| {
                 array.shape().iter().enumerate().map(move |(axis, &extent)| (at, axis, extent))

@@ -64,8 +64,9 @@ pub(crate) struct Notes {
 /// The registers of a value: one for a scalar, and as many as a vector needs.
 type Registers = SmallVec<[ir::Value; 4]>;
 
-/// A block, a dividend, and a divisor, which if it is a constant gets a new register for each use.
-type Division = (Option<ir::Block>, ir::Value, Result<Scalar, ir::Value>);
+/// A block, a dtype, a dividend and a divisor. A constant gets a new register for each use, and a
+/// cast between signed and unsigned keeps the one that it had.
+type Division = (Option<ir::Block>, DType, ir::Value, Result<Scalar, ir::Value>);
 
 struct Emitter<'a, 'f> {
     graph: &'a Graph,
@@ -84,7 +85,7 @@ struct Emitter<'a, 'f> {
     has_vectors: bool,
     /// The conditions of checks that were made ahead of their turn.
     passed: FxHashSet<Value>,
-    /// The latest quotient, after its block, dividend and divisor.
+    /// The latest quotient.
     quotient: Option<(Division, ir::Value)>,
     imports: FxHashMap<usize, ir::FuncRef>,
     vectors: vector::Pending<'a>,

@@ -1,10 +1,10 @@
 //! Operations of the lowered stage.
 
 use super::{Builder, Key};
-use crate::{Interval, Linear, LoopInfo, MachineOp, Node, Op, Slot, Type, Value, Values};
-
-/// A vector that was stored more nodes ago than this is better loaded than kept in registers.
-const STORE_REACH: usize = 24;
+use crate::{
+    Interval, Linear, LoopInfo, MachineOp, Op, Slot, Type, Value, Values,
+    analysis::stores::last_stored,
+};
 
 impl Builder {
     /// Any such operation without a region, with the type of its result if it has one.
@@ -15,7 +15,8 @@ impl Builder {
         ty: Option<Type>,
     ) -> Option<Value> {
         if let (MachineOp::Load(..), Some(item)) = (&op, ty)
-            && let Some(stored) = self.just_stored(inputs[0], item)
+            && let Some(stored) =
+                last_stored(&self.graph(), self.graph().nodes(self.current()), inputs[0], item)
         {
             return Some(stored);
         }
@@ -33,29 +34,6 @@ impl Builder {
             }
         };
         self.graph()[node].outputs.first().copied()
-    }
-
-    /// The vector that one of the last few nodes has stored at `address`, if it is still there.
-    fn just_stored(&self, address: Value, ty: Type) -> Option<Value> {
-        let graph = self.graph();
-        let slot_at = |address| {
-            graph.linear(address).terms.iter().find_map(|term| match graph.producer(term.0)?.op {
-                Op::Machine(MachineOp::Reserve(slot)) => Some(slot),
-                _ => None,
-            })
-        };
-        let slot = (ty.lanes > 1).then(|| slot_at(address))??;
-        let may_change_it = |node: &&Node| match node.op {
-            Op::Machine(MachineOp::Store(_)) => slot_at(node.inputs[0]).is_none_or(|it| it == slot),
-            Op::Machine(MachineOp::Reserve(other)) => other == slot,
-            Op::Machine(MachineOp::Fence) | Op::Check(_) => false,
-            // A call would spill the vector.
-            _ => node.op.has_effect() || node.op.is_math() || !node.regions.is_empty(),
-        };
-        let store = graph.nodes(self.current()).rev().take(STORE_REACH).find(may_change_it)?;
-        let is_it =
-            matches!(store.op, Op::Machine(MachineOp::Store(_))) && store.inputs[0] == address;
-        is_it.then(|| store.inputs[1]).filter(|&stored| graph.ty(stored) == ty)
     }
 
     /// An operation that has a result.

@@ -80,7 +80,6 @@ impl<'g> Forward<'_, 'g> {
             self.begin_loop(node, &inputs, |k, axis| cx.keeps(node.regions[0], k, axis));
         for (recurrence, &item) in found.iter().zip(&open.carried[own..]) {
             self.replaced.borrow_mut().insert(recurrence.read.outputs[0], item);
-
             old.name_of(recurrence.read.inputs[0]).inspect(|&name| b.name(item, name.clone()));
         }
         let mut next = self.region(node.regions[0], &params[..=own]);

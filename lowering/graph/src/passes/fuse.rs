@@ -68,10 +68,8 @@ impl<'g> Pass<'g> for Fuse<'_, 'g> {
             let unfilled = |&output: &Value| cx.b.empty(old.dtype(output), &cx.all(&node.inputs));
             return Some(node.outputs.iter().map(unfilled).collect());
         }
-        let map = old.producer(node.inputs[0])?;
-        let k = map.outputs.iter().position(|&output| output == node.inputs[0])?;
         cx.b.remark("fuses an array expression into the loop that reads it");
-        Some(Values::from_slice(&[self.region(map.regions[0], &cx.all(&node.inputs[1..]))[k]]))
+        Some(Values::from_slice(&[self.item_of_map(node)?]))
     }
 }
 

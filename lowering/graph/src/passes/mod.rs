@@ -19,6 +19,7 @@ mod promote;
 mod rebuild;
 mod recompute;
 mod refill;
+mod retain;
 mod settle;
 mod short;
 mod simplify;
@@ -119,7 +120,8 @@ pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
     if !settings.optimise {
         return lowered;
     }
-    guess_numbers(checked("bundle", bundle::run(checked("vectorise", vectorise::run(&lowered)))))
+    let vectorised = checked("vectorise", vectorise::run(&lowered));
+    guess_numbers(checked("retain", retain::run(checked("bundle", bundle::run(vectorised)))))
 }
 
 /// Guesses that no minimum or maximum meets a NaN, if a loop has one that would be quicker for it.

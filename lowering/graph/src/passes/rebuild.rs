@@ -200,6 +200,13 @@ pub(crate) trait Pass<'g> {
         cx.b.set_place(outer);
     }
 
+    /// The item that a node reads of a map, computed on the spot.
+    fn item_of_map(&self, read: &Node) -> Option<Value> {
+        let (cx, map) = (self.cx(), self.cx().old.producer(read.inputs[0])?);
+        let k = map.outputs.iter().position(|&output| output == read.inputs[0])?;
+        Some(self.region(map.regions[0], &cx.all(&read.inputs[1..]))[k])
+    }
+
     /// The item of an append that adds at most one.
     fn only_item(&self, append: &Node) -> Value {
         self.region(append.regions[0], &vec![self.cx().b.int(0); append.inputs.len() - 1])[0]

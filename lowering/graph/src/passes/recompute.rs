@@ -54,6 +54,10 @@ pub(super) fn run(graph: Graph) -> Graph {
         let table = positions.find_map(|k| Table::of(&graph, node, k));
         tables.extend(table.map(|table| (node.outputs[table.position], table)));
     });
+    // A chain of tables would take exponential code, so one that another's loop reads is filled.
+    for filler in tables.values().map(|table| table.filler).collect::<Vec<_>>() {
+        graph.free_values(filler.regions[0], &mut |value| _ = tables.remove(&value));
+    }
     if tables.is_empty() {
         return graph;
     }
@@ -139,9 +143,8 @@ impl<'g> Pass<'g> for Item<'_, 'g> {
     }
 
     fn rewrite(&self, node: &'g Node) -> Option<Values> {
-        let map = map_read_by(self.cx.old, self.body, node)?;
-        let k = map.outputs.iter().position(|&output| output == node.inputs[0])?;
-        Some(smallvec![self.region(map.regions[0], &self.cx.all(&node.inputs[1..]))[k]])
+        map_read_by(self.cx.old, self.body, node)?;
+        Some(smallvec![self.item_of_map(node)?])
     }
 }
 
@@ -166,6 +169,7 @@ impl<'g> Table<'g> {
             && (is_constant || matches!(blank.op, Op::Empty(_)))
             && window.is_whole_from(graph, graph.shape(array), 1)
             && first_row.terms.iter().all(|term| graph.depth(term.0) < graph[body].depth)
+            && graph.parameters.iter().all(|parameter| parameter.written != Some(result))
             && graph.size(filler.parent) <= LARGEST_REGION
             && use_count(graph, body, |own| own == array || own == next) == 2)
             .then_some(())?;

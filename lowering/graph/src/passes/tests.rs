@@ -404,6 +404,24 @@ snapshots! { |graph: &Graph| recompute::run(simplify::run(graph));
     };
 }
 
+snapshots! { |graph: &Graph| transpose::run(simplify::run(graph));
+    transpose_turns_a_matrix_over_before_the_loop: |b| {
+        let n = b.int(8);
+        let (first, matrix) = (sized(b, "first", &[n]), sized(b, "matrix", &[n, n]));
+        fold(b, b.parameter("trips", Type::INDEX), first, |_, x| {
+            let term = |row, k| b.add(b.read(matrix, &[row, k]), b.read(x, &[k]));
+            b.map(&[n], |at| b.reduce(ScalarOp::Min, n, float(b, 9.0), |k| term(at[0], k)))
+        })
+    };
+}
+
+snapshots! { |graph: &Graph| retain::run(vectorise::run(&lowered(&simplify::run(graph))));
+    retain_carries_a_small_array_as_a_vector: |b| {
+        let first = b.map(&[b.int(6)], |_| float(b, 2.0));
+        fold(b, b.parameter("trips", Type::INDEX), first, |_, x| each(b, x, |item| b.sqrt(item)))
+    };
+}
+
 snapshots! { |graph: &Graph| promote::run(simplify::run(graph));
     promote_writes_an_accumulated_item_once: |b| {
         let (x, totals) = (vector(b, "x"), vector(b, "totals"));

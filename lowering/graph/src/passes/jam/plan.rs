@@ -135,8 +135,8 @@ impl<'g> Plan<'g> {
     /// How many trips should go together, if the rows are long and `bundle` can give each a lane.
     fn fitting_lanes(&self) -> Option<usize> {
         let (graph, region) = (self.graph, self.inner.regions[0]);
-        let is_long = typical::extent(graph, self.inner.inputs[0])
-            .is_none_or(|steps| steps >= SHORTEST_ROW);
+        let is_long =
+            typical::extent(graph, self.inner.inputs[0]).is_none_or(|steps| steps >= SHORTEST_ROW);
         let has_lanes =
             |&value: &Value| graph.dtype(value).is_float() || graph.dtype(value).size() < 8;
         let is_light = cost::of_region(graph, region) <= MOST_WORK / (2 * MOST_TRIPS as u64);

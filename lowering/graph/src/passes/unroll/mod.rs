@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::rebuild::{Pass, Rebuild, run_pass};
 use crate::{
-    Builder, Graph, Node, Op, Routine, Value, Values, Window,
+    Builder, Graph, Node, Op, Routine, ScalarOp, Value, Values, Window,
     analysis::{cost, liveness::is_argument},
 };
 
@@ -30,6 +30,8 @@ const USUAL: Limits = Limits { axis: 4, items: 16, work: 400 };
 
 /// Where the lanes of vectors will be put to another use.
 const WIDE: Limits = Limits { axis: 8, items: 64, work: 1000 };
+
+const MOST_TAPS: i64 = 16;
 
 type Extents = SmallVec<[usize; 2]>;
 
@@ -53,14 +55,20 @@ pub(super) fn wholly(old: &Graph, is_wide: &dyn Fn(&Node) -> bool) -> Graph {
     run_pass!(old, |cx| Unroll { cx, b: &cx.b, in_memory, limits, is_wide })
 }
 
-/// Unrolls the short loops that have become light enough since, and then runs `tidy`.
+/// Unrolls the short loops and sums that `fuse` has since laid bare, and then runs `tidy`.
 pub(super) fn again(graph: Graph, tidy: fn(Graph) -> Graph) -> Graph {
     let is_short = |node: &Node| {
         graph.is_counted_loop(node)
             && graph.int(node.inputs[0]).is_some_and(|trips| trips <= USUAL.axis as i64)
             && cost::of_node(&graph, node) <= USUAL.work
     };
-    if graph.contains(Graph::BODY, &is_short) { tidy(run(&graph)) } else { graph }
+    let has_taps =
+        |node: &Node| node.op == Op::Reduce(ScalarOp::Add) && taps(&graph, node).is_some();
+    if graph.contains(Graph::BODY, &|node| is_short(node) || has_taps(node)) {
+        tidy(run(&graph))
+    } else {
+        graph
+    }
 }
 
 impl<'g> Pass<'g> for Unroll<'_, 'g> {
@@ -78,6 +86,10 @@ impl<'g> Pass<'g> for Unroll<'_, 'g> {
                 let pack =
                     |k| b.pack(&shape, &items.iter().map(|item| item[k]).collect::<Values>());
                 return Some((0..node.outputs.len()).map(pack).collect());
+            }
+            Op::Reduce(ScalarOp::Add) if let Some(taps) = taps(self.cx.old, node) => {
+                let terms: Values = (0..taps).map(|k| body(&[b.int(k)])[0]).collect();
+                b.add(inputs[1], pairwise_sum(b, &terms))
             }
             Op::Reduce(op) => {
                 let shape = self.worth_unrolling(node, &inputs[..1])?;
@@ -298,6 +310,21 @@ impl<'g> Unroll<'_, 'g> {
             .map(|(branch, yields)| (branch, b.within(branch, || self.spread(&yields, &packed))));
         self.gather(&b.end_if(condition, (first.0, &first.1), (second.0, &second.1)), &packed)
     }
+}
+
+/// The number of terms of a short sum over items that its loop has written one by one. A vector of
+/// them could not be loaded until all had reached the cache.
+fn taps(graph: &Graph, sum: &Node) -> Option<i64> {
+    let (count, body) = (graph.int(sum.inputs[0])?, &graph[sum.parent]);
+    let is_fed_back = |read: &Node| {
+        let carried = || body.params.iter().position(|&param| param == read.inputs[0]);
+        let next = (read.op == Op::Read).then(carried).flatten().and_then(|k| body.yields.get(k));
+        next.and_then(|&next| graph.producer(next)).is_some_and(|next| next.op == Op::Write)
+    };
+    ((USUAL.axis as i64 + 1..=MOST_TAPS).contains(&count)
+        && cost::of_node(graph, sum) <= USUAL.work
+        && graph.contains(sum.regions[0], &is_fed_back))
+    .then_some(count)
 }
 
 /// Halves the chain of additions that the next product has to wait for.
