@@ -256,3 +256,13 @@ def test_a_later_trip_with_a_huge_limit_hides_no_failure():
 
     x = np.r_[-1, np.inf, np.ones(98)].astype(np.float32)
     assert isinstance(check(kernel, x, 10**15), AssertionError)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.float64])
+@pytest.mark.parametrize("width", [6, 12, 18, 20, 28, 36, 48, 50])
+def test_totals_and_filters_of_a_row_of_any_known_width(dtype, width):
+    def kernel(x):
+        row = x[1]
+        return (row > 0).sum(), row[row > 0], row.sum(), row.max(), (row < 3).all()
+
+    check(kernel, RNG.integers(-1, 4, (70, width)).astype(dtype))

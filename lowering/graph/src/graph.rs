@@ -4,7 +4,7 @@ use std::{ops::Index, sync::Arc};
 
 use smallvec::SmallVec;
 
-use crate::{DType, Data, Interval, Leeway, Linear, Op, Scalar, ScalarOp, Type};
+use crate::{DType, Data, Interval, Leeway, Linear, MachineOp, Op, Scalar, ScalarOp, Type};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -186,6 +186,13 @@ impl Graph {
             Definition::Constant(scalar) => Some(scalar),
             _ => None,
         }
+    }
+
+    /// The constant that a scalar is, or that every lane of a vector is.
+    pub fn uniform_constant(&self, value: Value) -> Option<Scalar> {
+        let splat =
+            self.producer(value).filter(|own| matches!(own.op, Op::Machine(MachineOp::Splat(_))));
+        self.constant(splat.map_or(value, |splat| splat.inputs[0]))
     }
 
     /// The value of an integer or boolean constant that fits an `i64`.

@@ -139,16 +139,16 @@ impl Context {
 
     #[cold]
     fn fault(&self, status: usize, may_have_lost_nan: bool) -> Box<Fault> {
-        if may_have_lost_nan && !self.interrupted {
-            let (kind, message) = (ErrorKind::Runtime, Leeway::NUMBERS.complaint().to_owned());
-            return Box::new(Fault { kind, message, source: Arc::default(), line: 0 });
-        }
-        let site = &self.plan.sites[status - 1];
-        let (kind, message) = match self.interrupted {
-            true => (ErrorKind::Interrupted, "the call was interrupted".to_owned()),
-            false => (site.kind.clone(), self.message(site)),
+        let site = status.checked_sub(1).map(|index| &self.plan.sites[index]);
+        let (kind, message) = match site {
+            _ if self.interrupted => {
+                (ErrorKind::Interrupted, "the call was interrupted".to_owned())
+            }
+            Some(site) if !may_have_lost_nan => (site.kind.clone(), self.message(site)),
+            _ => (ErrorKind::Runtime, Leeway::NUMBERS.complaint().to_owned()),
         };
-        Box::new(Fault { kind, message, source: site.source.clone(), line: site.line })
+        let (source, line) = site.map(|site| (site.source.clone(), site.line)).unwrap_or_default();
+        Box::new(Fault { kind, message, source, line })
     }
 
     pub(crate) fn message(&self, site: &Site) -> String {

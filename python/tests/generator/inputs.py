@@ -12,7 +12,7 @@ from looplift import Ragged
 # Enough items that the runtime finds threads worth waking.
 LARGE = 160_000
 
-WIDTHS = (1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 11, 12, 15, 16, 17, 19, 23, 24, 33, 39)
+WIDTHS = (1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 11, 12, 15, 16, 17, 19, 20, 23, 24, 33, 39)
 
 # The lengths that ragged rows may have at most.
 LONGEST = (3, 8, 12, 24, 50, 50)

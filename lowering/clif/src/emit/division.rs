@@ -14,7 +14,7 @@ impl Emitter<'_, '_> {
         [a, b]: [ir::Value; 2],
     ) -> ir::Value {
         // A remainder and a quotient usually come together.
-        let divisor = self.uniform_constant(operands[1]).ok_or(b);
+        let divisor = self.graph.uniform_constant(operands[1]).ok_or(b);
         let key = |this: &Self| (this.f.current_block(), this.graph.dtype(operands[0]), a, divisor);
         let known = self.quotient.filter(|known| known.0 == key(self)).map(|known| known.1);
         let quotient = known.unwrap_or_else(|| self.quotient_of(operands, [a, b]));

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{
     types,
 };
 use looplift_graph::{
-    DType, Definition, Leeway, MachineOp, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value,
+    DType, Definition, Leeway, Node, Op, Scalar, ScalarOp, ScalarOp::*, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -53,16 +53,6 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// The constant that a scalar is, or that every lane of a vector is.
-    pub(super) fn uniform_constant(&self, value: Value) -> Option<Scalar> {
-        match self.graph.producer(value) {
-            Some(Node { op: Op::Machine(MachineOp::Splat(_)), inputs, .. }) => {
-                self.graph.constant(inputs[0])
-            }
-            _ => self.graph.constant(value),
-        }
-    }
-
     pub(super) fn shortcut(&self, op: ScalarOp, node: &Node) -> Option<Shortcut> {
         let graph = self.graph;
         if op == And && self.may_lose_nan() {
@@ -74,7 +64,8 @@ impl Emitter<'_, '_> {
         if !graph.dtype(node.outputs[0]).is_float() {
             return None;
         }
-        let is_number = |value| self.uniform_constant(value).is_some_and(|c| !c.to_f64().is_nan());
+        let is_number =
+            |value| self.graph.uniform_constant(value).is_some_and(|c| !c.to_f64().is_nan());
         let product = |value| match graph.scalar_op(value)? {
             (Mul, &[a, b]) if graph.region_of(value) == node.parent => Some((a, b)),
             _ => None,
@@ -110,7 +101,7 @@ impl Emitter<'_, '_> {
         let (Ne, &[record, next]) = graph.scalar_op(conditions[0])? else { return None };
         let Definition::Param(body) = graph.definition(record) else { return None };
         let k = graph[body].params.iter().position(|&param| param == record)?;
-        let first = self.uniform_constant(*graph[graph[body].owner?].inputs.get(k + 1)?)?;
+        let first = self.graph.uniform_constant(*graph[graph[body].owner?].inputs.get(k + 1)?)?;
         let step = graph.producer(next)?;
         let Op::Scalar(op @ (Min | Max)) = step.op else { return None };
         (graph.scalar_op(conditions[1]) == Some((Eq, &[record, record]))
@@ -134,7 +125,7 @@ impl Emitter<'_, '_> {
             // What was replaced elsewhere may not have come into this function.
             (graph.region_of(replaced) == node.parent
                 && graph.scalar_op(is_number) == Some((Lt, &compared))
-                && self.uniform_constant(worst) == op.identity(graph.dtype(item)))
+                && self.graph.uniform_constant(worst) == op.identity(graph.dtype(item)))
             .then_some([item, other])
         })
     }
@@ -223,7 +214,7 @@ impl Emitter<'_, '_> {
             PopCount => self.f.ins().popcnt(a),
             Add => self.f.ins().iadd(a, b),
             Sub => self.f.ins().isub(a, b),
-            Mul => self.multiply(a, b, self.uniform_constant(operands[1])),
+            Mul => self.multiply(a, b, self.graph.uniform_constant(operands[1])),
             Div | Mod => self.divide(op, operands, [a, b]),
             Min | Max if signed && ty == types::I64X2 => {
                 let less = self.f.ins().icmp(IntCC::SignedLessThan, a, b);

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::{DType, Interval, MachineOp, MathFn, Op, Scalar, ScalarOp, ScalarOp::*, Value, Values};
+use crate::{DType, Interval, MathFn, Scalar, ScalarOp, ScalarOp::*, Value, Values};
 
 impl Builder {
     /// A simpler value equal to the operation. A commuting operation has any constant last.
@@ -32,12 +32,7 @@ impl Builder {
         let (&[a, b], identity) = (operands, op.identity(self.dtype(operands[0]))?) else {
             return None;
         };
-        let is_identity = |value| match self.made_by(value) {
-            Some((Op::Machine(MachineOp::Splat(_)), item)) => {
-                self.as_constant(item[0]) == Some(identity)
-            }
-            _ => false,
-        };
+        let is_identity = |value| self.graph().uniform_constant(value) == Some(identity);
         [(a, b), (b, a)].into_iter().find(|pair| is_identity(pair.0)).map(|pair| pair.1)
     }
 

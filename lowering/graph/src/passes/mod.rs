@@ -39,7 +39,7 @@ pub use specialise::{KnownExtent, LONG, Layout};
 
 use crate::{
     Graph, Leeway,
-    MachineOp::{Absorb, Splat},
+    MachineOp::Absorb,
     Node, Op, Remark,
     ScalarOp::{Max, Min},
     analysis::independence::carries,
@@ -126,14 +126,10 @@ pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
 
 /// Guesses that no minimum or maximum meets a NaN, if a loop has one that would be quicker for it.
 fn guess_numbers(mut graph: Graph) -> Graph {
-    let is_constant = |value| {
-        let splat = graph.producer(value).filter(|n| matches!(n.op, Op::Machine(Splat(_))));
-        graph.constant(splat.map_or(value, |splat| splat.inputs[0])).is_some()
-    };
     let gains = |node: &Node| {
         matches!(node.op, Op::Scalar(Min | Max) | Op::Machine(Absorb(_)))
             && graph.dtype(node.outputs[0]).is_float()
-            && !node.inputs.iter().copied().any(is_constant)
+            && node.inputs.iter().all(|&input| graph.uniform_constant(input).is_none())
             && graph.around(node).any(|outer| outer.op.repeats())
     };
     if graph.leeway.has(Leeway::NUMBERS) && graph.contains(Graph::BODY, &gains) {

@@ -80,6 +80,22 @@ impl<'g> Rebuild<'g> {
         sum.terms.iter().fold(b.int(sum.offset), add)
     }
 
+    /// An unfilled table of so many rows, each like an old value whose extents are known here.
+    pub fn table_of(&self, old: Value, rows: Value) -> Value {
+        self.b.empty(self.old.dtype(old), &[&[rows], &self.all(self.old.shape(old))[..]].concat())
+    }
+
+    /// A table with what an old value has become as one of its rows.
+    pub fn with_row(&self, table: Value, row: Value, old: Value) -> Value {
+        let b = &self.b;
+        b.update(table, &Window::row(b, &b.shape(table), row), |at| b.read(self.get(old), at))
+    }
+
+    /// One row of a table.
+    pub fn row(&self, table: Value, row: Value) -> Value {
+        self.b.slice(table, &Window::row(&self.b, &self.b.shape(table), row))
+    }
+
     /// The item at `index`, or zero if there is none, for a read that is made ahead of its check.
     pub fn read_if_any(&self, array: Value, index: &[Value]) -> Value {
         let b = &self.b;

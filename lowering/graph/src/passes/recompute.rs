@@ -89,17 +89,11 @@ impl<'g> Recompute<'_, 'g> {
         let unfilled = inputs[table.position + 2];
         // A loop with more trips than the table has rows fails on the first of the others.
         let trips = b.min(b.max(inputs[0], b.int(0)), b.add(b.extent(unfilled, 0), b.int(1)));
-        inputs.extend(table.sources.iter().map(|&source| {
-            let shape = [&[trips], &cx.all(cx.old.shape(source))[..]].concat();
-            b.empty(cx.old.dtype(source), &shape)
-        }));
+        inputs.extend(table.sources.iter().map(|&source| cx.table_of(source, trips)));
         let keeps = |k, axis| k >= own || cx.keeps(node.regions[0], k, axis);
         let open = b.begin_loop_keeping(info.clone(), inputs[0], inputs[1], &inputs[2..], keeps);
         cx.bind_all(&body.params, &open.params());
-        let record = |(&tape, &source): (&Value, &Value)| {
-            let row = Window::row(b, &b.shape(tape), open.trip);
-            b.update(tape, &row, |at| b.read(cx.get(source), at))
-        };
+        let record = |(&tape, &source): (&Value, &Value)| cx.with_row(tape, open.trip, source);
         let tapes: Values = open.carried[own..].iter().zip(&table.sources).map(record).collect();
         cx.bind(table.update.outputs[0], open.carried[table.position]);
         let others = cx.old.nodes(node.regions[0]).filter(|&n| !std::ptr::eq(n, table.update));
@@ -119,7 +113,7 @@ impl<'g> Recompute<'_, 'g> {
         let computed = || {
             cx.bind(cx.old[body].params[0], trip);
             for (&source, &tape) in table.sources.iter().zip(&tapes[&read.inputs[0]]) {
-                cx.bind(source, b.slice(tape, &Window::row(b, &b.shape(tape), trip)));
+                cx.bind(source, cx.row(tape, trip));
             }
             let item = Item { cx, body };
             table.nodes.iter().filter(|node| node.op != Op::Map).for_each(|node| item.node(node));
@@ -148,9 +142,12 @@ impl<'g> Pass<'g> for Item<'_, 'g> {
     }
 }
 
+fn map_in(graph: &Graph, body: RegionId, array: Value) -> Option<&Node> {
+    graph.producer(array).filter(|map| map.op == Op::Map && map.parent == body)
+}
+
 fn map_read_by<'g>(graph: &'g Graph, body: RegionId, node: &Node) -> Option<&'g Node> {
-    let array = node.inputs.first().filter(|_| node.op == Op::Read)?;
-    graph.producer(*array).filter(|map| map.op == Op::Map && map.parent == body)
+    map_in(graph, body, *node.inputs.first().filter(|_| node.op == Op::Read)?)
 }
 
 impl<'g> Table<'g> {
@@ -217,11 +214,8 @@ fn work(graph: &Graph, body: RegionId, region: RegionId, budget: &mut usize) -> 
             let times = loops.map(|outer| cost::count(graph, cost::repeats(outer)));
             let each = work(graph, body, map.regions[0], budget)?;
             total = total.saturating_add(times.fold(each, u64::saturating_mul));
-        } else {
-            let is_local_map = |&own: &Value| {
-                graph.producer(own).is_some_and(|map| map.op == Op::Map && map.parent == body)
-            };
-            (!node.inputs.iter().any(is_local_map)).then_some(())?;
+        } else if node.inputs.iter().any(|&whole| map_in(graph, body, whole).is_some()) {
+            return None;
         }
     }
     Some(total)

@@ -101,9 +101,13 @@ fn place_for_copy<'g>(graph: &'g Graph, read: &Node) -> Option<&'g Node> {
     (is_in_lanes && graph.linear(column).terms.iter().all(is_shared)).then_some(())?;
 
     let inside = |outer: &&Node| graph[outer.parent].depth >= graph.depth(matrix);
+    // A copy that is itself made again and again must be known to pay.
     let is_long = |outer: &&Node| {
-        outer.op.repeats()
-            && typical::count(graph, cost::repeats(outer)).is_none_or(|n| n >= LEAST_TRIPS)
+        let trips = typical::count(graph, cost::repeats(outer));
+        match graph.around(outer).any(|own| own.op.repeats()) {
+            true => trips.is_some_and(|trips| trips >= columns.max(LEAST_TRIPS)),
+            false => outer.op.repeats() && trips.is_none_or(|trips| trips >= LEAST_TRIPS),
+        }
     };
     graph.around(expression).take_while(inside).filter(is_long).last()
 }

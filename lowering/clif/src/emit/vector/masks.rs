@@ -37,6 +37,7 @@ impl Emitter<'_, '_> {
     /// The word whose bit `k` is lane `k` of a mask.
     pub(in crate::emit) fn bits(&mut self, mask: Value) -> ir::Value {
         let (lanes, own) = (self.lanes(mask), self.width(mask));
+        assert!(lanes.is_power_of_two(), "only such masks are counted");
         // Narrowing halves the registers, until the lanes fit one.
         let width = match own.min((REGISTER_BYTES / lanes).max(1)) {
             2 => 1,

@@ -135,7 +135,7 @@ impl Emitter<'_, '_> {
             }
             Select
                 if dtype != DType::Bool
-                    && self.uniform_constant(inputs[2]).is_some_and(|c| c.bits() == 0) =>
+                    && self.graph.uniform_constant(inputs[2]).is_some_and(|c| c.bits() == 0) =>
             {
                 let (mask, items) =
                     (self.resized(inputs[0], width, k), self.register(inputs[1], k));

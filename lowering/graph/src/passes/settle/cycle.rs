@@ -2,7 +2,7 @@
 //! of them is put in a table, and the later trips look it up.
 
 use super::{Plan, Settle};
-use crate::{Graph, LoopInfo, Value, Values, Window};
+use crate::{Graph, LoopInfo, Value, Values};
 
 /// The most trips in a cycle. The state is set aside this often, to be compared with the later ones.
 const LONGEST: i64 = 256;
@@ -25,10 +25,7 @@ impl<'g> Settle<'_, 'g> {
         self.unless_ended(plan, done, reached, |trips| {
             let tabled = plan.tabled(cx.old);
             let tables = self.tabulate(plan, &tabled, period, &plan.state(reached));
-            let rows = |phase| -> Values {
-                let row = |&table: &Value| b.slice(table, &Window::row(b, &b.shape(table), phase));
-                tables.iter().map(row).collect()
-            };
+            let rows = |phase| tables.iter().map(|&table| cx.row(table, phase)).collect::<Values>();
             let initial = [reached, &[zero]].concat();
             let mut last =
                 cx.repeat_like(plan.body, plan.info.clone(), trips, &initial, |trip, now| {
@@ -53,18 +50,13 @@ impl<'g> Settle<'_, 'g> {
         state: &[Value],
     ) -> Values {
         let (cx, b) = (self.0, &self.0.b);
-        let table = |&value: &Value| {
-            b.empty(cx.old.dtype(value), &[&[period], &cx.all(cx.old.shape(value))[..]].concat())
-        };
+        let table = |&value: &Value| cx.table_of(value, period);
         let initial: Values = values.iter().map(table).chain(state.iter().copied()).collect();
         let (info, always) = (LoopInfo::default().into(), b.boolean(true));
         let open = b.begin_loop_keeping(info, period, always, &initial, |_, _| true);
         let (tables, state) = open.carried.split_at(values.len());
         self.settled_part(plan, state);
-        let record = |(&table, &value): (&Value, &Value)| {
-            let row = Window::row(b, &b.shape(table), open.trip);
-            b.update(table, &row, |at| b.read(cx.get(value), at))
-        };
+        let record = |(&table, &value): (&Value, &Value)| cx.with_row(table, open.trip, value);
         let state = cx.all(&plan.state(&cx.old[plan.body].yields[1..]));
         let next: Values = tables.iter().zip(values).map(record).chain(state).collect();
         b.end_loop(open, always, &next)[..values.len()].into()

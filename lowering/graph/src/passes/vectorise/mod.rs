@@ -93,17 +93,19 @@ impl Vectorised<'_, '_> {
         self.b.int(self.plan.lanes as i64)
     }
 
-    /// Narrower vectors take up what wider ones leave over. Those that are folded fill whole
-    /// registers, or have a power of two.
+    /// Narrower vectors take up what wider ones leave over. With totals their lanes are a power of
+    /// two, unless all are reduced and fill whole registers.
     fn known_count(&self, count: i64, totals: &[Value]) -> Values {
         let (b, mut done, mut totals) = (self.b, 0, Values::from_slice(totals));
         while count - done >= 2 {
             let left = count - done;
             let width = left.min(self.plan.lanes as i64);
-            let fills = |&own: &Value| {
-                (width as usize * b.dtype(own).size()).is_multiple_of(REGISTER_BYTES)
+            let fills = |(&total, kind): (&Value, &Total)| {
+                matches!(kind, Total::Reduced(_))
+                    && (width as usize * b.dtype(total).size()).is_multiple_of(REGISTER_BYTES)
             };
-            let width = if totals.iter().all(fills) { width } else { 1 << width.ilog2() };
+            let is_whole = totals.iter().zip(&self.plan.totals).all(fills);
+            let width = if is_whole { width } else { 1 << width.ilog2() };
             let start = |vector| b.add(b.int(done), b.mul(vector, b.int(width)));
             totals = self.vectors(width as usize, &totals, |lanes, partials| {
                 self.repeat(b.int((count - done) / width), partials, |vector, partials| {
