@@ -251,3 +251,12 @@ def test_a_signal_handler_does_not_hide_a_nan():
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
+
+
+def test_a_width_beside_a_long_argument_may_change():
+    def windows(x, width):
+        return np.array([x[at : at + width].sum() for at in range(0, len(x), 100)]) % (width + 1)
+
+    kernel, x = looplift.jit(windows), np.arange(LONG)
+    for width in 5, 5, 6, 0, -3, 5:
+        assert_same(kernel(x, width), windows(x, width))

@@ -359,3 +359,19 @@ def thinned_alike(scores, ids, floor):
 @pytest.mark.parametrize("option", [0, 1, 50])
 def test_arrays_that_shrink_together_or_cease_to(function, option):
     check(function, RNG.integers(1, 500, 200), np.arange(200), option)
+
+
+def fewest_coins(coins, amount):
+    fewest = np.full(amount + 1, amount + 1)
+    fewest[0] = 0
+    for a in range(1, amount + 1):
+        for coin in coins:
+            if coin <= a:
+                fewest[a] = min(fewest[a], fewest[a - coin] + 1) + (coin == 0) * fewest[a - coin]
+    return fewest
+
+
+@pytest.mark.parametrize("coins", [[1, 2, 5, 10, 20], [7, 3, 0, 4, 9], [2, 3, 4, 5, -1]])
+def test_an_item_in_a_register_is_seen_by_other_reads_of_it(coins):
+    assert "in registers" in looplift.jit(fewest_coins).explain(np.array(coins), 30)
+    check(fewest_coins, np.array(coins), 30)

@@ -16,7 +16,7 @@ pub(crate) const MOST_VARIANTS: usize = 8;
 const WIDEST: usize = 256;
 
 /// The longest vector or matrix whose length is taken for a width by its size alone. Beside a long
-/// argument a vector is allowed as much as a matrix, being likely to hold a filter's coefficients.
+/// argument the second also holds for vectors and integers, which are likely to describe a filter.
 const SHORT: [usize; 2] = [4, 64];
 
 fn array<'a>(argument: &'a Argument) -> Option<&'a Lent<'a>> {
@@ -35,8 +35,14 @@ pub(crate) fn layouts(
     let any_is_long = arrays().any(|(_, array)| array.shape()[0] >= LONG);
     let mut layouts = vec![Layout::default(); arguments.len()];
     for (position, (layout, argument)) in layouts.iter_mut().zip(arguments).enumerate() {
-        let is_count = matches!(argument, Argument::Scalar(own) if own.dtype() == DType::I64 && own.bits() <= u32::MAX.into());
-        layout.is_count = is_count && previous.is_none_or(|layouts| layouts[position].is_count);
+        let Argument::Scalar(own) = argument else { continue };
+        let count = u32::try_from(own.bits()).ok().filter(|_| own.dtype() == DType::I64);
+        let before = previous.map(|layouts| &layouts[position].count);
+        layout.count = count.filter(|_| before != Some(&None)).map(|count| {
+            let is_steady = before.is_none_or(|before| *before == Some(count..=count));
+            let is_width = any_is_long && count as usize <= SHORT[1] && is_steady;
+            if is_width { count..=count } else { 0..=u32::MAX }
+        });
     }
     for (position, array) in arrays() {
         let (shape, before) = (array.shape(), previous.map(|layouts| &layouts[position]));
@@ -125,7 +131,11 @@ impl Guard {
                 layout.same_as.into_iter().flat_map(|at| (start..start + words).zip(starts[at]..)),
             );
             guard.arrays.extend(ty.is_array().then_some((start + 1, rank, layout.dense_axes)));
-            guard.ranges.extend(layout.is_count.then_some((start, 0, u32::MAX.into())));
+            guard.ranges.extend(
+                layout.count.clone().map(|own| {
+                    (start, u64::from(*own.start()), u64::from(own.end() - own.start()))
+                }),
+            );
             start += words;
         }
         guard

@@ -137,6 +137,9 @@ class Inputs:
             across = max(across, self.longest // 2 if names & {"r", "s", "w", "g", "picks"} else 1)
             across *= self.stretch if "g" in names else 1
             cases.append(self.case(LARGE // across + random.randrange(64), aliases, is_large=True))
+            # A first call that is long has more built into its code.
+            if random.random() < 0.3:
+                cases.insert(0, cases[-1])
         return cases
 
     def case(self, length, aliases, is_large=False):

@@ -24,7 +24,9 @@ class RegisterShapes(StatementWriter):
         )
         row = "r[i]" if is_ragged else "m[i]"
         sinks = ("{cell} += {value}", "{cell} = max({cell}, {value})", "{cell} = {value}")
-        layer = {"item": ["a[j]", "a[j]", "x[i]", "{cell}"], "reading": ["a[j]"], "cell": cells}
+        others = ["res[j % len(res)]", "bins[j % 8]", f"{target}[j % len(m), 0]"]
+        items = ["a[j]", "a[j]", "x[i]", "{cell}", self.random.choice(others)]
+        layer = {"item": items, "reading": ["a[j]"], "cell": cells}
         with self.seeing(**layer, counter=["j", "i"], sink=sinks, jump=JUMPS):
             bodies = (
                 ["{sink}"],

@@ -10,6 +10,9 @@ pub(crate) const TYPICAL_EXTENT: i128 = 16;
 /// What a processor of today can start in one cycle, when nothing waits.
 const INSTRUCTIONS_PER_CYCLE: u64 = 4;
 
+/// The cycles from the start of one division to that of the next.
+const DIVIDER_CYCLES: u64 = 5;
+
 /// The work of running a region once.
 pub(crate) fn of_region(graph: &Graph, region: RegionId) -> u64 {
     graph.nodes(region).map(|node| of_node(graph, node)).fold(0, u64::saturating_add)
@@ -41,16 +44,21 @@ pub(crate) fn of_node(graph: &Graph, node: &Node) -> u64 {
 pub(crate) fn chains_to_fill(graph: &Graph, body: RegionId) -> u64 {
     let carried = graph[body].params[1..].iter().filter(|&&param| !graph.ty(param).is_array());
     let mut ready: FxHashMap<Value, u64> = carried.map(|&param| (param, 0)).collect();
-    let mut instructions = 0;
+    let (mut instructions, mut divisions) = (0, Vec::new());
     graph.walk(body, &mut |node| {
         let chosen = node.regions.iter().flat_map(|&side| &graph[side].yields);
         let start = node.inputs.iter().chain(chosen).filter_map(|input| ready.get(input)).max();
         let end = start.map(|start| start + latency(graph, node));
         ready.extend(node.outputs.iter().filter_map(|&output| Some((output, end?))));
         instructions += 1;
+        divisions
+            .extend(matches!(node.op, Op::Scalar(ScalarOp::Div | ScalarOp::Sqrt)).then_some(end));
     });
-    let wait = graph[body].yields.iter().filter_map(|next| ready.get(next)).max();
-    (wait.unwrap_or(&0) * INSTRUCTIONS_PER_CYCLE).div_ceil(instructions.max(1))
+    let wait = graph[body].yields.iter().filter_map(|next| ready.get(next)).max().copied();
+    // A division that nothing waits for still keeps the divider from the other copies.
+    let aside = divisions.iter().filter(|&&end| end > wait).count() as u64;
+    let busy = instructions + aside * DIVIDER_CYCLES * INSTRUCTIONS_PER_CYCLE;
+    (wait.unwrap_or(0) * INSTRUCTIONS_PER_CYCLE).div_ceil(busy.max(1))
 }
 
 /// How many copies of a recurrence to put in lanes. Past eight, loading them costs more than waiting.

@@ -1,7 +1,10 @@
-//! Keeps the items of an array in scalars, through a loop or branch that touches no others.
+//! Keeps the items of an array in scalars, through a loop or branch that writes no others.
 //!
 //! With `out[i] += x[j]` in a nest of loops, each trip would wait for memory, and no pass could tell
 //! that it is a sum. A branch around `out[i] = y` would keep the trips out of lanes.
+//!
+//! A loop may read the array elsewhere too, as in `best[i] = min(best[i], best[k] + 1)`. Such a read
+//! takes the scalar if it is of that very item, which `simplify` can often rule out.
 
 use std::cell::RefCell;
 
@@ -23,29 +26,34 @@ use crate::{
 /// The most items of one array. They become a small array of their own, which `unroll` takes apart.
 const MOST_ITEMS: usize = 4;
 
+/// The most times that a trip compares an index with that of such an item.
+const MOST_COMPARISONS: usize = 4;
+
 /// In a larger body the gain would not show, and seeking it would take quadratic time.
 const MOST_NODES: usize = 1000;
 
-/// The few items of an array that a node touches.
+type Indices<'g> = SmallVec<[&'g [Value]; MOST_ITEMS]>;
+
+/// The few items of an array that a node writes.
 struct Items<'g> {
     array: Value,
     /// The position of the array among the node's results.
     result: usize,
-    indices: SmallVec<[&'g [Value]; MOST_ITEMS]>,
+    indices: Indices<'g>,
     accesses: Vec<&'g Node>,
 }
 
 struct Promote<'a, 'g> {
     cx: &'a Rebuild<'g>,
-    /// By the result of each read or write, the position of its item in the small array.
-    positions: RefCell<FxHashMap<Value, usize>>,
+    /// By the result of each read or write, the indices of the items and the new array that they are of.
+    promoted: RefCell<FxHashMap<Value, (Indices<'g>, Value)>>,
 }
 
 pub(super) fn run(graph: Graph) -> Graph {
     if !graph.contains(Graph::BODY, &|node| !Items::all(&graph, node).is_empty()) {
         return graph;
     }
-    let promoted = run_pass!(&graph, |cx| Promote { cx, positions: RefCell::default() });
+    let promoted = run_pass!(&graph, |cx| Promote { cx, promoted: RefCell::default() });
     simplify::run(&unroll::run(&promoted))
 }
 
@@ -56,12 +64,18 @@ impl<'g> Pass<'g> for Promote<'_, 'g> {
 
     fn rewrite(&self, node: &'g Node) -> Option<Values> {
         let (cx, b) = (self.cx, &self.cx.b);
-        let position = self.positions.borrow().get(node.outputs.first()?).copied();
-        let Some(position) = position else { return self.promote(node) };
-        let (array, index) = (cx.get(node.inputs[0]), [b.int(position as i64)]);
-        Some(smallvec![match node.op {
-            Op::Read => b.read(array, &index),
-            _ => b.write(array, &index, cx.get(*node.inputs.last()?)),
+        let promoted = self.promoted.borrow().get(node.outputs.first()?).cloned();
+        let Some((indices, whole)) = promoted else { return self.promote(node) };
+        let (small, wanted) = (cx.get(node.inputs[0]), index(cx.old, node));
+        let items = indices.iter().zip(0..).map(|(&own, position)| (own, [b.int(position)]));
+        Some(smallvec![match items.clone().find(|item| item.0 == wanted) {
+            Some((_, at)) if node.op == Op::Write =>
+                b.write(small, &at, cx.get(*node.inputs.last()?)),
+            Some((_, at)) => b.read(small, &at),
+            None => items.fold(b.read(whole, &cx.all(wanted)), |other, (own, at)| {
+                let is_it = own.iter().zip(wanted).map(|(&i, &j)| b.eq(cx.get(i), cx.get(j)));
+                b.select(b.all(is_it), b.read(small, &at), other)
+            }),
         }])
     }
 }
@@ -69,7 +83,7 @@ impl<'g> Pass<'g> for Promote<'_, 'g> {
 impl<'g> Promote<'_, 'g> {
     fn promote(&self, node: &'g Node) -> Option<Values> {
         let (cx, b, mut all) = (self.cx, &self.cx.b, Items::all(self.cx.old, node));
-        all.retain(|items| !self.positions.borrow().contains_key(&items.accesses[0].outputs[0]));
+        all.retain(|items| !self.promoted.borrow().contains_key(&items.accesses[0].outputs[0]));
         all.first()?;
         b.remark("keeps the items that it touches in registers");
         let arrays: Values = all.iter().map(|items| cx.get(items.array)).collect();
@@ -78,11 +92,8 @@ impl<'g> Promote<'_, 'g> {
             let small =
                 b.pack(&[items.indices.len()], &items.indices.iter().map(read).collect::<Values>());
             cx.stand_in(items.array, small);
-            for access in &items.accesses {
-                let is_its = |&own: &&[Value]| own == index(cx.old, access);
-                let position = items.indices.iter().position(is_its)?;
-                self.positions.borrow_mut().insert(access.outputs[0], position);
-            }
+            let entry = |access: &&Node| (access.outputs[0], (items.indices.clone(), array));
+            self.promoted.borrow_mut().extend(items.accesses.iter().map(entry));
         }
         let before: Values = all.iter().map(|items| cx.get(items.array)).collect();
         let mut results = self.copy(node, &cx.all(&node.inputs));
@@ -100,9 +111,7 @@ impl<'g> Promote<'_, 'g> {
                 }
                 b.branch(is_due, write, || smallvec![array])[0]
             };
-            let written =
-                items.indices.iter().zip(0..).filter(|(own, _)| items.writes(cx.old, own));
-            results[items.result] = written.fold(array, write_back);
+            results[items.result] = items.indices.iter().zip(0..).fold(array, write_back);
         }
         Some(results)
     }
@@ -129,10 +138,9 @@ impl<'g> Items<'g> {
 
     fn of(graph: &'g Graph, node: &'g Node, result: usize) -> Option<Self> {
         let (array, versions) = Versions::through(graph, node, result)?;
-        let mut indices = SmallVec::<[&[Value]; MOST_ITEMS]>::new();
-        for access in &versions.users {
-            matches!(access.op, Op::Read | Op::Write).then_some(())?;
-            let index = index(graph, access);
+        let mut indices = Indices::new();
+        for write in versions.users.iter().filter(|access| access.op != Op::Read) {
+            let index = (write.op == Op::Write).then(|| index(graph, write))?;
             if !indices.contains(&index) {
                 (indices.len() < MOST_ITEMS
                     && index.iter().all(|&at| graph.depth(at) <= graph[node.parent].depth)
@@ -141,17 +149,26 @@ impl<'g> Items<'g> {
                 indices.push(index);
             }
         }
+        let others = || {
+            let wanted = versions.users.iter().map(|access| index(graph, access));
+            wanted.filter(|wanted| !indices.contains(wanted))
+        };
+        let comparisons =
+            |wanted| indices.iter().filter(|own| !graph.are_distinct(own, wanted)).count();
+        let suits = match node.op {
+            // What a branch only reads may be why it is there.
+            Op::If => others().next().is_none(),
+            _ => others().map(comparisons).sum::<usize>() <= MOST_COMPARISONS,
+        };
         // A failure must find an argument written as far as the call got, and a branch no further.
         let is_watched = (graph.has_effect(node) || node.op == Op::If) && is_argument(graph, array);
         let keeps_extents = versions.all.iter().all(|&own| graph.shape(own) == graph.shape(array));
-        let items = Self { array, result, indices, accesses: versions.users };
-        // What a branch only reads may be why it is there.
-        let suits = node.op != Op::If || items.indices.iter().all(|own| items.writes(graph, own));
-        (!items.indices.is_empty() && keeps_extents && !is_watched && suits).then_some(items)
-    }
-
-    fn writes(&self, graph: &Graph, at: &[Value]) -> bool {
-        self.accesses.iter().any(|own| own.op == Op::Write && index(graph, own) == at)
+        (!indices.is_empty() && keeps_extents && !is_watched && suits).then_some(Self {
+            array,
+            result,
+            indices,
+            accesses: versions.users,
+        })
     }
 }
 

@@ -1,10 +1,12 @@
 //! Builds in what is known of one call's arguments, because constant extents unroll and equal
 //! ones make shape and bounds checks vanish.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 
 use super::rebuild::{Pass, Rebuild};
-use crate::{DType, Graph, Interval, Leeway, Node, Op, Parameter, Values};
+use crate::{Graph, Interval, Leeway, Node, Op, Parameter, Values};
 
 /// The least extent that repays code for long arguments.
 pub const LONG: usize = 1 << 15;
@@ -34,8 +36,8 @@ pub struct Layout {
     pub mean_step: Option<u32>,
     /// Whether all its extents are below [`LONG`]. Calls are held to that only if the graph says so.
     pub is_short: bool,
-    /// Whether it is an integer in `0..=u32::MAX`, as counts and widths are.
-    pub is_count: bool,
+    /// The bounds of an `i64` that is not negative, as counts and widths are not.
+    pub count: Option<RangeInclusive<u32>>,
 }
 
 struct Specialise<'a, 'g>(&'a Rebuild<'g>, Leeway);
@@ -65,8 +67,12 @@ pub(super) fn run(old: &Graph, layouts: &[Layout], leeway: Leeway) -> Graph {
             KnownExtent::Is(extent) => Some(cx.b.int(extent as i64)),
             KnownExtent::SameAs(position, axis) => Some(cx.b.extent(earlier(position), axis)),
         });
-        if layout.is_count {
-            cx.b.set_interval(cx.get(parameter.value), Interval::of(DType::U32));
+        match layout.count.clone().map(RangeInclusive::into_inner) {
+            Some((low, high)) if low == high => cx.bind(parameter.value, cx.b.int(low.into())),
+            Some((low, high)) => {
+                cx.b.set_interval(cx.get(parameter.value), Interval::new(low.into(), high.into()))
+            }
+            None => {}
         }
         if let Some(position) = layout.same_as {
             cx.bind(parameter.value, earlier(position));
