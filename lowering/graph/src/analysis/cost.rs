@@ -54,7 +54,8 @@ pub(crate) fn chains_to_fill(graph: &Graph, body: RegionId) -> u64 {
         divisions
             .extend(matches!(node.op, Op::Scalar(ScalarOp::Div | ScalarOp::Sqrt)).then_some(end));
     });
-    let wait = graph[body].yields.iter().filter_map(|next| ready.get(next)).max().copied();
+    let scalars = graph[body].yields.iter().filter(|&&next| !graph.ty(next).is_array());
+    let wait = scalars.filter_map(|next| ready.get(next)).max().copied();
     // A division that nothing waits for still keeps the divider from the other copies.
     let aside = divisions.iter().filter(|&&end| end > wait).count() as u64;
     let busy = instructions + aside * DIVIDER_CYCLES * INSTRUCTIONS_PER_CYCLE;
