@@ -12,6 +12,11 @@ def inputs(rng, n):
     return (rng.integers(0, 256, (n, 150), np.uint8),)
 
 
+def kept_alive(mismatch):
+    """The bytes of the kernel's moves."""
+    return mismatch.size
+
+
 def kernel(mismatch):
     cost, moves = mismatch[0].astype(np.int32), np.zeros(mismatch.shape, np.int8)
     for y in range(1, len(mismatch)):

@@ -184,7 +184,10 @@ pub fn store(
             let (item, old) = (ops::cast(b, items, root.element)?, ops::view(b, root, &window));
             Ok(ops::update(b, root, &window, |at| {
                 let chosen = mask.at(b, &at[axis..axis + mask.rank(b)]).value;
-                ops::choose(b, chosen, item, old.at(b, at))
+                // A choice of booleans would fold to logic, and no longer show which items it leaves.
+                let via = if root.element == Element::Bool { Element::U8 } else { root.element };
+                let [new, old] = [item, old.at(b, at)].map(|own| ops::cast_item(b, own, via));
+                ops::cast_item(b, ops::choose(b, chosen, new, old), root.element)
             }))
         }
         _ if selection.arrays.is_empty() => ops::assign(b, root, &window, items),

@@ -28,7 +28,9 @@ impl<'g> Lowering<'_, 'g> {
                 Op::Scalar(Select) => &node.inputs[1..],
                 // The builder makes these of some selects.
                 Op::Scalar(Min | Max) if is_write && !dtype.is_float() => &node.inputs,
-                Op::Scalar(And | Or) if dtype == DType::Bool => &node.inputs,
+                Op::Scalar(And | Or) if is_write && dtype == DType::Bool => &node.inputs,
+                // Booleans that are chosen as bytes.
+                Op::Scalar(Ne | Cast(DType::U8)) if target.dtype == DType::Bool => &node.inputs,
                 _ => continue,
             };
             pending.extend(options.iter().map(|&option| (option, depth + 1)));
