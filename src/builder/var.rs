@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, marker::PhantomData};
 
-use looplift_graph::{Value, Values};
+use looplift_graph::{Value, Values, Window};
 use ndarray::{Dim, DimMax, Dimension, Ix0, Ix1, Ix2, RemoveAxis};
 
 use super::{Builder, Inexact, Operand};
@@ -251,7 +251,7 @@ impl<'b, T: Item, D: RemoveAxis> Var<'b, T, D> {
 }
 
 fn entry(g: &looplift_graph::Builder, x: Tensor, index: Value) -> looplift_graph::Window {
-    ops::index_window(g, &x.shape(g), 0, ops::checked_index(g, index, x.extent(g, 0), 0))
+    Window::at(g, &x.shape(g), 0, ops::checked_index(g, index, x.extent(g, 0), 0))
 }
 
 /// The ranks that have a matrix product with rank `E`.

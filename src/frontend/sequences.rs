@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use looplift_graph::{ErrorKind, ScalarOp, Value};
+use looplift_graph::{ErrorKind, ScalarOp, Value, Window};
 
 use super::{
     heap::{Id, Role},
@@ -10,7 +10,7 @@ use super::{
     object::{Atom, Class, Kind, Object, Scalar},
     translator::{Flow, Stop, Translator, refuse, type_error},
 };
-use crate::{error::Diagnostic, ops};
+use crate::error::Diagnostic;
 
 /// The longest tuple that a loop is unrolled over without need, and the most items that an index
 /// picks from by branching.
@@ -192,7 +192,7 @@ impl Translator<'_> {
         let b = self.b;
         match sequence {
             Object::Array(view) => {
-                let item = view.select(b, &ops::index_window(b, &view.window.shape(), 0, position));
+                let item = view.select(b, &Window::at(b, &view.window.shape(), 0, position));
                 match item.rank() {
                     0 => Ok(Object::Scalar(Scalar::new(self.read(&item)?, false))),
                     _ => Ok(Object::Array(item)),

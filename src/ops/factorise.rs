@@ -1,11 +1,11 @@
 //! Factorisations of real matrices into orthogonal ones. Like NumPy's, they work in `f64`.
 
-use looplift_graph::{Builder, Routine, Value, Vectors};
+use looplift_graph::{Builder, Routine, Value, Vectors, Window};
 
 use super::{
     Element, Result, Tensor,
     algebra::{batched_many, linear_algebra_error, real_square, sides},
-    cast, ensure, holds_for_all, index_window, view,
+    cast, ensure, holds_for_all, view,
 };
 
 /// The results of `routine` for each matrix. Those that have one extent here are single rows.
@@ -19,7 +19,7 @@ fn factorise(
     let element = a.element.computable()?.or_f64();
     let factors = batched_many(b, &[cast(b, a, Element::F64)?], Element::F64, extents, |a| {
         let shaped = |(value, extents): (Value, &&[Value])| match extents.len() {
-            1 => view(b, Tensor::of(b, value), &index_window(b, &b.shape(value), 0, b.int(0))),
+            1 => view(b, Tensor::of(b, value), &Window::at(b, &b.shape(value), 0, b.int(0))),
             _ => Tensor::of(b, value),
         };
         b.kernel(routine, &[a[0].value]).into_iter().zip(extents).map(shaped).collect()

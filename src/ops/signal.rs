@@ -4,7 +4,7 @@ use looplift_graph::{Builder, DType, ErrorKind, Value, Window};
 
 use super::{
     Binary, Element, Over, Result, Slice, Tensor, Unary, binary, cast, empty, ensure, flip_window,
-    generate, index_window, place_each, slice, span_window, sum, unary, update, view, zip_scalars,
+    generate, place_each, slice, span_window, sum, unary, update, view, zip_scalars,
 };
 
 /// `x` without its first item along `axis`, and without its last.
@@ -35,7 +35,7 @@ pub fn gradient(b: &Builder, x: Tensor, spacing: Tensor, axis: usize) -> Result<
     let inside = [1, 2, 0].map(|start| span_window(b, &shape, axis, int(start), before));
     let slopes = fill(empty(b, element, &shape), inside, Binary::Add.on_items(b, spacing, spacing));
     Ok([[int(0), int(1), int(0)], [last, last, before]].into_iter().fold(slopes, |slopes, ends| {
-        fill(slopes, ends.map(|at| index_window(b, &shape, axis, at)), spacing)
+        fill(slopes, ends.map(|at| Window::at(b, &shape, axis, at)), spacing)
     }))
 }
 

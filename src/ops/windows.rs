@@ -29,14 +29,6 @@ pub fn item_window(b: &Builder, shape: &[Value], index: &[Value]) -> Window {
     window
 }
 
-/// The sub-array at `index` along `axis`, which is in range.
-pub fn index_window(b: &Builder, shape: &[Value], axis: usize, index: Value) -> Window {
-    let mut window = Window::whole(b, shape);
-    window.starts[axis] = index;
-    window.axes.remove(axis);
-    window
-}
-
 /// The `extent` items from `start` on along `axis`, which are in range.
 pub fn span_window(
     b: &Builder,

@@ -353,6 +353,20 @@ impl Graph {
         std::iter::successors(owner(node), move |node| owner(node))
     }
 
+    /// Those of the nodes [around](Self::around) a node that lie inside `region`.
+    pub(crate) fn around_within(
+        &self,
+        node: &Node,
+        region: RegionId,
+    ) -> impl Iterator<Item = &Node> {
+        self.around(node).take_while(move |outer| !outer.regions.contains(&region))
+    }
+
+    /// Whether a node lies inside one that repeats.
+    pub(crate) fn is_repeated(&self, node: &Node) -> bool {
+        self.around(node).any(|outer| outer.op.repeats())
+    }
+
     /// Whether a region is another, or lies around it.
     pub(crate) fn encloses(&self, outer: RegionId, inner: RegionId) -> bool {
         let parent = |&region: &RegionId| self[region].owner.map(|owner| self[owner].parent);

@@ -37,12 +37,12 @@ impl Window {
         }
     }
 
-    /// What is at one index along the first axis of an array with these extents.
-    pub fn row(b: &Builder, shape: &[Value], index: Value) -> Self {
-        let mut row = Self::whole(b, shape);
-        row.starts[0] = index;
-        row.axes.remove(0);
-        row
+    /// What an array with these extents has at `index` along `axis`, which is in range.
+    pub fn at(b: &Builder, shape: &[Value], axis: usize, index: Value) -> Self {
+        let mut window = Self::whole(b, shape);
+        window.starts[axis] = index;
+        window.axes.remove(axis);
+        window
     }
 
     /// The items of a rank-1 array from `start` on, in row-major order with these extents.

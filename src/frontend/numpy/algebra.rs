@@ -1,6 +1,6 @@
 //! NumPy's products and linear algebra.
 
-use looplift_graph::{ErrorKind, MathFn, Vectors};
+use looplift_graph::{ErrorKind, MathFn, Vectors, Window};
 
 use super::{
     Operand, Outcome,
@@ -77,7 +77,7 @@ fn cross(c: &Call) -> Result<Outcome> {
     let message = "a cross product in a kernel needs vectors of 3 items, or a constant 2";
     b.check(b.all(lengths.map(|n| b.eq(n, b.int(size)))), ErrorKind::Value, message, &[]);
     let component = |x: Tensor, k: i64| {
-        ops::view(b, x, &ops::index_window(b, &x.shape(b), x.rank(b) - 1, b.int(k % 3)))
+        ops::view(b, x, &Window::at(b, &x.shape(b), x.rank(b) - 1, b.int(k % 3)))
     };
     let product = |i, j| c.binary(Binary::Mul, component(x, i), component(y, j));
     let part = |k: i64| c.binary(Binary::Sub, product(k + 1, k + 2)?, product(k + 2, k + 1)?);

@@ -1,6 +1,6 @@
 //! ONNX's operators for the layers of neural networks.
 
-use looplift_graph::{Shape, Value};
+use looplift_graph::{Shape, Value, Window};
 
 use super::operators::element_attribute;
 use crate::{
@@ -260,9 +260,8 @@ fn recur(c: &Call, cell: Cell) -> Result<Vec<Datum>> {
         let shape: Shape = both.shape(b);
         let &[directions, width] = &shape[..] else { return mismatch("the bias must have rank 2") };
         let both = ops::reshape(b, both, &[directions, b.int(2), b.div(width, b.int(2))]);
-        Ok([0, 1].map(|half| {
-            Some(ops::view(b, both, &ops::index_window(b, &both.shape(b), 1, b.int(half))))
-        }))
+        Ok([0, 1]
+            .map(|half| Some(ops::view(b, both, &Window::at(b, &both.shape(b), 1, b.int(half))))))
     };
     let layer = Layer {
         cell,

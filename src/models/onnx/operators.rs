@@ -1,6 +1,6 @@
 //! What each of ONNX's operators translates to.
 
-use looplift_graph::{Data, MathFn, Scalar, Shape};
+use looplift_graph::{Data, MathFn, Scalar, Shape, Window};
 
 use super::{control, element, layers, sequences};
 use crate::{
@@ -321,7 +321,7 @@ fn write_cache(c: &Call) -> Result<Tensor> {
             &[position, shape[axis]],
         );
         let row = |shape: &[_], position| {
-            let mut window = ops::index_window(b, shape, axis, position);
+            let mut window = Window::at(b, shape, axis, position);
             window.starts[0] = at[0];
             window.axes.remove(0);
             window

@@ -123,8 +123,7 @@ fn split_to_sequence(c: &Call) -> Result<Vec<Datum>> {
     let is_unit = |sizes: &Tensor| sizes.rank(b) == 0 && b.as_int(sizes.value) == Some(1);
     let Some(sizes) = c.optional(1, Call::tensor)?.filter(|sizes| !is_unit(sizes)) else {
         let keep = c.flag("keepdims", true)?;
-        let item =
-            |at| if keep { span(at, one) } else { part(ops::index_window(b, &shape, axis, at)) };
+        let item = |at| if keep { span(at, one) } else { part(Window::at(b, &shape, axis, at)) };
         return tabulate(c, shape[axis], &[x.element], &item);
     };
     if sizes.rank(b) == 0 {

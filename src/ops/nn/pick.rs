@@ -1,11 +1,11 @@
 //! Gathering, scattering and selecting, in the forms that model formats have.
 
-use looplift_graph::{Builder, ErrorKind, ScalarOp, Shape, Value, Values};
+use looplift_graph::{Builder, ErrorKind, ScalarOp, Shape, Value, Values, Window};
 use smallvec::smallvec;
 
 use crate::ops::{
     self, Binary, Element, Picks, Result, Tensor, Unary, Unique, argsort, check_shapes, ensure,
-    generate, index_window, move_axis, reshaped, same_shape, span_window, tabulate, take, view,
+    generate, move_axis, reshaped, same_shape, span_window, tabulate, take, view,
 };
 
 /// Beyond this many, the best items are found sooner by sorting.
@@ -45,7 +45,7 @@ pub fn gather(
         let item = view(
             b,
             x,
-            &index_window(b, &shape, axis, ops::checked_index(b, index, shape[axis], axis)),
+            &Window::at(b, &shape, axis, ops::checked_index(b, index, shape[axis], axis)),
         );
         return Ok(ops::expand(b, item, &(axis..axis + own.len()).collect::<Vec<_>>()));
     }
@@ -95,7 +95,7 @@ impl Tuples {
         let (last, mut columns) = (own.len() - 1, positions(b, source, batch, own.len() - 1));
         let is_single = batch == 0 && b.as_int(b.product(&own[..last])) == Some(1);
         for k in 0..depth {
-            let column = view(b, indices, &index_window(b, &own, last, b.int(k as i64)));
+            let column = view(b, indices, &Window::at(b, &own, last, b.int(k as i64)));
             columns.push((batch + k, if is_single { reshaped(b, column, &[]) } else { column }));
         }
         let shape = own[..last].iter().chain(&source[batch + depth..]).copied().collect();
@@ -282,7 +282,7 @@ fn lexical_ranks(b: &Builder, x: Tensor) -> Result<Tensor> {
     let (rows, start) = (reshaped(b, x, &[count, width]), ops::zeros(b, Element::I64, &[count]));
     let ranks = |keys| ops::unique(b, keys).expect("the items are real numbers").inverse;
     let last = b.repeat(width, &[start.value], |at, now| {
-        let column = ranks(view(b, rows, &index_window(b, &[count, width], 1, at)));
+        let column = ranks(view(b, rows, &Window::at(b, &[count, width], 1, at)));
         let refined =
             |row: &[Value]| b.add(b.mul(b.read(now[0], row), count), column.at(b, row).value);
         smallvec![ranks(tabulate(b, &[count], refined)).value]

@@ -12,7 +12,7 @@ pub(crate) fn is_outermost_along_argument(graph: &Graph, node: &Node) -> bool {
     };
     graph.is_counted_loop(node)
         && graph.linear(node.inputs[0]).terms.iter().any(is_extent)
-        && graph.around(node).all(|outer| !outer.op.repeats())
+        && !graph.is_repeated(node)
 }
 
 /// The number of items in an array with these extents, if that is a constant.

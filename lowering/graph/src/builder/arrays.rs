@@ -223,7 +223,9 @@ impl Builder {
     /// What one mask keeps of several arrays then has one length.
     pub fn count_of(&self, mask: Value, count: Value) -> Value {
         let known = self.counts.borrow().get(&mask).copied().filter(|&own| self.is_visible(own));
-        *self.counts.borrow_mut().entry(mask).insert_entry(known.unwrap_or(count)).get()
+        let count = known.unwrap_or(count);
+        self.counts.borrow_mut().insert(mask, count);
+        count
     }
 
     /// The items of `array` along one axis, in row-major order. Copies only a strided array.

@@ -12,6 +12,7 @@ mod hoist;
 mod interchange;
 mod jam;
 mod merge;
+mod numbers;
 mod preserve;
 mod presize;
 mod products;
@@ -37,13 +38,7 @@ mod vectorise;
 pub use differentiate::{differentiate, extend};
 pub use specialise::{KnownExtent, LONG, Layout};
 
-use crate::{
-    Graph, Leeway,
-    MachineOp::Absorb,
-    Node, Op, Remark,
-    ScalarOp::{Max, Min},
-    analysis::independence::carries,
-};
+use crate::{Graph, Leeway, Node, Op, Remark, analysis::independence::carries};
 
 type NamedPass = (&'static str, fn(Graph) -> Graph);
 
@@ -121,21 +116,7 @@ pub fn lower(graph: &Graph, layouts: &[Layout], settings: Settings) -> Graph {
         return lowered;
     }
     let vectorised = checked("vectorise", vectorise::run(&lowered));
-    guess_numbers(checked("retain", retain::run(checked("bundle", bundle::run(vectorised)))))
-}
-
-/// Guesses that no minimum or maximum meets a NaN, if a loop has one that would be quicker for it.
-fn guess_numbers(mut graph: Graph) -> Graph {
-    let gains = |node: &Node| {
-        matches!(node.op, Op::Scalar(Min | Max) | Op::Machine(Absorb(_)))
-            && graph.dtype(node.outputs[0]).is_float()
-            && node.inputs.iter().all(|&input| graph.uniform_constant(input).is_none())
-            && graph.around(node).any(|outer| outer.op.repeats())
-    };
-    if graph.leeway.has(Leeway::NUMBERS) && graph.contains(Graph::BODY, &gains) {
-        graph.leeway_taken = graph.leeway_taken | Leeway::NUMBERS;
-    }
-    graph
+    numbers::run(checked("retain", retain::run(checked("bundle", bundle::run(vectorised)))))
 }
 
 /// Runs something that recurses through a graph's regions, on a new stack if this one is nearly full.

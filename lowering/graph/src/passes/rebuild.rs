@@ -88,12 +88,12 @@ impl<'g> Rebuild<'g> {
     /// A table with what an old value has become as one of its rows.
     pub fn with_row(&self, table: Value, row: Value, old: Value) -> Value {
         let b = &self.b;
-        b.update(table, &Window::row(b, &b.shape(table), row), |at| b.read(self.get(old), at))
+        b.update(table, &Window::at(b, &b.shape(table), 0, row), |at| b.read(self.get(old), at))
     }
 
     /// One row of a table.
     pub fn row(&self, table: Value, row: Value) -> Value {
-        self.b.slice(table, &Window::row(&self.b, &self.b.shape(table), row))
+        self.b.slice(table, &Window::at(&self.b, &self.b.shape(table), 0, row))
     }
 
     /// The item at `index`, or zero if there is none, for a read that is made ahead of its check.

@@ -210,7 +210,7 @@ fn work(graph: &Graph, body: RegionId, region: RegionId, budget: &mut usize) -> 
     for node in nodes {
         if let Some(map) = map_read_by(graph, body, node) {
             *budget = budget.checked_sub(1)?;
-            let loops = graph.around(node).take_while(|outer| !outer.regions.contains(&region));
+            let loops = graph.around_within(node, region);
             let times = loops.map(|outer| cost::count(graph, cost::repeats(outer)));
             let each = work(graph, body, map.regions[0], budget)?;
             total = total.saturating_add(times.fold(each, u64::saturating_mul));
@@ -239,7 +239,7 @@ fn sparse_reads(graph: &Graph, region: RegionId, table: Value) -> Option<u64> {
     let (mut reads, mut in_loops) = (0, 0);
     graph.walk(region, &mut |node| {
         if node.op == Op::Read && node.inputs[0] == table {
-            let around = graph.around(node).take_while(|outer| !outer.regions.contains(&region));
+            let around = graph.around_within(node, region);
             let indices = |own: &Node| &graph[own.regions[0]].params[..cost::repeats(own).len()];
             match around.flat_map(indices).collect::<Vec<_>>()[..] {
                 [] => {}

@@ -168,7 +168,7 @@ impl Stretches<'_, '_> {
         let states = (0..lead.len()).filter(|&k| self.is_state(k));
         let have_met = b.and(is_second, b.all(states.map(meet)));
         let mut next = self.with_states(&ends, |k, ends| {
-            b.update(tables[k], &Window::row(b, &shape, next_row), |at| b.read(ends, at))
+            b.update(tables[k], &Window::at(b, &shape, 0, next_row), |at| b.read(ends, at))
         });
         next.push(have_met);
         let last = b.end_loop(open, b.not(have_met), &next);

@@ -398,7 +398,7 @@ snapshots! { |graph: &Graph| recompute::run(simplify::run(graph));
         let last = b.repeat(rows, &[first, b.empty(DType::F64, &[rows, n])], |trip, now| {
             let best = |j| b.reduce(ScalarOp::Max, n, float(b, 0.0), |i| b.mul(b.read(now[0], &[i]), b.read(weights, &[i, j])));
             let row = b.map(&[n], |at| best(at[0]));
-            smallvec![exp(b, now[0]), b.update(now[1], &Window::row(b, &[rows, n], trip), |at| b.read(row, at))]
+            smallvec![exp(b, now[0]), b.update(now[1], &Window::at(b, &[rows, n], 0, trip), |at| b.read(row, at))]
         });
         fold(b, rows, float(b, 0.0), |i, total| b.add(total, b.read(last[1], &[i, b.int(3)])))
     };

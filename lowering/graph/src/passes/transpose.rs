@@ -104,7 +104,7 @@ fn place_for_copy<'g>(graph: &'g Graph, read: &Node) -> Option<&'g Node> {
     // A copy that is itself made again and again must be known to pay.
     let is_long = |outer: &&Node| {
         let trips = typical::count(graph, cost::repeats(outer));
-        match graph.around(outer).any(|own| own.op.repeats()) {
+        match graph.is_repeated(outer) {
             true => trips.is_some_and(|trips| trips >= columns.max(LEAST_TRIPS)),
             false => outer.op.repeats() && trips.is_none_or(|trips| trips >= LEAST_TRIPS),
         }

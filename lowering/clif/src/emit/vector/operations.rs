@@ -246,8 +246,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// Combines the registers of a vector pairwise, then the halves of what is left. Only a mask may
-    /// have a number of lanes that is no power of two.
+    /// Combines the registers of a vector pairwise, then the halves of what is left. Unless it is a
+    /// mask, its lanes fill whole registers or their number is a power of two.
     pub(in crate::emit) fn fold(&mut self, op: ScalarOp, vector: Value) -> ir::Value {
         let (dtype, width) = (self.graph.dtype(vector), self.width(vector));
         let count = self.count(vector, width);

@@ -195,7 +195,8 @@ impl<'g> Reverse<'_, 'g> {
         let first = b.mul(open.trip, size);
         self.pull_trips(backward, first, b.max(b.min(size, b.sub(trips, first)), zero));
         let store = |(&value, &table): (&Value, &Value)| {
-            let (part, row) = (self.take_whole(value), Window::row(b, &b.shape(table), open.trip));
+            let (part, row) =
+                (self.take_whole(value), Window::at(b, &b.shape(table), 0, open.trip));
             b.update(table, &row, |at| b.read(part, at))
         };
         let next: Values = captured.iter().zip(&open.carried).map(store).collect();

@@ -57,7 +57,7 @@ pub(super) fn trips_to_bound(cx: &Rebuild, node: &Node, inputs: &[Value]) -> Opt
     else {
         return None;
     };
-    (old.int(node.inputs[0]) == Some(i64::MAX) && old.depth(bound) < body.depth).then_some(())?;
+    (old.is_endless(node) && old.depth(bound) < body.depth).then_some(())?;
     let k = body.yields[1..].iter().position(|&own| own == next)?;
     let (start, bound) = (inputs[k + 2], cx.get(bound));
     // Otherwise the count could overflow.

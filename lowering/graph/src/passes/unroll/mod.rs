@@ -31,6 +31,7 @@ const USUAL: Limits = Limits { axis: 4, items: 16, work: 400 };
 /// Where the lanes of vectors will be put to another use.
 const WIDE: Limits = Limits { axis: 8, items: 64, work: 1000 };
 
+/// The most terms that [`taps`] writes out.
 const MOST_TAPS: i64 = 16;
 
 type Extents = SmallVec<[usize; 2]>;

@@ -49,7 +49,7 @@ pub(super) fn solve(
                 substituted(rows.iter().map(|row| b.read(right, &[row[side], at[0]])).collect())
             });
             solved.iter().zip(0..).fold(b.empty(b.dtype(right), &shape), |all, (&row, k)| {
-                b.update(all, &Window::row(b, &shape, b.int(k)), |at| b.read(row, at))
+                b.update(all, &Window::at(b, &shape, 0, b.int(k)), |at| b.read(row, at))
             })
         }
     };

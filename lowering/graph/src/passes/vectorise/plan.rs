@@ -175,7 +175,7 @@ impl<'g> Plan<'g> {
 
     /// Whether some lanes may pass a node by, for a branch or loop around it.
     pub fn is_masked(&self, node: &Node) -> bool {
-        let mut around = self.graph.around(node).take_while(|outer| outer.regions[0] != self.body);
+        let mut around = self.graph.around_within(node, self.body);
         around.any(|outer| match outer.op {
             Op::If => self.class(outer.inputs[0]) != UNIFORM,
             _ => self.diverges(outer),

@@ -43,7 +43,7 @@ impl<'g> Plan<'g> {
 
     /// The number of inner loops around a node.
     fn nesting(&self, node: &Node) -> usize {
-        let inner = self.graph.around(node).take_while(|outer| outer.regions[0] != self.body);
+        let inner = self.graph.around_within(node, self.body);
         inner.filter(|outer| outer.op.repeats()).count()
     }
 
